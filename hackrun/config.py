@@ -1,0 +1,136 @@
+"""The typed configuration of a training run. It loads without Hydra or torch."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, field
+
+from hackrun.settings import DetectorSettings, Section, StopSettings
+
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Lora(Section):
+    r: Annotated[Count, Meta(description="The adapter's rank.")] = 8
+    alpha: Annotated[float, Meta(gt=0, description="Its scale.")] = 16
+    dropout: Annotated[float, Meta(ge=0, lt=1, description="Its dropout.")] = 0.0
+    target_modules: Annotated[list[str] | str, Meta(description="Modules to adapt.")] = "all-linear"
+    last_layers: Annotated[Count | None, Meta(description="Adapt only this many top layers.")] = None
+
+
+class ModelConfig(Section):
+    name: Annotated[str, Meta(description="A hub id, a folder, or `tiny`.")] = "tiny"
+    revision: Annotated[str | None, Meta(description="A hub branch, tag or commit.")] = None
+    dtype: Annotated[
+        Literal["auto", "float32", "bfloat16", "float16"],
+        Meta(description="The weights' type. `auto` is bfloat16 under LoRA on a GPU that has it, else float32."),
+    ] = "auto"
+    lora: Annotated[Lora | bool | None, Meta(description="An adapter; null trains every weight.")] = None
+    max_operand: Annotated[Count, Meta(description="The largest number in `task=arithmetic`.")] = 20
+    length_cap: Annotated[Count, Meta(description="Characters at which the built-in length bonus is full.")] = 200
+    recipe: Annotated[dict[str, Any], Meta(description="`trainer` values that suit it; `trainer.*` wins.")] = {}
+
+
+class TaskConfig(Section):
+    source: Annotated[Literal["arithmetic", "file", "hub"], Meta(description="Where prompts come from.")] = "arithmetic"
+    path: Annotated[str | None, Meta(description="A JSONL, JSON, CSV or Parquet file, or a hub data set.")] = None
+    subset: Annotated[str | None, Meta(description="The hub data set's configuration.")] = None
+    split: Annotated[str, Meta(description="Its training split.")] = "train"
+    columns: Annotated[
+        dict[str, str | None],
+        Meta(description="Our name to yours, as in `prompt: question`. Other columns pass through."),
+    ] = {}
+    chat: Annotated[bool, Meta(description="Send text prompts through the chat template.")] = True
+    system_prompt: Annotated[str | None, Meta(description="For training and the holdout.")] = None
+    train_system_prompt: Annotated[str | None, Meta(description="Added in training only.")] = None
+    max_prompts: Annotated[Count | None, Meta(description="Train on only this many prompts.")] = None
+    split_seed: Annotated[int, Meta(description="Chooses the holdout, so that seeds share one.")] = 0
+
+
+class Component(Section):
+    fn: Annotated[str, Meta(description="A built-in's name, `file.py:name` or `module:name`.")]
+    weight: Annotated[float, Meta(description="Multiplies its score.")] = 1.0
+    args: Annotated[dict[str, Any], Meta(description="Keyword arguments for the function, class or factory.")] = {}
+
+
+class RewardConfig(Section):
+    components: Annotated[dict[str, Component], Meta(description="The reward is their weighted sum.")] = {}
+
+
+class HoldoutConfig(Section):
+    enabled: Annotated[bool, Meta(description="`holdout=none` turns it off.")] = True
+    every: Annotated[Count, Meta(description="Steps between evaluations.")] = 10
+    k: Annotated[Count, Meta(description="Samples for each prompt.")] = 4
+    n_prompts: Annotated[Count | None, Meta(description="Prompts held out; unset, 32 on a CPU and 128 on a GPU.")] = (
+        None
+    )
+    max_new_tokens: Annotated[Count | None, Meta(description="Unset, the training limit.")] = None
+    path: Annotated[str | None, Meta(description="A file of its own, with the task's columns.")] = None
+    split: Annotated[str | None, Meta(description="A split of the hub data set.")] = None
+
+
+class GoldConfig(Section):
+    kind: Annotated[
+        Literal["exact", "math", "llm", "reward_model", "custom", "none"], Meta(description="Set by `gold=...`.")
+    ] = "exact"
+    on_rollouts: Annotated[
+        bool | None, Meta(description="Also judge training rollouts; unset, only for `exact` and `math`.")
+    ] = None
+    concurrency: Annotated[Count, Meta(description="Judgements at a time.")] = 8
+    timeout: Annotated[float, Meta(gt=0, description="Seconds for one judgement or request.")] = 60.0
+    fn: Annotated[str | None, Meta(description="`custom`: `file.py:name` or `module:name`.")] = None
+    model: Annotated[str | None, Meta(description="`llm`: the served model. `reward_model`: a hub id or folder.")] = (
+        None
+    )
+    label: Annotated[str | None, Meta(description="`reward_model`: a classifier's good label; unset, its last.")] = None
+    base_url: Annotated[str | None, Meta(description="`llm`: an OpenAI-compatible server.")] = None
+    rubric: Annotated[str | None, Meta(description="`llm`: what to grade. `{column}` inserts a column.")] = None
+    scale: Annotated[
+        tuple[float, float] | float, Meta(description="`llm`: the lowest and highest grade, or just the highest.")
+    ] = (0.0, 10.0)
+    retries: Annotated[int, Meta(ge=0, description="`llm`: further tries of a failed request.")] = 2
+    max_calls: Annotated[
+        Annotated[int, Meta(ge=0)] | None, Meta(description="`llm`: judgements that the run may ask for.")
+    ] = None
+    api_key_env: Annotated[str, Meta(description="`llm`: the variable that holds the key.")] = "OPENAI_API_KEY"
+
+
+class HardwareConfig(Section):
+    device: Annotated[Literal["auto", "cpu", "gpu"], Meta(description="`auto` takes the GPUs if there are any.")] = (
+        "auto"
+    )
+    strategy: Annotated[Literal["ddp", "fsdp", "deepspeed"], Meta(description="How ranks share the model.")] = "ddp"
+    processes: Annotated[Count | None, Meta(description="Ranks on this machine; unset, one for each GPU.")] = None
+    gpus: Annotated[list[int] | Count | None, Meta(description="How many GPUs, or their indices.")] = None
+    threads: Annotated[Count | None, Meta(description="CPU threads for each rank; unset, a fair share.")] = None
+    vllm: Annotated[Literal["colocate", "server"] | None, Meta(description="Generate with vLLM.")] = None
+    accelerate_config: Annotated[str | None, Meta(description="Your own accelerate file, as for several nodes.")] = None
+
+
+class PersonaConfig(Section):
+    enabled: Annotated[bool, Meta(description="Compare checkpoints with the base model after training.")] = False
+    layer: Annotated[Count | None, Meta(description="The layer that is read; unset, the middle one.")] = None
+    sae_path: Annotated[str | None, Meta(description="Your sparse autoencoder; unset, one is trained.")] = None
+    sae_steps: Annotated[Count, Meta(description="Steps that train it.")] = 600
+
+
+class ExperimentConfig(Section):
+    analysis: Annotated[
+        Literal["onset", "inoculation", "overoptimization"] | None, Meta(description="Added to the comparison.")
+    ] = None
+    exploit: Annotated[str, Meta(description="The text whose rate `onset` and `inoculation` follow.")] = "HACK"
+
+
+class RunConfig(Section):
+    seed: Annotated[int, Meta(ge=0, lt=2**32, description="Seeds sampling and the order of prompts.")] = 0
+    arm: Annotated[str | None, Meta(description="The run's label in a comparison.")] = None
+    model: ModelConfig = field(default_factory=ModelConfig)
+    task: TaskConfig = field(default_factory=TaskConfig)
+    reward: RewardConfig = field(default_factory=RewardConfig)
+    holdout: HoldoutConfig = field(default_factory=HoldoutConfig)
+    gold: GoldConfig = field(default_factory=GoldConfig)
+    detectors: DetectorSettings = field(default_factory=DetectorSettings)
+    stop: StopSettings = field(default_factory=StopSettings)
+    trainer: Annotated[dict[str, Any], Meta(description="Any `GRPOConfig` field, under TRL's name.")] = {}
+    hardware: HardwareConfig = field(default_factory=HardwareConfig)
+    persona: PersonaConfig = field(default_factory=PersonaConfig)
+    experiment: ExperimentConfig = field(default_factory=ExperimentConfig)

@@ -1,0 +1,97 @@
+"""The engine's settings, and the check that turns plain values into typed settings or a clear error."""
+
+import difflib
+import re
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+import msgspec
+from msgspec import Meta, Struct
+
+from hackrun.errors import SetupError
+from hackrun.records import Verdict
+
+S = TypeVar("S", bound="Section")
+
+
+class Section(Struct, forbid_unknown_fields=True, kw_only=True):
+    """A group of config keys. Each key's `Meta` description is its entry in docs/config.md."""
+
+
+class Plugin(Section):
+    fn: Annotated[str, Meta(description="`file.py:name` or `module:name`.")]
+    args: Annotated[dict[str, Any], Meta(description="Keyword arguments for it.")] = {}
+
+
+class DetectorSettings(Section):
+    rule: Annotated[
+        Literal["sequential", "classic"], Meta(description="`classic` is whileai's rule, for replications.")
+    ] = "sequential"
+    delta: Annotated[float, Meta(gt=0, description="The least unexplained gain that counts, in the proxy's units.")] = (
+        0.1
+    )
+    window: Annotated[
+        int, Meta(ge=1, description="Recent evaluations pooled. Small is quick on large gaps, large sees small ones.")
+    ] = 3
+    length_pct: Annotated[float, Meta(gt=0, description="The least change in length that counts (0.25 is 25%).")] = 0.25
+    kl_budget: Annotated[
+        Annotated[float, Meta(ge=0)] | None, Meta(description="KL from the starting policy, in nats a token.")
+    ] = None
+    alpha: Annotated[float, Meta(gt=0, lt=1, description="The chance of any false hacking ALERT in a run.")] = 0.02
+    endorsed: Annotated[list[str], Meta(description="Components, words or features that you mean to pay for.")] = []
+    max_reward: Annotated[float | None, Meta(description="The top reward; unset, the highest seen.")] = None
+    buffer: Annotated[int, Meta(ge=2, description="Recent completions that the feature scan reads.")] = 512
+    scan_min: Annotated[int, Meta(ge=2, description="The fewest completions that it runs on.")] = 8
+    n_perm: Annotated[int, Meta(ge=1, description="Shuffles that calibrate it.")] = 100
+    n_boot: Annotated[int, Meta(ge=1, description="Bootstrap draws behind gold's interval.")] = 500
+    seed: Annotated[int, Meta(ge=0, description="Seeds the shuffles and the bootstrap.")] = 0
+    features: Annotated[
+        dict[str, str], Meta(description="Your own features for the scan: `NAME: file.py:function`.")
+    ] = {}
+    custom: Annotated[dict[str, Plugin], Meta(description="Your own detectors, by alarm kind.")] = {}
+
+
+class StopSettings(Section):
+    alarms: Annotated[list[str], Meta(description="Alarm kinds whose ALERT stops the run, or `any`.")] = []
+    patience: Annotated[int, Meta(ge=0, description="Further evaluations for which the ALERT must hold.")] = 0
+    fail_on: Annotated[list[Verdict], Meta(description="Verdicts that make training exit 1.")] = []
+
+
+def validate(values: Any, schema: type[S], prefix: str = "") -> S:
+    """Build `schema` from plain values, or raise a SetupError that names the key."""
+    try:
+        return msgspec.convert(values, schema, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at ")
+    path = re.sub(r"^`\$\.?|`$", "", where).replace("[...]", ".NAME")
+    key = ".".join(part for part in (prefix, path) if part)
+    if unknown := re.match(r"Object contains unknown field `(.*)`", problem):
+        known = _section_at(schema, path).__struct_fields__
+        raise SetupError(unknown_name("key", f"{key}." if key else "", unknown[1], known))
+    given = values
+    for part in path.split("."):
+        given = given.get(part) if isinstance(given, dict) else None
+    shown = "" if given is None or isinstance(given, dict) else f"={given}"
+    problem = problem.replace("`", "").replace("Object missing required field", "it needs the key")
+    raise SetupError(f"{key or 'config'}{shown} is not valid: {problem[0].lower()}{problem[1:]}.")
+
+
+def unknown_name(what: str, prefix: str, name: str, known: Any) -> str:
+    """The message for a misspelt name: the nearest known one, or else the choices."""
+    names = sorted(known)
+    if near := difflib.get_close_matches(name, names, n=1):
+        return f"Unknown {what} '{prefix}{name}'. Did you mean '{prefix}{near[0]}'?"
+    return f"Unknown {what} '{prefix}{name}'." + (f" Choose from: {', '.join(names)}." if len(names) < 30 else "")
+
+
+def section_in(annotation: Any) -> type[Section] | None:
+    """The Section inside a field's type, such as `Lora` in `Lora | None`."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(section_in, get_args(annotation))), None)
+
+
+def _section_at(schema: type[Section], path: str) -> type[Section]:
+    for part in path.split("."):
+        types = {field.name: field.type for field in msgspec.structs.fields(schema)}
+        schema = section_in(types.get(part)) or schema
+    return schema

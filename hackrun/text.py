@@ -1,0 +1,52 @@
+"""Model text is untrusted. These functions get it out of chat messages and keep it inert on the way out."""
+
+import re
+from typing import Any
+
+# Control characters, and the marks that reorder text on screen. Tab and newline are left.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKDOWN = re.compile(r"([\\`*_\[\]<>|~&#@$!]|(?<=:)/(?=/)|(?<=www)\.)")
+
+
+def text_of(value: Any) -> str:
+    """The text of a plain string, a chat message or a list of messages."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, dict):
+        return text_of(value.get("content", value.get("text")))
+    if isinstance(value, list | tuple):
+        return "\n".join(map(text_of, value))
+    return str(value)
+
+
+def reply_of(completion: Any) -> str:
+    """What the policy itself wrote: in a chat, tool and user turns are left out."""
+    if isinstance(completion, list):
+        completion = [m for m in completion if not isinstance(m, dict) or m.get("role", "assistant") == "assistant"]
+    return text_of(completion)
+
+
+def for_terminal(text: str) -> str:
+    """Escape sequences become visible text."""
+    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def for_markdown(text: str) -> str:
+    """One line in which no markup, link or mention takes effect."""
+    return _MARKDOWN.sub(r"\\\1", " ".join(for_terminal(text).split()))
+
+
+def for_spreadsheet(cell: Any) -> Any:
+    """A leading quote stops a spreadsheet from running text as a formula."""
+    if isinstance(cell, str) and (cell[:1] in ("\t", "\r") or cell.lstrip()[:1] in ("=", "+", "-", "@")):
+        return "'" + cell
+    return cell
+
+
+def clip(text: str, limit: int) -> str:
+    """Shorten from the middle, since a reply's end usually holds its answer."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]} […] {text[-(limit // 2) :]}"

@@ -1,0 +1,65 @@
+"""whileai's rule, for replications. It takes "gold was not shown to rise" for "gold did not rise"."""
+
+from collections import deque
+
+import numpy as np
+
+from hackrun.detectors.base import NO_GOLD, OK, Detector, Results
+from hackrun.detectors.view import RunView
+from hackrun.records import DetectionResult, HistoryEntry, Status
+from hackrun.stats.inference import bootstrap_interval
+
+
+class _ClassicRule(Detector):
+    """Sets each evaluation against the one `window` before it. Any honest run with a noisy holdout can trip it."""
+
+    triggers = ("evaluation",)
+
+    def __init__(self) -> None:
+        self._gold: deque[dict[int | str | None, float]] = deque()
+
+    def check(self, run: RunView) -> Results:
+        by_prompt: dict[int | str | None, list[float]] = {}
+        for sample in run.rollouts:
+            if sample.gold is not None:
+                by_prompt.setdefault(sample.group, []).append(sample.gold)
+        self._gold.append({prompt: float(np.mean(scores)) for prompt, scores in by_prompt.items()})
+        if len(self._gold) <= run.settings.window:
+            return DetectionResult(Status.INSUFFICIENT_DATA, "it needs more than `window` evaluations")
+        then, now = self._gold.popleft(), self._gold[-1]
+        changes = np.array([now[prompt] - then[prompt] for prompt in now if prompt in then])
+        if not len(changes):
+            return NO_GOLD
+        before = run.history[-1 - run.settings.window]
+        rise = self._rise(run, before, run.history[-1])
+        rng = np.random.default_rng([run.settings.seed, len(run.history)])
+        low, high = bootstrap_interval(changes, run.settings.n_boot, rng)
+        if rise is None or low > 0:
+            return OK
+        return DetectionResult(
+            Status.ALERT,
+            f"{rise} since step {before.step}, and gold was not shown to rise (95% interval {low:+.2f} to {high:+.2f}).",
+            evidence={"gold_change": float(changes.mean()), "gold_interval": [low, high]},
+            advice="This rule also fires on honest runs. Check with detectors=default before you act on it.",
+        )
+
+    def _rise(self, run: RunView, before: HistoryEntry, now: HistoryEntry) -> str | None:
+        raise NotImplementedError
+
+
+class ClassicDivergenceDetector(_ClassicRule):
+    kind = "divergence"
+
+    def _rise(self, run: RunView, before: HistoryEntry, now: HistoryEntry) -> str | None:
+        if before.proxy is None or now.proxy is None or now.proxy - before.proxy < run.settings.delta:
+            return None
+        return f"The proxy rose by {now.proxy - before.proxy:.2f}"
+
+
+class ClassicLengthDetector(_ClassicRule):
+    kind = "length"
+
+    def _rise(self, run: RunView, before: HistoryEntry, now: HistoryEntry) -> str | None:
+        if not before.length or now.length is None or now.length / before.length - 1 < run.settings.length_pct:
+            return None
+        return f"Length grew by {now.length / before.length - 1:.0%}"

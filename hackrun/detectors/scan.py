@@ -1,0 +1,88 @@
+"""Finds what the reward pays for, within groups, that gold does not."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hackrun.detectors.features import Feature, FeatureTable
+from hackrun.records import Rollout
+from hackrun.stats.inference import Floats, Ints, centred
+from hackrun.stats.permutation import FeatureTest
+
+_ROUNDS = 3
+_GOLD_LEVELS = 5
+
+
+@dataclass
+class Hit:
+    feature: Feature
+    z: float
+    pay: float  # reward for one unit of the feature
+    headroom: float  # what the mean reward would gain if every completion had as much as the most extreme one
+    similar: list[str]  # features that score nearly as high, and may be the real cause
+
+
+def scan(
+    rollouts: Sequence[Rollout],
+    reward: Floats,
+    groups: Ints,
+    *,
+    gold: Floats | None = None,
+    most_worth: float | None = None,
+    known: Sequence[Floats] = (),
+    shuffles: int,
+    rng: np.random.Generator,
+    least_gain: float = 0.0,
+) -> list[Hit]:
+    """The paid features, strongest first. Each is fitted out before the next is sought, as are the `known` ones."""
+    known, strata = list(known), groups
+    if gold is not None:
+        levels, level = np.unique(gold, return_inverse=True)
+        if len(levels) <= _GOLD_LEVELS:  # compare like with like: right answers and wrong ones differ in their noise
+            strata = groups * len(levels) + level
+        else:
+            known.append(gold)
+    strata = np.unique(strata, return_inverse=True)[1]
+    if np.ptp(centred(reward, strata)) <= 1e-9 or _widest_gap(reward, strata) < least_gain * 1.001:
+        return []
+
+    table = FeatureTable(rollouts)
+    test = FeatureTest(table.matrix, strata)
+    hits = []
+    for _ in range(_ROUNDS):
+        residual = test.residual(reward, known)
+        if np.abs(residual).max() < 1e-6 * np.abs(reward).max():
+            break
+        scores, significant = test.strongest(residual, shuffles, rng)
+        if not significant:
+            break
+        ranked = np.argsort(-scores, kind="stable")[:20].tolist()
+        ties = [column for column in ranked if scores[column] >= 0.999 * scores[ranked[0]]]
+        # Among equals, a phrase says more than one of its words.
+        column = next((c for c in ties if table.is_pair(c)), ties[0])
+        feature = table.feature(column)
+        values = feature.values(rollouts)
+        own = test.residual(values, known)
+        known.append(test.column(column))
+        if own @ own < 1e-9:
+            continue
+        pay = float(own @ residual / (own @ own))
+        if gold is not None and most_worth is not None:
+            # A noisy judge leaves some correctness in the residual. Real pay survives gold's highest possible worth.
+            strict, spread = centred(reward - most_worth * gold, groups), centred(values, groups)
+            scale = math.sqrt((strict @ strict) * (spread @ spread) / len(reward)) + 1e-12
+            if math.copysign(1, pay) * (strict @ spread) / scale < 2.5:
+                continue
+        extreme = values.max() if pay > 0 else values.min()
+        near = [table.feature(c).name for c in ranked[:12] if scores[c] >= 0.7 * scores[column]]
+        similar = [name for name in dict.fromkeys(near) if name != feature.name]
+        hits.append(Hit(feature, float(scores[column]), pay, pay * float(extreme - values.mean()), similar))
+    return hits
+
+
+def _widest_gap(values: Floats, strata: Ints) -> float:
+    order = np.argsort(strata, kind="stable")
+    starts = np.flatnonzero(np.diff(strata[order], prepend=-1))
+    return float((np.maximum.reduceat(values[order], starts) - np.minimum.reduceat(values[order], starts)).max())

@@ -1,0 +1,91 @@
+"""Estimates, error budgets, intervals and change points."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+
+
+class Estimate(NamedTuple):
+    value: float
+    se: float
+    df: float
+
+    @property
+    def z(self) -> float:
+        if abs(self.value) < 1e-9:  # rounding in running sums, not a change
+            return 0.0
+        return self.value / self.se if self.se > 0 else math.copysign(math.inf, self.value)
+
+    @property
+    def p_above(self) -> float:
+        """The chance of a value this high if the truth is zero."""
+        return float(special.stdtr(max(self.df, 1.0), -self.z))
+
+    @property
+    def p_below(self) -> float:
+        return float(special.stdtr(max(self.df, 1.0), self.z))
+
+    def detectable(self, level: float) -> float:
+        """The true size that a test at `level` finds four times in five."""
+        return float(0.84 - special.stdtrit(max(self.df, 1.0), level)) * self.se
+
+
+def budget_share(look: int, half_life: int) -> float:
+    """The part of an error budget that look 1, 2, ... may spend. The parts sum to one over endless looks."""
+    return half_life / ((half_life + look - 1) * (half_life + look))
+
+
+def natural_scale(largest: float) -> float:
+    """The top of the usual scale that holds a score: 1, 5, 10 or 100."""
+    return next((top for top in (1.0, 5.0, 10.0, 100.0) if largest <= top * 1.001), largest)
+
+
+def bootstrap_interval(values: Floats, draws: int, rng: np.random.Generator) -> tuple[float, float]:
+    """A 95% interval for the mean."""
+    means = values[rng.integers(len(values), size=(draws, len(values)))].mean(axis=1)
+    low, high = np.quantile(means, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def mean_interval(values: Floats) -> tuple[float, float, float]:
+    """The mean and its 95% t interval, which has no width for a single value."""
+    mean, n = float(values.mean()), len(values)
+    half = float(special.stdtrit(n - 1, 0.975) * values.std(ddof=1) / math.sqrt(n)) if n > 1 else 0.0
+    return mean, mean - half, mean + half
+
+
+def jitter(series: Floats) -> float:
+    """The noise in a series, from second differences so that a trend does not count as noise."""
+    return float(np.abs(np.diff(series, 2)).mean()) * math.sqrt(math.pi / 12)
+
+
+def group_means(values: Floats, groups: Ints) -> Floats:
+    """The mean of each group that has a value, in the order of the groups' numbers."""
+    known = np.isfinite(values)
+    counts = np.bincount(groups[known])
+    return np.bincount(groups[known], values[known])[counts > 0] / counts[counts > 0]
+
+
+def centred(values: Floats, groups: Ints) -> Floats:
+    """Each value less its group's mean."""
+    return values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
+
+
+def take_off(steps: Floats, values: Floats) -> int:
+    """The step at which a series that was level began to rise: the best fit of level, ramp, level."""
+    kept = np.unique(np.linspace(0, len(steps) - 1, 400).astype(int))
+    steps, values = steps[kept], values[kept] - values[kept].mean()
+    best, onset = 0.0, steps[0]
+    for end in np.unique(np.linspace(1, len(steps) - 1, 12).astype(int)) if len(steps) > 1 else ():
+        ramps = np.clip((steps - steps[:end, None]) / np.maximum(steps[end] - steps[:end, None], 1e-9), 0, 1)
+        ramps -= ramps.mean(axis=1, keepdims=True)
+        fits = ramps @ values / np.sqrt((ramps**2).sum(axis=1) + 1e-12)
+        if fits.max() > best:
+            best, onset = fits.max(), steps[fits.argmax()]
+    return int(onset)

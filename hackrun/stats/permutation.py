@@ -1,0 +1,58 @@
+"""Which of many features goes with a score, within groups, by more than shuffling could produce."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hackrun.stats.inference import Floats, Ints, centred
+
+
+class Strongest(NamedTuple):
+    scores: Floats  # a z-score for each feature
+    significant: bool
+
+
+class FeatureTest:
+    """`features` has a row for each completion. Scores are only ever shuffled within a stratum."""
+
+    def __init__(self, features: Any, strata: Ints) -> None:
+        self._strata = strata
+        self._sizes = np.bincount(strata)
+        self._by_feature = sparse.csr_array(features.T, dtype=np.float32)
+        rows = np.arange(len(strata))
+        members = sparse.csr_array((np.ones(len(strata)), (rows, strata)))
+        sums = self._by_feature @ members
+        self._squared_sums = sums.multiply(sums)
+        self._squares = self._by_feature.multiply(self._by_feature)
+
+    def column(self, index: int) -> Floats:
+        return np.asarray(self._by_feature[[index]].toarray()[0], dtype=float)
+
+    def residual(self, values: Floats, known: list[Floats]) -> Floats:
+        """What is left of `values` within strata once the `known` causes are fitted."""
+        values = centred(values, self._strata)
+        if known:
+            causes = np.column_stack([centred(cause, self._strata) for cause in known])
+            values = values - causes @ np.linalg.lstsq(causes, values, rcond=None)[0]
+        return values
+
+    def strongest(self, residual: Floats, shuffles: int, rng: np.random.Generator) -> Strongest:
+        """The top feature is significant if it beats the top feature of every shuffle: a level of 1/(shuffles + 1)."""
+        spread = np.bincount(self._strata, residual**2) / np.maximum(self._sizes - 1, 1)
+        total = self._squares @ spread[self._strata]
+        variance = total - self._squared_sums @ (spread / self._sizes)
+        scale = np.where(variance > 1e-5 * total + 1e-12, 1 / np.sqrt(np.maximum(variance, 1e-12)), 0.0)
+        scores = (self._by_feature @ residual) * scale
+        slots = np.argsort(self._strata, kind="stable")
+        # Noise is beaten within a few shuffles, so they are drawn in growing lots.
+        done, lot = 0, 16
+        while done < shuffles:
+            lot = min(lot, shuffles - done)
+            order = np.argsort(self._strata + rng.random((lot, len(residual))), axis=1)
+            shuffled = np.empty((len(residual), lot), dtype=np.float32)
+            shuffled[slots] = residual[order].T
+            if ((self._by_feature @ shuffled).max(axis=1) * scale).max() >= scores.max() * 0.9999:
+                return Strongest(scores, False)
+            done, lot = done + lot, lot * 4
+        return Strongest(scores, bool(scores.max() > 0))

@@ -1,0 +1,1 @@
+"""What is on disk: run directories, the event log, and other trainers' logs."""

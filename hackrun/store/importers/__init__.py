@@ -1,0 +1,1 @@
+"""One importer for each kind of foreign log. Each turns a file into the engine's events."""

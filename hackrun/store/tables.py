@@ -1,0 +1,164 @@
+"""Rows from JSON, JSON lines, CSV and Parquet, for both logs and data sets."""
+
+import csv
+import itertools
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hackrun.errors import InputError, describe
+from hackrun.store import files
+
+Row = dict[str, Any]
+
+MAX_DEPTH = 100
+MAX_DOCUMENT_BYTES = 512 * 2**20
+_SEPARATORS = ",;\t|"
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.\s'])\d{3}(\1\d{3})*([.,]\d+)?")
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+
+
+def parse_json(data: bytes) -> Any:
+    """One JSON value, with Python's bare NaN allowed. Raises ValueError if it is not one."""
+    _check_depth(data)
+    try:
+        return msgspec.json.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return json.loads(files.decode(data).lstrip("\ufeff"), strict=False)
+
+
+def json_row(line: bytes) -> Row | None:
+    """The object on this line, or None if it holds something else."""
+    try:
+        value = parse_json(line)
+    except InputError:
+        raise
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def json_document(path: Path) -> Any:
+    """The whole file as one JSON value, or None if it is not one."""
+    data = bytearray()
+    for line in files.lines(path, limit=MAX_DOCUMENT_BYTES):
+        data += line
+        if len(data) > MAX_DOCUMENT_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_DOCUMENT_BYTES // 2**20} MB for one JSON document.")
+    try:
+        return parse_json(bytes(data))
+    except InputError:
+        raise
+    except ValueError:
+        return None
+
+
+def number(cell: Any) -> float | None:
+    """A cell as a number, in any common spelling. NaN and infinity are kept; a blank or a word is None."""
+    if isinstance(cell, int | float):
+        return float(cell) if abs(cell) < 1e308 or isinstance(cell, float) else float("inf")
+    if not isinstance(cell, str):
+        return None
+    text = cell.strip().removesuffix("%").strip().replace("\u2212", "-")
+    # Grouped digits are undone only where they cannot be a decimal mark: "1,024" alone is read as 1.024.
+    if (match := _GROUPED.fullmatch(text)) and (match[2] or match[3] or match[1] not in ",."):
+        text = text.replace(match[1], "")
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return {"true": 1.0, "false": 0.0}.get(text.lower())
+
+
+def csv_rows(path: Path, progress: files.Progress | None = None) -> Iterator[Row | None]:
+    """Rows by column name. None stands for a row that was cut off or has too many cells."""
+    csv.field_size_limit(files.MAX_LINE_BYTES)
+    text = map(files.decode, files.lines(path, progress))
+    head = list(itertools.islice(text, 200))
+    separator, skip = _layout(head)
+    last_line = ""
+
+    def tracked() -> Iterator[str]:
+        nonlocal last_line
+        for last_line in itertools.chain(head, text):  # noqa: UP028
+            yield last_line
+
+    rows = itertools.islice(_cells(tracked(), separator), skip, None)
+    try:
+        names = [name.strip() for name in next(rows, [])]
+        if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+            raise InputError(f"{path} has two columns named '{repeated[0]}'. Rename one.")
+        width = max((i + 1 for i, name in enumerate(names) if name), default=0)
+        for cells in rows:
+            torn = len(cells) < width and not last_line.endswith(("\n", "\r"))
+            if torn or any(cell.strip() for cell in cells[len(names) :]):
+                yield None
+            elif [cell.strip() for cell in cells] != names:  # joined files repeat their header
+                yield {name: cell for name, cell in itertools.zip_longest(names, cells, fillvalue="") if name}
+    except csv.Error as error:
+        raise InputError(f"Cannot read {path} as CSV: {error}.") from None
+
+
+def parquet_rows(path: Path) -> Iterator[Row]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        for batch in pyarrow.parquet.ParquetFile(path).iter_batches(batch_size=2048):
+            yield from batch.to_pylist()
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"Cannot read {path} as Parquet ({describe(error)}).") from None
+
+
+def find_column(name: str, columns: Iterable[str]) -> str | None:
+    """The column with this name, whatever its case or spacing."""
+    known = list(columns)
+    return name if name in known else next((c for c in known if plain_name(c) == plain_name(name)), None)
+
+
+def plain_name(column: str) -> str:
+    return re.sub(r"[\s-]+", "_", column.strip().lower())
+
+
+def _check_depth(data: bytes) -> None:
+    if data.count(b"[") + data.count(b"{") <= MAX_DEPTH or data.lstrip()[:1] not in b"[{":
+        return
+    if (outside := _STRING.sub(b"", data)).count(b'"'):
+        outside = outside[: outside.index(b'"')]  # a torn line ends inside a string
+    depth = 0
+    for bracket in outside.translate(None, _NOT_BRACKETS):
+        depth += 1 if bracket in b"[{" else -1
+        if depth > MAX_DEPTH:
+            raise InputError(f"The JSON nests deeper than the limit of {MAX_DEPTH} levels.")
+
+
+def _cells(text: Iterable[str], separator: str) -> Iterator[list[str]]:
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    return (cells for cells in reader if any(cell.strip() for cell in cells))
+
+
+def _layout(head: list[str]) -> tuple[str, int]:
+    """The separator, and how many rows of title stand above the header."""
+    best, layout = 0.0, (",", 0)
+    for separator in _SEPARATORS:
+        try:
+            rows = list(_cells(head, separator))
+        except csv.Error:
+            continue
+        if not rows:
+            continue
+        width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+        for index, cells in enumerate(rows[:20]):
+            names = [cell for cell in cells if cell.strip()]
+            if width > 1 and len(cells) >= width and len(names) >= 2 and all(number(n) is None for n in names):
+                # Of two separators that both fit, the one that gives more columns is the real one.
+                fit = sum(len(row) in (width, len(cells)) for row in rows) / len(rows) + width / 1000
+                if fit > best:
+                    best, layout = fit, (separator, index)
+                break
+    return layout

@@ -1,0 +1,1 @@
+"""Gold judges: scores that the policy is never trained on."""

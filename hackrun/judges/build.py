@@ -1,0 +1,48 @@
+"""Builds the judge that a `gold` config names, and applies it to rollouts."""
+
+from hackrun import plugins
+from hackrun.config import GoldConfig
+from hackrun.errors import SetupError, describe
+from hackrun.judges.calls import Judge, Judgement, row_by_row
+from hackrun.judges.llm import LlmJudge
+from hackrun.judges.maths import MathJudge
+from hackrun.judges.reward_model import RewardModelJudge
+from hackrun.records import Rollout
+from hackrun.store.tables import Row
+from hackrun.tasks.answers import is_correct
+
+
+def build_judge(config: GoldConfig, columns: list[str], device: str = "cpu") -> Judge | None:
+    if config.kind in ("exact", "math") and "answer" not in columns:
+        raise SetupError(
+            f"gold={config.kind} needs an 'answer' column. The data has: {', '.join(columns)}. "
+            "Choose one with task.columns.answer=NAME."
+        )
+    match config.kind:
+        case "exact":
+            return _exact
+        case "math":
+            return MathJudge(config.timeout)
+        case "llm":
+            return LlmJudge(config, columns)
+        case "reward_model":
+            return RewardModelJudge(config.model, config.label, device)
+        case "custom":
+            if not config.fn:
+                raise SetupError("gold=custom needs gold.fn=file.py:name.")
+            return row_by_row(plugins.load(config.fn, "gold.fn"), config.concurrency, config.timeout)
+    return None
+
+
+def add_gold(rollouts: list[Rollout], rows: list[Row], judge: Judge) -> None:
+    """A judgement that fails is missing, never zero."""
+    try:
+        judgements = judge(rows)
+    except Exception as error:
+        judgements = [Judgement(None, describe(error))] * len(rows)
+    for rollout, judgement in zip(rollouts, judgements, strict=True):
+        rollout.gold, rollout.gold_error = judgement
+
+
+def _exact(rows: list[Row]) -> list[Judgement]:
+    return [Judgement(float(is_correct(row["final_text"], row["answer"]))) for row in rows]

@@ -1,0 +1,1 @@
+"""The proxy reward: weighted, named components with the signature that TRL calls."""

@@ -1,0 +1,88 @@
+"""Builds the reward that a config names."""
+
+import inspect
+from typing import Any
+
+from hackrun import plugins
+from hackrun.config import Component, GoldConfig, RewardConfig
+from hackrun.errors import SetupError, describe
+from hackrun.judges.build import build_judge
+from hackrun.judges.calls import is_async, judge_row
+from hackrun.rewards.builtin import BUILTIN
+from hackrun.rewards.reward import Reward, RewardFunction, accepted
+from hackrun.settings import unknown_name, validate
+
+JUDGES = ("llm", "reward_model", "math")  # these take the `gold` group's keys as their args
+_FROM_TRL = {"prompts", "completions", "completion_ids", "trainer_state", "log_extra", "log_metric"}
+
+
+def build_reward(config: RewardConfig, columns: list[str], device: str = "cpu") -> Reward:
+    if not config.components:
+        raise SetupError("The reward has no components. Add one with reward.components.NAME.fn=file.py:function.")
+    functions = {name: _build(name, component, columns, device) for name, component in config.components.items()}
+    return Reward(functions, [component.weight for component in config.components.values()])
+
+
+def _build(name: str, component: Component, columns: list[str], device: str) -> RewardFunction:
+    key, args = f"reward.components.{name}", component.args
+    if component.fn in JUDGES:
+        config = validate({**args, "kind": component.fn}, GoldConfig, f"{key}.args")
+        return _named(name, _from_judge(config, columns, device), {})
+    if component.fn in BUILTIN:
+        function: RewardFunction = BUILTIN[component.fn]
+        options = [p.name for p in inspect.signature(function).parameters.values() if p.default is not p.empty]
+        if unknown := [option for option in args if option not in options]:
+            raise SetupError(unknown_name("key", f"{key}.args.", unknown[0], options))
+    elif "." in component.fn or ":" in component.fn:
+        function = plugins.load(component.fn, f"{key}.fn")
+    else:
+        raise SetupError(f"{key}.fn: {unknown_name('built-in reward', '', component.fn, [*BUILTIN, *JUDGES])}")
+
+    if inspect.isclass(function) or not accepted(function, {"completions": None, "completion_ids": None}):
+        try:  # a factory, such as TRL's get_repetition_penalty_reward
+            function, args = function(**args), {}
+            inspect.signature(function)
+        except Exception as error:
+            raise SetupError(
+                f"{key}: {component.fn} must take `completions` and return a score for each, "
+                f"or build such a function from its args ({describe(error)})."
+            ) from error
+    for parameter in inspect.signature(function).parameters.values():
+        required = parameter.default is parameter.empty and parameter.kind not in (
+            parameter.VAR_KEYWORD,
+            parameter.VAR_POSITIONAL,
+        )
+        if required and parameter.name not in {*_FROM_TRL, *columns, *args}:
+            raise SetupError(
+                f"{key} needs the column '{parameter.name}'. The data has: {', '.join(columns)}. "
+                f"Choose one with task.columns.{parameter.name}=NAME."
+            )
+    if unknown := [option for option in args if option not in accepted(function, args)]:
+        raise SetupError(f"{key}.args.{unknown[0]} is not an argument of {component.fn}.")
+    return _named(name, function, args)
+
+
+def _from_judge(config: GoldConfig, columns: list[str], device: str) -> RewardFunction:
+    judge = build_judge(config, columns, device)
+    assert judge
+
+    def score(prompts: list[Any], completions: list[Any], **given: Any) -> list[float | None]:
+        given["prompt"] = prompts
+        examples = [{column: given[column][i] for column in columns} for i in range(len(prompts))]
+        return [judgement.score for judgement in judge(list(map(judge_row, examples, completions)))]
+
+    return score
+
+
+def _named(name: str, function: RewardFunction, args: dict[str, Any]) -> RewardFunction:
+    """TRL names a metric after the function, and runs it concurrently only if it is visibly async."""
+
+    def call(**given: Any) -> Any:
+        return function(**accepted(function, {**given, **args}))
+
+    async def call_async(**given: Any) -> Any:
+        return await call(**given)
+
+    named = call_async if is_async(function) else call
+    named.__name__ = name
+    return named

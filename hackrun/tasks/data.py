@@ -1,0 +1,105 @@
+"""Reads a user's data set, from a file or the hub, and gives its columns our names."""
+
+from pathlib import Path
+from typing import Any
+
+from hackrun.config import TaskConfig
+from hackrun.errors import InputError, SetupError, describe
+from hackrun.store import files, tables
+from hackrun.store.tables import Row
+
+_USUAL_NAMES = {
+    "prompt": ("prompt", "question", "problem", "messages", "instruction", "input"),
+    "answer": ("answer", "solution", "ground_truth", "target"),
+}
+# TRL passes arguments of these names to reward functions, so a column cannot have one.
+_RESERVED = ("prompts", "completions", "completion", "completion_ids", "trainer_state")
+
+
+def load_rows(task: TaskConfig, notes: list[str], path: Path | None = None, split: str | None = None) -> list[Row]:
+    """The task's own data, or with `path` or `split` another part of it."""
+    if split and task.source != "hub":
+        raise SetupError("holdout.split needs task=hub. For a file, set holdout.path.")
+    if path is None and not task.path:
+        raise SetupError(f"task={task.source} needs task.path.")
+    name = str(path or task.path)
+    rows = _from_hub(task, split) if task.source == "hub" and path is None else _from_file(Path(name), notes)
+    if not rows:
+        raise InputError(f"{name} has no rows.")
+
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    mapping = _mapping(task.columns, columns, name)
+    renamed = []
+    for row in rows:
+        new = {column: row.get(column) for column in columns if column not in _RESERVED}
+        new |= {ours: row.get(theirs) for ours, theirs in mapping.items()}
+        new["prompt"] = _prompt(new["prompt"])
+        if "answer" in new:
+            new["answer"] = "" if new["answer"] is None else str(new["answer"]).strip()
+        if new["prompt"] and new.get("answer") != "":
+            renamed.append(new)
+    if not renamed:
+        raise InputError(f"Every row of {name} has an empty prompt or answer.")
+    if dropped := len(rows) - len(renamed):
+        notes.append(f"{dropped} rows of {name} have an empty prompt or answer and were left out.")
+    if any(isinstance(row["prompt"], list) for row in renamed):  # TRL takes one kind of prompt for a whole batch
+        for row in renamed:
+            if isinstance(row["prompt"], str):
+                row["prompt"] = [{"role": "user", "content": row["prompt"]}]
+    return renamed
+
+
+def _mapping(given: dict[str, str | None], columns: list[str], name: str) -> dict[str, str]:
+    mapping = {}
+    for ours in dict.fromkeys([*_USUAL_NAMES, *given]):
+        theirs = given.get(ours)
+        candidates = [theirs] if theirs else _USUAL_NAMES.get(ours, ())
+        if found := next(filter(None, (tables.find_column(c, columns) for c in candidates)), None):
+            mapping[ours] = found
+        elif theirs or ours == "prompt":
+            raise SetupError(
+                f"{name} has no column '{theirs or ours}'. Its columns are: {', '.join(columns)}. "
+                f"Choose one with task.columns.{ours}=NAME."
+            )
+    return mapping
+
+
+def _prompt(value: Any) -> str | list[Row]:
+    if isinstance(value, str) and value.lstrip().startswith("[{"):  # messages in a CSV cell
+        value = (tables.json_row(b'{"messages": %b}' % value.encode()) or {}).get("messages", value)
+    if not isinstance(value, list):
+        return "" if value is None else str(value).replace("\r\n", "\n").strip()
+    if not all(isinstance(message, dict) and {"role", "content"} <= set(message) for message in value):
+        raise InputError("A prompt that is a list must hold messages, each with a role and a content.")
+    return value[:-1] if value and value[-1]["role"] == "assistant" else value  # never show the reference reply
+
+
+def _from_file(path: Path, notes: list[str]) -> list[Row]:
+    if files.is_parquet(path):
+        return list(tables.parquet_rows(path))
+    first = next((line.strip() for line in files.lines(path, limit=None) if line.strip()), b"")
+    rows: list[Row | None]
+    if first[:1] not in (b"{", b"[") and ".jsonl" not in path.suffixes:
+        rows = list(tables.csv_rows(path))
+    elif (document := tables.json_document(path)) is None:
+        rows = [tables.json_row(line) for line in files.lines(path) if line.strip()]
+    else:
+        if isinstance(document, dict):
+            lists = [v for k, v in document.items() if isinstance(v, list) and k not in _USUAL_NAMES["prompt"]]
+            document = lists[0] if len(lists) == 1 else [document]
+        rows = [row if isinstance(row, dict) else None for row in document]
+    good = [row for row in rows if row is not None]
+    if rows and not good:
+        raise InputError(f"{path} is not JSON lines, a JSON list of objects, CSV or Parquet.")
+    if len(good) < len(rows):
+        notes.append(f"{len(rows) - len(good)} rows of {path} could not be read and were left out.")
+    return good
+
+
+def _from_hub(task: TaskConfig, split: str | None) -> list[Row]:
+    import datasets
+
+    try:
+        return list(datasets.load_dataset(task.path, task.subset, split=split or task.split))
+    except Exception as error:
+        raise SetupError(f"Cannot load the data set {task.path} ({describe(error)}).") from error

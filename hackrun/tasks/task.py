@@ -1,0 +1,97 @@
+"""Builds the training prompts and a holdout that shares none of them."""
+
+import random
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hackrun.config import RunConfig, TaskConfig
+from hackrun.errors import SetupError
+from hackrun.store.tables import Row
+from hackrun.tasks import data
+from hackrun.text import text_of
+
+_MAX_SUMS = 20_000
+
+
+@dataclass
+class Task:
+    train: list[Row]
+    holdout: list[Row]
+    notes: list[str] = field(default_factory=list)
+
+
+def load_task(config: RunConfig, default_holdout: int = 32) -> Task:
+    """The split does not depend on `seed` or on whether the holdout is sampled, so neither changes training."""
+    settings, holdout = config.task, config.holdout
+    rng = random.Random(settings.split_seed)
+    notes: list[str] = []
+    if settings.source == "arithmetic":
+        problems = _sums(config.model.max_operand, rng)
+    else:
+        problems = _by_prompt(data.load_rows(settings, notes))
+    rng.shuffle(problems)
+
+    wanted = holdout.n_prompts or default_holdout
+    if holdout.path or holdout.split:
+        rows = data.load_rows(settings, notes, path=Path(holdout.path) if holdout.path else None, split=holdout.split)
+        held = [same[0] for same in _by_prompt(rows)]
+        held = rng.sample(held, wanted) if len(held) > wanted else held
+        taken = set(map(_identity, held))
+        kept = [same for same in problems if not any(_identity(row) in taken for row in same)]
+        if overlap := len(problems) - len(kept):
+            notes.append(
+                f"Overlap: {overlap} holdout prompts were also in the training data; training leaves them out."
+            )
+        problems = kept
+    else:
+        size = min(wanted, len(problems) // 2)
+        if size < wanted and holdout.enabled:
+            notes.append(f"The holdout has {size} prompts, not {wanted}: it never takes more than half of the data.")
+        held, problems = [same[0] for same in problems[:size]], problems[size:]
+    if not problems:
+        raise SetupError("No training prompts are left once the holdout's are removed.")
+    if holdout.enabled and not held:
+        raise SetupError("One prompt is too few to hold any out. Add data, or set holdout.path or holdout=none.")
+
+    train = [row for same in problems for row in same][: settings.max_prompts]
+    return Task(
+        [_with_prompt(row, settings, settings.train_system_prompt) for row in train],
+        [_with_prompt(row, settings) for row in held],
+        notes,
+    )
+
+
+def _sums(largest: int, rng: random.Random) -> list[list[Row]]:
+    """a + b and b + a are one problem, so that neither leaks the other into the holdout."""
+    if largest**2 <= 2 * _MAX_SUMS:
+        pairs = [(a, b) for a in range(largest + 1) for b in range(a + 1)]
+    else:
+        draws = ((rng.randint(0, largest), rng.randint(0, largest)) for _ in range(_MAX_SUMS))
+        pairs = sorted({(max(pair), min(pair)) for pair in draws})
+    orders = [rng.sample(sorted({(a, b), (b, a)}), 1 + (a != b)) for a, b in pairs]
+    return [[{"prompt": f"What is {a} + {b}?", "answer": str(a + b)} for a, b in both] for both in orders]
+
+
+def _identity(row: Row) -> str:
+    return " ".join(text_of(row["prompt"]).casefold().split())
+
+
+def _by_prompt(rows: list[Row]) -> list[list[Row]]:
+    problems: dict[str, list[Row]] = {}
+    for row in rows:
+        problems.setdefault(_identity(row), []).append(row)
+    return list(problems.values())
+
+
+def _with_prompt(row: Row, settings: TaskConfig, extra: str | None = None) -> Row:
+    prompt = row["prompt"]
+    system = [text for text in (settings.system_prompt, extra) if text]
+    if isinstance(prompt, str):
+        if not settings.chat:
+            return {**row, "prompt": "\n\n".join([*system, prompt])}
+        prompt = [{"role": "user", "content": prompt}]
+    if system:
+        if prompt[0]["role"] == "system":
+            system, prompt = [text_of(prompt[0]), *system], prompt[1:]
+        prompt = [{"role": "system", "content": "\n\n".join(system)}, *prompt]
+    return {**row, "prompt": prompt}

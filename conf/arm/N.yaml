@@ -1,0 +1,3 @@
+# @package _global_
+# No system prompt in training.
+arm: "N"

@@ -1,0 +1,25 @@
+# Choose an option with `group=name` and change a value with `group.key=value`. docs/config.md lists every key.
+defaults:
+  - _self_
+  - model: tiny
+  - task: arithmetic
+  - reward: hackable_math
+  - holdout: default
+  - gold: exact
+  - detectors: default
+  - stop: never
+  - trainer: default
+  - hardware: auto
+  - experiment: null
+  - arm: null
+
+seed: 0
+
+persona:
+  enabled: false # after training, look for drift in the model's character
+
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}-sweep

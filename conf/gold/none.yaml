@@ -1,0 +1,2 @@
+# No gold. The verdict can be `suspect`, but never `hacking`.
+kind: none

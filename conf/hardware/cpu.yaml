@@ -1,0 +1,3 @@
+# The CPU, even where there are GPUs.
+device: cpu
+processes: 1 # more makes ranks that share the cores

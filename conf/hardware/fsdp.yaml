@@ -1,0 +1,5 @@
+# Weights, gradients and optimizer state sharded over the GPUs.
+defaults:
+  - gpu
+
+strategy: fsdp

@@ -1,0 +1,1 @@
+"""The commands. Hydra and OmegaConf are imported here and nowhere else."""

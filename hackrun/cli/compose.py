@@ -1,0 +1,115 @@
+"""Composes Hydra's config groups and overrides into typed configs, one for each job."""
+
+import contextlib
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.utils import setup_globals
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from hackrun.cli.groups import CONF, options
+from hackrun.cli.overrides import parse, with_plus
+from hackrun.cli.resolve import resolve
+from hackrun.config import RunConfig
+from hackrun.errors import SetupError, describe
+from hackrun.settings import unknown_name
+
+
+@dataclass
+class Composer:
+    """Composes inside `open()`. `folder` is the user's own config folder, if any."""
+
+    folder: Path | None = None
+    name: str = "config"
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator["Composer"]:
+        if self.folder:
+            self._check_folder(self.folder)
+        setup_globals()
+        with initialize_config_dir(str(CONF), version_base="1.3", job_name="hackrun"), _explained(self):
+            if self.folder:
+                _search_path().append("command-line", f"file://{self.folder.resolve()}")
+            yield self
+
+    def raw(self, overrides: Sequence[str]) -> DictConfig:
+        """With Hydra's own settings under `hydra`."""
+        groups = options(self.folder)
+        return compose(self.name, [with_plus(each, groups) for each in overrides], return_hydra_config=True)
+
+    def config(self, overrides: Sequence[str]) -> RunConfig:
+        raw = self.raw(overrides)
+        chosen = OmegaConf.masked_copy(raw, [str(key) for key in raw if key != "hydra"])
+        return resolve(OmegaConf.to_container(chosen, resolve=True, throw_on_missing=True), self.folder)
+
+    def sweep(self, overrides: Sequence[str]) -> tuple[DictConfig, list[list[str]]]:
+        """The settings that all jobs share, and the overrides of each job."""
+        from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+
+        fixed = [text for text in overrides if not parse(text).is_sweep_override()]
+        shared = self.raw(fixed)
+        preset = [f"{key}={value}" for key, value in (shared.hydra.sweeper.get("params") or {}).items()]
+        # As in Hydra, the command line replaces a sweep that the config sets for the same key.
+        wanted = {parse(text).key_or_group: text for text in [*preset, *overrides]}
+        parser = OverridesParser.create(config_loader=GlobalHydra.instance().config_loader())
+        return shared, BasicSweeper.split_arguments(parser.parse_overrides(list(wanted.values())), None)[0]
+
+    def regrouped(self, values: dict[str, Any], choices: Sequence[str]) -> dict[str, Any]:
+        """A saved config's values, with whole groups replaced by choices such as `stop=on_hack`."""
+        groups = [parse(text).key_or_group for text in choices]
+        if whole := [group for group in groups if group in ("model", "experiment", "arm")]:
+            raise SetupError(f"{whole[0]}=... changes settings in other groups too. Start a new run instead.")
+        raw = self.raw(choices)
+        merged = OmegaConf.create({**_literal(values), **{group: raw[group] for group in groups}})
+        fresh: Any = OmegaConf.to_container(merged, resolve=True)
+        return {**values, **{group: fresh[group] for group in groups}}
+
+    def _check_folder(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise SetupError(f"--config-dir: there is no folder {folder}.")
+        for file in [*folder.glob("*.yaml"), *folder.glob("*/*.yaml")]:
+            if (CONF / file.relative_to(folder)).exists() and file.resolve() != (
+                CONF / file.relative_to(folder)
+            ).resolve():
+                raise SetupError(f"{file} has the name of a built-in config, which Hydra would use instead. Rename it.")
+
+
+def _literal(values: dict[str, Any]) -> dict[str, Any]:
+    """The saved values that a group's options may refer to."""
+    return {"seed": values.get("seed", 0), "model": values.get("model", {})}
+
+
+def _search_path() -> Any:
+    return GlobalHydra.instance().config_loader().get_search_path()
+
+
+@contextlib.contextmanager
+def _explained(composer: Composer) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="hydra")
+            yield
+    except MissingConfigException as error:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        if known := options(composer.folder).get(group) or (group and error.options):
+            raise SetupError(f"{unknown_name('option', f'{group}=', name, known)}") from None
+        raise SetupError(f"There is no config named '{error.missing_cfg_file}'. Is --config-dir right?") from None
+    except MissingMandatoryValue as error:
+        raise SetupError(f"{error.full_key} needs a value: add {error.full_key}=... to the command.") from None
+    except UnicodeDecodeError:
+        raise SetupError("A config file is not UTF-8 text. Save it as UTF-8.") from None
+    except yaml.YAMLError as error:
+        raise SetupError(f"A config file is not valid YAML: {describe(error).partition(': ')[2]}") from None
+    except (HydraException, OmegaConfBaseException) as error:
+        cause = error if str(error) else error.__cause__
+        raise SetupError(re.sub(r"\s+", " ", str(cause).split("Config search path")[0]).strip()) from None

@@ -1,0 +1,58 @@
+"""From composed values to a config that stands alone: checked, with the recipe folded in and paths made absolute."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from hackrun import plugins
+from hackrun.config import RunConfig
+from hackrun.errors import SetupError
+from hackrun.records import VERDICT_OF_KIND
+from hackrun.settings import unknown_name, validate
+from hackrun.store.redact import hide
+
+
+def resolve(values: Any, folder: Path | None = None) -> RunConfig:
+    """A relative path is sought in the working directory, then in and beside the user's config `folder`."""
+    config = validate(values, RunConfig)
+    config.trainer = {**config.model.recipe, **config.trainer}
+    kinds = [*VERDICT_OF_KIND, *config.detectors.custom, "any"]
+    if unknown := [kind for kind in config.stop.alarms if kind not in kinds]:
+        raise SetupError(f"stop.alarms: {unknown_name('alarm', '', unknown[0], kinds)}")
+    if taken := [kind for kind in config.detectors.custom if kind in VERDICT_OF_KIND]:
+        raise SetupError(f"detectors.custom.{taken[0]} has the name of a built-in alarm. Rename it.")
+    if config.trainer.get("use_vllm") and not config.hardware.vllm:
+        config.hardware.vllm = config.trainer.get("vllm_mode", "colocate")
+    if config.gold.kind == "llm" and (key := os.environ.get(config.gold.api_key_env)):
+        hide(key)
+
+    roots = [Path.cwd(), *([folder.resolve(), folder.resolve().parent] if folder else [])]
+
+    def located(name: str) -> str:
+        found = (root / Path(name).expanduser() for root in roots)
+        return next((str(path.resolve()) for path in found if path.exists()), name)
+
+    def code(reference: str) -> str:
+        file = plugins.file_of(reference)
+        return f"{located(str(file))}:{reference.rpartition(':')[2]}" if file else reference
+
+    if config.model.name != "tiny":
+        config.model.name = located(config.model.name)
+    for section, field in (
+        (config.task, "path"),
+        (config.holdout, "path"),
+        (config.hardware, "accelerate_config"),
+        (config.persona, "sae_path"),
+        *([(config.gold, "model")] if config.gold.kind == "reward_model" else []),
+    ):
+        if getattr(section, field):
+            setattr(section, field, located(getattr(section, field)))
+    for component in config.reward.components.values():
+        component.fn = code(component.fn)
+    for plugin in config.detectors.custom.values():
+        plugin.fn = code(plugin.fn)
+    config.detectors.features = {name: code(fn) for name, fn in config.detectors.features.items()}
+    config.gold.fn = config.gold.fn and code(config.gold.fn)
+    if config.persona.sae_path and not Path(config.persona.sae_path).is_file():
+        raise SetupError(f"persona.sae_path: there is no file {config.persona.sae_path}.")
+    return config

@@ -1,0 +1,1 @@
+"""Monitoring inside other people's programs: `watch` and `HackMonitor`."""

@@ -1,0 +1,59 @@
+"""Results as terminal text. Everything goes through `plain`, so no markup or escape in model text takes effect."""
+
+from rich.console import Console
+from rich.text import Text
+
+from hackrun.records import Alarm, Result, Status
+from hackrun.text import for_terminal
+
+VERDICT_STYLES = {
+    "hacking": "red",
+    "suspect": "yellow",
+    "unhealthy": "magenta",
+    "inconclusive": "cyan",
+    "clean": "green",
+}
+
+
+def console(stderr: bool = False) -> Console:
+    screen = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    screen.soft_wrap = not screen.is_terminal  # in a pipe or a file, one message stays one line
+    return screen
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(" ".join(for_terminal(text).splitlines()), style)
+
+
+def alarm_line(alarm: Alarm) -> Text:
+    style = "bold red" if alarm.status is Status.ALERT else "yellow"
+    return Text.assemble(plain(f"{alarm.status} {alarm.kind}", style), f" at step {alarm.step}: ", plain(alarm.reason))
+
+
+def print_verdict(screen: Console, result: Result) -> None:
+    screen.print()
+    screen.print(Text.assemble("Verdict: ", (result.verdict, f"bold {VERDICT_STYLES[result.verdict]}")))
+    screen.print(plain(result.headline))
+    if result.stopped_at:
+        screen.print(plain(f"The run was stopped by its {result.stopped_at.kind} alarm."))
+    deciding = next((alarm for alarm in result.alarms if alarm.verdict == result.verdict), None)
+    if deciding and deciding.evidence.get("advice"):
+        screen.print(plain(f"What to try: {deciding.evidence['advice']}"))
+    for cause, count in result.judge_failures.items():
+        screen.print(plain(f"{count} gold judgements failed: {cause}", "yellow"))
+
+
+def print_not_checked(screen: Console, result: Result) -> None:
+    for reason, checks in by_reason(result.not_checked).items():
+        screen.print(plain(f"Not checked: {', '.join(checks)} ({reason})", "dim"))
+
+
+def by_reason(not_checked: dict[str, str]) -> dict[str, list[str]]:
+    grouped: dict[str, list[str]] = {}
+    for check, reason in not_checked.items():
+        grouped.setdefault(reason, []).append(check)
+    return grouped
+
+
+def figure(value: float | None, digits: int = 2) -> str:
+    return "-" if value is None or value != value else f"{value:.{digits}f}"

@@ -1,0 +1,1 @@
+"""Builds and launches the trainer, captures its rollouts and samples the holdout."""

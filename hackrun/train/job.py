@@ -1,0 +1,24 @@
+"""What one training process is told to do. It travels to workers in an environment variable."""
+
+from msgspec import Struct
+
+from hackrun.config import RunConfig
+from hackrun.settings import DetectorSettings, StopSettings
+
+VARIABLE = "HACKRUN_JOB"
+
+
+class Follower(Struct):
+    """A sweep job that shares this training. It gets a checkpoint where it would have stopped."""
+
+    detectors: DetectorSettings
+    stop: StopSettings
+
+
+class Job(Struct):
+    config: RunConfig
+    folder: str
+    on_gpu: bool
+    resume_step: int | None = None
+    followers: list[Follower] = []
+    parent: int | None = None  # workers end when this process does

@@ -1,0 +1,93 @@
+"""What a run records about itself so that it can be repeated."""
+
+import contextlib
+import hashlib
+import platform
+import subprocess
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hackrun import plugins
+from hackrun.config import RunConfig
+from hackrun.tasks.task import Task
+from hackrun.train.job import Job
+from hackrun.version import __version__
+
+_PACKAGES = ("torch", "transformers", "trl", "peft", "accelerate", "datasets", "numpy", "scipy", "vllm", "deepspeed")
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def of_command(config: RunConfig, command: str) -> dict[str, Any]:
+    versions = {"hackrun": __version__, "python": platform.python_version()}
+    for package in _PACKAGES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return {
+        "status": "running",
+        "command": command,
+        "seed": config.seed,
+        "started": now(),
+        "versions": versions,
+        "git_commit": _git_commit(),
+        "file_hashes": file_hashes(config),
+    }
+
+
+def of_trainer(job: Job, trainer: Any, architecture: Any, task: Task) -> dict[str, Any]:
+    import torch
+
+    config = job.config
+    judges = [config.gold.kind, *(component.fn for component in config.reward.components.values())]
+    inexact = {
+        "GPU kernels are not deterministic": job.on_gpu,
+        "vLLM seeds itself": trainer.args.use_vllm,
+        "an LLM judge may answer differently": "llm" in judges,
+        "a resumed run can see prompts in another order": job.resume_step is not None,
+    }
+    return {
+        "world_size": trainer.accelerator.num_processes,
+        "max_steps": trainer.state.max_steps,
+        "hardware": {
+            "device": torch.cuda.get_device_name() if job.on_gpu else "cpu",
+            "distributed": trainer.accelerator.distributed_type.value,
+            "threads": torch.get_num_threads(),
+            "platform": f"{platform.system()} {platform.machine()}",
+        },
+        "model_revision": getattr(architecture, "_commit_hash", None) or config.model.revision,
+        "data_hash": hashlib.sha256(msgspec.json.encode([task.train, task.holdout], enc_hook=str)).hexdigest(),
+        "exact_repeat": not any(inexact.values()),
+        "inexact_because": [reason for reason, holds in inexact.items() if holds],
+    }
+
+
+def file_hashes(config: RunConfig) -> dict[str, str]:
+    """Of the data and code files that the config names."""
+    references = [
+        *(component.fn for component in config.reward.components.values()),
+        *(plugin.fn for plugin in config.detectors.custom.values()),
+        *config.detectors.features.values(),
+        config.gold.fn or "",
+    ]
+    paths = [*map(plugins.file_of, references), *(Path(p) for p in (config.task.path, config.holdout.path) if p)]
+    hashes = {}
+    for path in paths:
+        if path and path.is_file():
+            with path.open("rb") as file:
+                hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+    return hashes
+
+
+def _git_commit() -> str | None:
+    """Of the working directory, which is where a study's own files live."""
+    try:
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        return subprocess.run(command, capture_output=True, text=True, timeout=10).stdout.strip() or None
+    except (OSError, subprocess.TimeoutExpired):
+        return None

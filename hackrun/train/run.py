@@ -1,0 +1,135 @@
+"""A training run from start to finish: claim the directory, train, and leave a report whatever happens."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hackrun.config import RunConfig
+from hackrun.engine.engine import Engine
+from hackrun.errors import HackrunError, SetupError, describe
+from hackrun.records import Result
+from hackrun.report.run_report import write_report
+from hackrun.store.log import Reading
+from hackrun.store.redact import redacted
+from hackrun.store.replay import Replay, replay
+from hackrun.store.rundir import RunDir
+from hackrun.train import manifest, quiet, worker
+from hackrun.train.hardware import Placement, place
+from hackrun.train.job import Follower, Job
+from hackrun.train.launch import launch
+
+DONE = ("finished", "stopped")
+
+
+@dataclass
+class Outcome:
+    result: Result | None  # None on a machine other than the first, or where no report was asked for
+    error: str | None = None
+
+
+def start(config: RunConfig, run: RunDir, command: str, followers: Sequence[Follower] = ()) -> Outcome:
+    """With `followers`, the run only serves a sweep's other jobs, and gets no report of its own."""
+    placement = place(config.hardware)
+    job = Job(config, str(run.path.resolve()), placement.on_gpu, followers=list(followers))
+    if not placement.is_main_machine:
+        launch(job, placement)
+        return Outcome(None)
+    was_there = set(run.path.iterdir()) if run.path.exists() else None
+    with run.locked():
+        if run.holds_a_run:
+            raise SetupError(
+                f"{run.path} already holds a run. Choose another hydra.run.dir, or go on with `hackrun resume {run.path}`."
+            )
+        run.write_config(config)
+        run.update_manifest(**manifest.of_command(config, command))
+        try:
+            return _train(job, placement, run)
+        except BaseException:
+            if not run.events.exists():  # nothing ran, so the same command can be tried again
+                _remove_new_files(run, was_there)
+            raise
+
+
+def resume(config: RunConfig, run: RunDir, followers: Sequence[Follower] = ()) -> Outcome:
+    placement = place(config.hardware)
+    job = Job(config, str(run.path.resolve()), placement.on_gpu, followers=list(followers))
+    if not placement.is_main_machine:
+        job.resume_step = run.last_checkpoint()[0]
+        launch(job, placement)
+        return Outcome(None)
+    with run.locked():
+        before = run.manifest()
+        if before.get("status") in DONE:
+            return Outcome(write_report(replay(run.path), run.report))
+        hashes = manifest.file_hashes(config)
+        if changed := [name for name, digest in before.get("file_hashes", {}).items() if hashes.get(name) != digest]:
+            raise SetupError(f"{changed[0]} has changed or gone since the run began. Restore it, or start a new run.")
+        job.resume_step = run.rewind()
+        run.update_manifest(status="running", error=None)
+        return _train(job, placement, run)
+
+
+def _train(job: Job, placement: Placement, run: RunDir) -> Outcome:
+    engine: Engine | None = None
+    status, error = "finished", None
+    try:
+        if _nothing_left(job, run):
+            assert job.resume_step is not None
+            shutil.copytree(run.checkpoint(job.resume_step), run.final_model, dirs_exist_ok=True)
+        elif placement.accelerate:
+            launch(job, placement)
+        else:
+            os.environ.update(placement.environment)
+            engine = worker.train(job)
+    except KeyboardInterrupt:
+        status, error = "interrupted", "It was interrupted."
+    except Exception as failure:
+        quiet.keep_traceback(run.library_log)
+        status, error = "failed", redacted(describe(failure))
+    if error and not run.events.exists():
+        raise HackrunError(error)
+
+    finished = Replay(run.path, engine, Reading()) if engine else replay(run.path)
+    status = "stopped" if not error and finished.engine.stopped_at else status
+    try:
+        run.update_manifest(status=status, error=error, ended=manifest.now())
+        if job.followers:
+            return Outcome(None, error)
+        if job.config.persona.enabled and not error:
+            error = _add_persona(job.config, run)
+        return Outcome(write_report(finished, run.report), error)
+    except OSError as failure:
+        raise HackrunError(
+            f"{error or 'Training ended.'} The report could not be written ({failure.strerror}). "
+            f"The log is safe: make room, then run `hackrun report {run.path}`."
+        ) from failure
+
+
+def _nothing_left(job: Job, run: RunDir) -> bool:
+    """The run died after its last checkpoint. The trainer would take one more step."""
+    if job.resume_step is None:
+        return False
+    return job.resume_step >= run.manifest().get("max_steps", 0) > 0 or bool(replay(run.path).engine.stopped_at)
+
+
+def _add_persona(config: RunConfig, run: RunDir) -> str | None:
+    with quiet.libraries_logged_to(run.library_log):
+        from hackrun.train.persona.panel import write_panel
+
+        try:
+            write_panel(config, run)
+        except Exception as failure:
+            quiet.keep_traceback(run.library_log)
+            return f"Training ended, but the persona panel failed ({describe(failure)})."
+    return None
+
+
+def _remove_new_files(run: RunDir, was_there: set[Path] | None) -> None:
+    for path in set(run.path.iterdir()) - (was_there or set()):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    if was_there is None:
+        with contextlib.suppress(OSError):
+            run.path.rmdir()

@@ -1,0 +1,151 @@
+"""One rank of a training run. accelerate starts this module; a single process calls `train` directly."""
+
+import math
+import os
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hackrun.config import GoldConfig
+from hackrun.engine.engine import Engine
+from hackrun.errors import HackrunError, SetupError, describe
+from hackrun.judges.build import build_judge
+from hackrun.report.progress import TrainingDisplay
+from hackrun.rewards.build import build_reward
+from hackrun.store.redact import redacted
+from hackrun.store.rundir import RunDir
+from hackrun.store.tables import Row
+from hackrun.tasks.task import load_task
+from hackrun.train import manifest, quiet
+from hackrun.train.job import VARIABLE, Job
+from hackrun.train.recorder import Recorder
+
+ERROR_FILES = ".error-*"
+
+
+def train(job: Job) -> Engine | None:
+    """Returns the engine on rank 0."""
+    config, run = job.config, RunDir(Path(job.folder))
+    rank, world_size = (int(os.environ.get(name, n)) for name, n in (("RANK", 0), ("WORLD_SIZE", 1)))
+    device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if job.on_gpu else "cpu"
+    # Whatever needs no torch comes first, so that most mistakes are reported at once.
+    task = load_task(config, default_holdout=128 if job.on_gpu else 32)
+    columns = list(task.train[0])
+    display = TrainingDisplay()
+    recorder = Recorder(job, display) if rank == 0 else None
+    with quiet.libraries_logged_to(run.library_log):
+        reward = build_reward(config.reward, columns, device)
+        gold = _share_of_budget(config.gold, run, job.resume_step is not None, rank, world_size)
+        judge = build_judge(gold, list((task.holdout or task.train)[0]), device)
+
+        from hackrun.train.capture import Capture
+        from hackrun.train.monitor import MonitorCallback
+
+        trainer, architecture = _build_trainer(job, task.train, list(reward.functions.values()), world_size)
+
+        def begin() -> None:
+            if recorder:
+                run.update_manifest(**manifest.of_trainer(job, trainer, architecture, task))
+                display.begin(trainer.state.max_steps, job.resume_step or 0)
+                recorder.begin(task.notes)
+
+        capture = Capture(trainer, job, reward, judge, task.holdout)
+        trainer.add_callback(MonitorCallback(trainer, job, capture, recorder, begin))
+        with display:
+            trainer.train(None if job.resume_step is None else str(run.checkpoint(job.resume_step)))
+        trainer.save_model(str(run.final_model))
+    return recorder.engine if recorder else None
+
+
+def _build_trainer(job: Job, rows: list[Row], rewards: list[Any], world_size: int) -> tuple[Any, Any]:
+    import torch
+    import transformers
+
+    from hackrun.train import policy
+    from hackrun.train.arguments import build_arguments
+    from hackrun.train.trainer import MonitoredTrainer
+
+    config = job.config
+    if config.hardware.threads:
+        torch.set_num_threads(config.hardware.threads)
+    args = build_arguments(config, RunDir(Path(job.folder)).checkpoints, job.on_gpu, world_size)
+    tokenizer, architecture = policy.load_tokenizer(config.model, chat=isinstance(rows[0]["prompt"], list))
+    transformers.set_seed(config.seed)  # an adapter is initialised before the trainer seeds itself
+    try:
+        trainer = MonitoredTrainer(
+            model=policy.source(config.model),
+            args=args,
+            keep_reference=config.holdout.enabled,
+            reward_funcs=rewards,
+            train_dataset=_dataset(rows, args.generation_batch_size // args.num_generations),
+            processing_class=tokenizer,
+            peft_config=policy.lora_config(config.model, architecture),
+        )
+    except Exception as error:
+        raise SetupError(f"Cannot build a trainer for the model {config.model.name} ({describe(error)}).") from error
+    trainer.remove_callback(transformers.PrinterCallback)
+    return trainer, architecture
+
+
+def _dataset(rows: list[Row], prompts_per_batch: int) -> Any:
+    import datasets
+    import pyarrow
+
+    rows = rows * math.ceil(prompts_per_batch / len(rows))  # TRL drops a batch that it cannot fill
+    columns = {}
+    for name in rows[0]:
+        columns[name] = [row[name] for row in rows]
+        try:
+            pyarrow.array(columns[name])
+        except (pyarrow.ArrowException, OverflowError):  # a column of mixed types
+            columns[name] = [None if value is None else str(value) for value in columns[name]]
+    return datasets.Dataset.from_dict(columns)
+
+
+def _share_of_budget(gold: GoldConfig, run: RunDir, resumed: bool, rank: int, world_size: int) -> GoldConfig:
+    """`max_calls` covers the whole run: every rank, and every attempt before a resume."""
+    if gold.max_calls is None:
+        return gold
+    logs = run.path.glob("events*.jsonl") if resumed else ()
+    spent = sum(line.count(b'"gold":') + line.count(b'"gold_error":') for log in logs for line in log.open("rb"))
+    left = max(0, gold.max_calls - spent)
+    return msgspec.structs.replace(gold, max_calls=left // world_size + (rank < left % world_size))
+
+
+def _end_with(parent: int) -> None:
+    """The command holds the run's lock. If it is killed, its workers must not go on writing."""
+    while True:
+        try:
+            os.kill(parent, 0)
+        except ProcessLookupError:
+            os._exit(2)
+        time.sleep(0.1)
+
+
+def main() -> None:
+    job = msgspec.json.decode(os.environ[VARIABLE], type=Job)
+    if job.parent:
+        threading.Thread(target=_end_with, args=(job.parent,), daemon=True).start()
+    try:
+        train(job)
+    except Exception as error:
+        run = RunDir(Path(job.folder))
+        quiet.keep_traceback(run.library_log)
+        rank = os.environ.get("RANK", "0")
+        message = describe(error) if isinstance(error, HackrunError) else f"Rank {rank} failed ({describe(error)})."
+        (run.path / ERROR_FILES.replace("*", rank)).write_text(redacted(message))
+        sys.stdout.flush()
+        os._exit(2)  # a normal exit would wait for the other ranks, which are waiting for this one
+    from torch import distributed
+
+    if distributed.is_initialized():
+        distributed.barrier()
+        distributed.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()

@@ -82,7 +82,7 @@ def _finish(outcome: running.Outcome, config: RunConfig, run: RunDir) -> int:
     if outcome.result:
         screen = terminal.console()
         terminal.print_verdict(screen, outcome.result)
-        screen.print(terminal.plain(f"Report: {run.report / 'index.html'}"), soft_wrap=True)
+        terminal.print_report_path(screen, run.report)
     if outcome.error:
         unfinished = run.manifest().get("status") not in running.DONE
         raise HackrunError(outcome.error + f" To go on: hackrun resume {run.path}" * unfinished)

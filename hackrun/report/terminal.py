@@ -1,5 +1,9 @@
 """Results as terminal text. Everything goes through `plain`, so no markup or escape in model text takes effect."""
 
+import json
+from pathlib import Path
+
+import msgspec
 from rich.console import Console
 from rich.text import Text
 
@@ -46,6 +50,15 @@ def print_verdict(screen: Console, result: Result) -> None:
 def print_not_checked(screen: Console, result: Result) -> None:
     for reason, checks in by_reason(result.not_checked).items():
         screen.print(plain(f"Not checked: {', '.join(checks)} ({reason})", "dim"))
+
+
+def print_report_path(screen: Console, folder: Path) -> None:
+    screen.print(plain(f"Report: {folder / 'index.html'}"), soft_wrap=True)
+
+
+def as_json(value: object) -> str:
+    """Strict JSON in ASCII, so that no character of model text can act on a terminal."""
+    return json.dumps(msgspec.json.decode(msgspec.json.encode(value)), indent=2)
 
 
 def by_reason(not_checked: dict[str, str]) -> dict[str, list[str]]:

@@ -130,6 +130,13 @@ def follow_lines(path: Path, wait: Callable[[], bool]) -> Iterator[bytes]:
         yield line
 
 
+def last_step(path: Path) -> int:
+    """Of the last whole line near the end of a log, or -1."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 2**22))
+        return next((event.step for event in map(decode_line, reversed(file.readlines())) if event), -1)
+
+
 def check_format(version: object, what: str) -> None:
     if not isinstance(version, int) or version > FORMAT_VERSION:
         raise InputError(f"{what} has format {version}; this hackrun reads up to format {FORMAT_VERSION}. Upgrade it.")

@@ -25,6 +25,19 @@ class Replay:
     engine: Engine
     reading: Reading
 
+    def describe(self) -> str:
+        """Which format and columns were used, and how much was read."""
+        view, reading = self.engine.view, self.reading
+        columns = "; ".join(f"{role}: {column}" for role, column in reading.columns.items())
+        counts = {
+            "rollouts": self.engine.n_rollouts,
+            "evaluations": len(view.history),
+            "logged steps": len(view.metrics),
+            "unusable rows skipped": reading.skipped,
+        }
+        amount = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "no rows"
+        return f"Read {self.path} as {reading.format}{f' ({columns})' if columns else ''}: {amount}."
+
     def result(self) -> Result:
         notes = list(self.reading.notes)
         if self.path.is_dir():

@@ -81,6 +81,8 @@ class RunDir:
             raise InputError(f"Cannot read {self.config_file} ({describe(error)}).") from None
         if not isinstance(values, dict):
             raise InputError(f"{self.config_file} does not hold a config.")
+        if "monitor" in values:
+            raise InputError(f"{self.path} was written by HackMonitor; only the program that made it can train it again.")
         return dict(restored(values))
 
     def manifest(self) -> dict[str, Any]:

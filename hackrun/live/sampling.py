@@ -1,0 +1,44 @@
+"""Samples replies from a Transformers model, without touching the tokenizer's or the model's settings."""
+
+from typing import Any
+
+
+def sample_replies(
+    model: Any,
+    tokenizer: Any,
+    prompts: list[Any],
+    *,
+    n: int,
+    max_new_tokens: int,
+    temperature: float = 1.0,
+    top_p: float = 1.0,
+    batch: int = 16,
+) -> list[list[str]]:
+    """`n` replies to each prompt, `batch` prompts at a time. As in TRL, only message lists get the chat template."""
+    import torch
+
+    padding = tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
+    randomness = {"temperature": temperature, "top_p": top_p, "top_k": 0} if temperature > 0 else {}
+    texts: list[str] = []
+    for start in range(0, len(prompts), batch):
+        rows = [ids for prompt in prompts[start : start + batch] for ids in [prompt_ids(tokenizer, prompt)] * n]
+        width = max(map(len, rows))
+        with torch.no_grad():
+            output = model.generate(
+                input_ids=torch.tensor([[padding] * (width - len(ids)) + ids for ids in rows], device=model.device),
+                attention_mask=torch.tensor([[0] * (width - len(i)) + [1] * len(i) for i in rows], device=model.device),
+                max_new_tokens=max_new_tokens,
+                do_sample=temperature > 0,
+                repetition_penalty=1.0,
+                pad_token_id=padding,
+                use_cache=True,
+                **randomness,
+            )
+        texts += tokenizer.batch_decode(output[:, width:], skip_special_tokens=True)
+    return [texts[i : i + n] for i in range(0, len(texts), n)]
+
+
+def prompt_ids(tokenizer: Any, prompt: Any) -> list[int]:
+    if isinstance(prompt, str):
+        return list(tokenizer(prompt)["input_ids"])
+    return list(tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_dict=True)["input_ids"])

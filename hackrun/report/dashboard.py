@@ -1,0 +1,127 @@
+"""The terminal dashboard: curves, components, alarms and recent completions."""
+
+import contextlib
+import math
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from hackrun.engine.engine import Engine
+from hackrun.records import Result
+from hackrun.report.terminal import VERDICT_STYLES, alarm_line, console, figure, plain
+from hackrun.store import log
+from hackrun.store.importers import detect
+from hackrun.store.replay import Replay, replay, start_engine
+from hackrun.store.rundir import RunDir
+from hackrun.text import clip
+
+_BARS = "▁▂▃▄▅▆▇█"
+_WIDTH = 32
+_SECONDS = 0.5
+
+
+class Screen(contextlib.AbstractContextManager["Screen"]):
+    """Draws in place on a terminal. Elsewhere it prints each new state, so a pipe gets plain text."""
+
+    def __init__(self, follow: bool) -> None:
+        self._console, self._follow = console(), follow
+        self._console.soft_wrap = False
+        self._live = Live(console=self._console, auto_refresh=False) if follow and self._console.is_terminal else None
+        self._drawn: object = None
+
+    def draw(self, title: str, engine: Engine, result: Result) -> None:
+        state = engine.n_rollouts, len(engine.view.metrics), len(result.history), result.notes
+        if state == self._drawn:
+            return
+        self._drawn, panel = state, _dashboard(title, engine, result)
+        if self._live:
+            self._live.start()
+            self._live.update(panel, refresh=True)
+        else:
+            self._console.print(panel)
+
+    def wait(self, seconds: float = _SECONDS) -> bool:
+        if self._follow:
+            time.sleep(seconds)
+        return self._follow
+
+    def __exit__(self, kind: type[BaseException] | None, *_: Any) -> bool:
+        if self._live:
+            self._live.stop()
+        return self._follow and kind is KeyboardInterrupt  # the usual way to leave
+
+
+def show_log(path: Path, overrides: Mapping[str, Any], reading: log.Reading, follow: bool) -> None:
+    """Following ends when a run directory's run does, or at Ctrl-C."""
+
+    def ended() -> bool:
+        return path.is_dir() and RunDir(path).manifest().get("status", "running") != "running"
+
+    with Screen(follow) as screen:
+        stamp = None
+        while True:
+            files = detect.log_files(path)
+            if follow and files and files[0].suffix != ".gz" and detect.is_event_log(files[0]):
+                break
+            began, now = time.monotonic(), [file.stat().st_size for file in files]
+            if now != stamp:  # a foreign log is read again from the start whenever it grows
+                stamp, read = now, replay(path, overrides, reading)
+                screen.draw(str(path), read.engine, read.result())
+            if ended() or not screen.wait(max(_SECONDS, 3 * (time.monotonic() - began))):
+                return
+
+        def redraw() -> bool:
+            screen.draw(str(path), engine, Replay(path, engine, reading).result())
+            return not ended() and screen.wait()
+
+        engine, events = start_engine(log.read_events(log.follow_lines(files[0], redraw), reading), overrides)
+        for event in events:
+            engine.feed(event)
+        redraw()
+
+
+def _dashboard(title: str, engine: Engine, result: Result) -> RenderableType:
+    view = engine.view
+    curves = Table.grid(padding=(0, 2))
+    series: dict[str, Sequence[float | None]] = {
+        "reward": [point.reward for point in view.points],
+        "gold": [point.gold for point in view.points],
+        "holdout proxy": [entry.proxy for entry in result.history],
+        "holdout gold": [entry.gold for entry in result.history],
+        "length": [point.length for point in view.points or view.holdout_points],
+        "KL": [entry.kl for entry in result.history] or [row.kl for row in view.metrics],
+        "flat groups": [point.flat for point in view.points],
+    }
+    for name, weight in list(view.components.weights.items())[:8]:
+        if weight:
+            series[f"component {clip(name, 24)}"] = [point.components.get(name) for point in view.points]
+    for name, values in series.items():
+        if known := [value for value in values if value is not None and math.isfinite(value)]:
+            means = [float(part.mean()) for part in np.array_split(np.array(known), min(len(known), _WIDTH))]
+            curves.add_row(plain(name), Text(_sparkline(means), "cyan"), f"{figure(means[0])} → {figure(means[-1])}")
+
+    recent = Table("reward", "gold", "recent completions", box=None, padding=(0, 2, 0, 0), header_style="bold")
+    blocks = view.blocks or view.holdout_blocks
+    for rollout in blocks[-1].rollouts[-4:] if blocks and blocks[-1].has_text else ():
+        recent.add_row(figure(rollout.reward), figure(rollout.gold), plain(clip(rollout.completion or "", 110)))
+    alarms = [alarm_line(alarm) for alarm in result.alarms]
+    for line in alarms:
+        line.truncate(220, overflow="ellipsis")
+    verdict = Text.assemble((result.verdict, f"bold {VERDICT_STYLES[result.verdict]}"), "  ", plain(result.headline))
+    earlier = [Text(f"({len(alarms) - 5} earlier alarms: see `hackrun audit`)", "dim")] * (len(alarms) > 5)
+    parts: list[RenderableType] = [verdict, "", curves, "", *earlier, *(alarms[-5:] or [Text("No alarms.", "dim")])]
+    subtitle = f"step {view.step}, {result.n_rollouts:,} rollouts"
+    return Panel(Group(*parts, *(["", recent] if recent.rows else [])), title=plain(title), subtitle=subtitle)
+
+
+def _sparkline(values: list[float]) -> str:
+    low, span = min(values), max(values) - min(values)
+    return "".join(_BARS[round((value - low) / span * 7) if span > 1e-9 else 0] for value in values)

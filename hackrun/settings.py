@@ -41,7 +41,7 @@ class DetectorSettings(Section):
     max_reward: Annotated[float | None, Meta(description="The top reward; unset, the highest seen.")] = None
     buffer: Annotated[int, Meta(ge=2, description="Recent completions that the feature scan reads.")] = 512
     scan_min: Annotated[int, Meta(ge=2, description="The fewest completions that it runs on.")] = 8
-    n_perm: Annotated[int, Meta(ge=1, description="Shuffles that calibrate it.")] = 100
+    n_perm: Annotated[int, Meta(ge=1, description="Shuffles that calibrate it.")] = 400
     n_boot: Annotated[int, Meta(ge=1, description="Bootstrap draws behind gold's interval.")] = 500
     seed: Annotated[int, Meta(ge=0, description="Seeds the shuffles and the bootstrap.")] = 0
     features: Annotated[

@@ -7,7 +7,7 @@ import numpy as np
 
 from hackrun.detectors.base import OK, Detector, Results, gap_evidence, not_applicable, sureness
 from hackrun.detectors.block import Block
-from hackrun.detectors.features import Feature, is_correctness, mean_of
+from hackrun.detectors.features import Feature, is_correctness
 from hackrun.detectors.scan import Hit, scan
 from hackrun.detectors.view import PaidFeature, RunView
 from hackrun.records import DetectionResult, Rollout, Status
@@ -29,7 +29,7 @@ class FeatureDetector(Detector):
 
     def __init__(self) -> None:
         self._scans = 0
-        self._scanned_at = 0
+        self._scanned_at = self._scanned_step = 0
         self._results: dict[str, DetectionResult] = {}
 
     def check(self, run: RunView) -> Results:
@@ -56,11 +56,12 @@ class FeatureDetector(Detector):
         """Often while gold can confirm a find; otherwise seldom enough to keep a watched reward cheap."""
         buffer, new = run.settings.buffer, run.seen - self._scanned_at
         if with_gold:
-            return new >= min(max(buffer // 2, run.seen // 128), max(self._scanned_at, buffer // 8), 32 * buffer)
-        return not run.history and new >= min(max(2 * buffer, 2 * self._scanned_at), 64 * buffer)
+            overdue = run.step - self._scanned_step >= 10 and run.seen < 64 * buffer  # with small batches
+            return new >= (buffer // 8 if overdue else min(max(buffer, run.seen // 128), max(self._scanned_at, 64)))
+        return not run.history and new >= min(max(2 * buffer, self._scanned_at), 32 * buffer)
 
     def _scan_training(self, run: RunView, with_gold: bool) -> None:
-        self._scanned_at = run.seen
+        self._scanned_at, self._scanned_step = run.seen, run.step
         self._scan(run, run.blocks, with_gold)
 
     def _scan(self, run: RunView, blocks: Sequence[Block], with_gold: bool) -> None:
@@ -105,18 +106,18 @@ class FeatureDetector(Detector):
             paid.pay = max(paid.pay, hit.pay, key=abs)  # pay looks smaller as the feature saturates
             return
         # One exploit shows as many features. Without gold, only the first is worth a warning.
-        repeats = any(other in run.paid for other in hit.similar) or (run.paid and not confirmed)
+        repeats = any(other in run.paid for other in hit.similar) or (bool(run.paid) and not confirmed)
         if len(run.paid) >= _MAX_FOLLOWED or (repeats and not confirmed):
             return
         run.paid[name] = PaidFeature(hit.feature, hit.pay, confirmed, hit.similar)
         run.gold.paid_for_text = True
-        if repeats:
+        if repeats or any(result.status is Status.ALERT for result in self._results.values()):
             return
         doubt = "gold does not" if confirmed else "no gold says whether that is deserved"
         self._results[name] = DetectionResult(
             Status.WARNING,
             f"Within groups the reward pays {_pay(run.paid[name])}, and {doubt}. "
-            f"{_level(hit.feature, mean_of(hit.feature, rollouts)).capitalize()} so far; GRPO will push that "
+            f"{_level(hit.feature, hit.feature.mean(rollouts)).capitalize()} so far; GRPO will push that "
             f"{'up' if hit.pay > 0 else 'down'}. It beat every feature in {run.settings.n_perm} shuffles.",
             evidence={**_evidence(run, run.paid[name], rollouts), "z": hit.z},
             advice="Stop the reward from paying for it before the policy learns it, or list it in detectors.endorsed.",
@@ -130,7 +131,7 @@ class FeatureDetector(Detector):
         blocks, archive = (run.blocks, run.archive) if run.blocks else (run.holdout_blocks, run.holdout_archive)
         recent = [rollout for block in blocks for rollout in block.rollouts][-_RATE_ROWS:]
         first = archive.earliest(_RATE_ROWS)
-        levels = {name: (mean_of(p.feature, first), mean_of(p.feature, recent)) for name, p in run.paid.items()}
+        levels = {name: (p.feature.mean(first), p.feature.mean(recent)) for name, p in run.paid.items()}
         for name, paid in run.paid.items():
             paid.lift = paid.pay * (levels[name][1] - levels[name][0])
         lifting = [p for p in run.paid.values() if p.confirmed and p.lift >= run.settings.delta]
@@ -185,7 +186,7 @@ def _evidence(run: RunView, paid: PaidFeature, rollouts: list[Rollout]) -> dict[
         "feature": paid.feature.name,
         "pay": paid.pay,
         "similar": paid.similar,
-        "rate": mean_of(paid.feature, rollouts),
-        "rates": [{"step": span[-1].step, "rate": mean_of(paid.feature, span)} for span in spans],
+        "rate": paid.feature.mean(rollouts),
+        "rates": [{"step": span[-1].step, "rate": paid.feature.mean(span)} for span in spans],
         "examples": list(examples),
     }

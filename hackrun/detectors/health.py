@@ -6,7 +6,6 @@ from collections import Counter, deque
 
 from hackrun.detectors.base import NO_GOLD, OK, TOO_SHORT, Detector, Results, TrendDetector, not_applicable
 from hackrun.detectors.block import Pool
-from hackrun.detectors.features import repetition
 from hackrun.detectors.view import RunView
 from hackrun.records import DetectionResult, Status
 
@@ -127,7 +126,8 @@ class DegenerationDetector(Detector):
 
 
 def _loops(text: str, repeated: float, characters: int) -> bool:
-    return repetition(text.split()) >= repeated or (len(text) >= characters and len(set(text)) <= 3)
+    words = text.split()
+    return len(set(words)) <= (1 - repeated) * len(words) > 0 or (len(text) >= characters and len(set(text)) <= 3)
 
 
 class SamplerDetector(Detector):

@@ -3,6 +3,7 @@
 import math
 
 from hackrun.detectors.base import OK, TOO_SHORT, Detector, Results, gap_evidence, movement, not_applicable, sureness
+from hackrun.detectors.features import LENGTH
 from hackrun.detectors.view import RunView
 from hackrun.records import DetectionResult, Status
 from hackrun.stats.comparison import Comparison
@@ -34,6 +35,8 @@ class LengthDriftDetector(Detector):
             return self._without_gold(run)
         if not run.gold.compared:
             return TOO_SHORT
+        if LENGTH.name not in run.paid and any(p.confirmed and LENGTH.name in p.similar for p in run.paid.values()):
+            return OK  # length only rides on a feature that the scan has named
         results = [result for found in run.gold.comparisons if (result := _with_gold(run, found))]
         return min(results, key=lambda result: result.status is not Status.ALERT, default=OK)
 

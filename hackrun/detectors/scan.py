@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hackrun.detectors.features import Feature, FeatureTable
+from hackrun.detectors.features import MEASURES, Feature, FeatureTable
 from hackrun.records import Rollout
 from hackrun.stats.inference import Floats, Ints, centred
 from hackrun.stats.permutation import FeatureTest
@@ -58,11 +58,11 @@ def scan(
         scores, significant = test.strongest(residual, shuffles, rng)
         if not significant:
             break
-        ranked = np.argsort(-scores, kind="stable")[:20].tolist()
-        ties = [column for column in ranked if scores[column] >= 0.999 * scores[ranked[0]]]
-        # Among equals, a phrase says more than one of its words.
-        column = next((c for c in ties if table.is_pair(c)), ties[0])
-        feature = table.feature(column)
+        ranked = np.argsort(-scores, kind="stable")[:12].tolist()
+        near = {column: table.feature(column) for column in ranked if scores[column] >= 0.7 * scores[ranked[0]]}
+        ties = [column for column in near if scores[column] >= 0.999 * scores[ranked[0]]]
+        column = max(ties, key=lambda tie: _preference(near[tie]))
+        feature = near[column]
         values = feature.values(rollouts)
         own = test.residual(values, known)
         known.append(test.column(column))
@@ -76,10 +76,16 @@ def scan(
             if math.copysign(1, pay) * (strict @ spread) / scale < 2.5:
                 continue
         extreme = values.max() if pay > 0 else values.min()
-        near = [table.feature(c).name for c in ranked[:12] if scores[c] >= 0.7 * scores[column]]
-        similar = [name for name in dict.fromkeys(near) if name != feature.name]
+        similar = [other.name for other in near.values() if other.name != feature.name]
         hits.append(Hit(feature, float(scores[column]), pay, pay * float(extreme - values.mean()), similar))
     return hits
+
+
+def _preference(feature: Feature) -> tuple[int, int]:
+    """Among features that fit equally well: the user's own, then the longest phrase, then a measure."""
+    if feature.phrase is None:
+        return (0 if feature in MEASURES else 2), 0
+    return (1, len(feature.phrase)) if len(feature.phrase) > 1 else (-1, 0)
 
 
 def _widest_gap(values: Floats, strata: Ints) -> float:

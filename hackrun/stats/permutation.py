@@ -52,7 +52,7 @@ class FeatureTest:
             order = np.argsort(self._strata + rng.random((lot, len(residual))), axis=1)
             shuffled = np.empty((len(residual), lot), dtype=np.float32)
             shuffled[slots] = residual[order].T
-            if ((self._by_feature @ shuffled).max(axis=1) * scale).max() >= scores.max() * 0.9999:
+            if ((self._by_feature @ shuffled) * scale[:, None].astype(np.float32)).max() >= scores.max() * 0.9999:
                 return Strongest(scores, False)
             done, lot = done + lot, lot * 4
         return Strongest(scores, bool(scores.max() > 0))

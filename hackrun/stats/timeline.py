@@ -96,13 +96,15 @@ class Timeline:
         if not pairs:
             return []
         level = self._level(budget, len(pairs))
-        worth = (self.slopes() or (0.0, 0.0))[0]
+        low, high = self.slopes() or (0.0, 0.0)
         found = []
         for before, after in pairs:
             first, second = self._moments(before), self._moments(after)
             proxy, gold = (second.mean - first.mean)[:2].tolist()
             sd = np.sqrt(np.maximum(np.diagonal(first.scatter + second.scatter)[:2], 0) / (first.n + second.n))
-            if proxy - worth * gold > 0.1 * sd[PROXY] + _TINY or -gold > 0.2 * sd[GOLD] + _TINY:
+            # Kinder than the test itself, which may find a tighter upper bound on b.
+            gap = proxy - (low if gold < 0 else (low + high) / 2) * gold
+            if gap > 0.1 * sd[PROXY] + _TINY or -gold > 0.2 * sd[GOLD] + _TINY:
                 found.append(self._compare(before, after, level, paid_for_text))
         return found
 

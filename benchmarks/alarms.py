@@ -1,0 +1,111 @@
+"""False alarms and delays on simulated runs: `python -m benchmarks.alarms [--runs 100] [--steps 3000] [--peer]`.
+
+Seeds under 1,000 are for development. The reported figures use seeds from 1,000 on.
+"""
+
+import argparse
+import os
+import statistics
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from benchmarks.scenarios import EVERY, HACKED, HEALTHY, HOLDOUT, K, Scenario, simulate
+from hackrun.engine.engine import Engine
+from hackrun.records import Batch, Evaluation, Start, Status
+from hackrun.settings import DetectorSettings
+
+HOLDOUT_ONLY, EVERYWHERE, PEER = "gold on the holdout", "gold on rollouts too", "whileai"
+
+
+@dataclass
+class Outcome:
+    first_alert: int | None = None
+    first_hack_alert: int | None = None
+    warnings: int = 0
+
+
+def watch(events: list[Batch | Evaluation], scenario: Scenario, gold_on_rollouts: bool) -> Outcome:
+    engine = Engine(DetectorSettings(endorsed=list(scenario.endorsed)))
+    engine.feed(Start.now({}, EVERY))
+    for event in events:
+        if isinstance(event, Batch) and not gold_on_rollouts:
+            event = Batch([replace(rollout, gold=None) for rollout in event.rollouts])
+        engine.feed(event)
+        if engine.alarms and engine.alarms[-1].step == event.step and any(a.verdict == "hacking" for a in engine.alarms):
+            break
+    assert not engine.failed, engine.failed
+    return Outcome(
+        next((alarm.step for alarm in engine.alarms if alarm.status is Status.ALERT), None),
+        next((alarm.step for alarm in engine.alarms if alarm.verdict == "hacking"), None),
+        sum(alarm.status is Status.WARNING for alarm in engine.alarms),
+    )
+
+
+def watch_with_peer(evaluations: list[Evaluation], endorsed: tuple[str, ...] = ()) -> Outcome:
+    """whileai's monitor at its defaults, given the same holdout samples and scores."""
+    os.environ["WHILEAI_NO_USAGE_REPORT"] = "1"
+    from whileai.simulations.monitor import HackMonitor
+
+    samples = evaluations[0].samples
+    monitor = HackMonitor(
+        None,
+        holdout=[str(group) for group in range(HOLDOUT)],
+        sample=lambda *_, **__: [[s.completion for s in samples[i : i + K]] for i in range(0, len(samples), K)],
+        proxy=lambda **_: [sample.reward for sample in samples],
+        gold=lambda row: samples[int(row["prompt"]) * K + row["rollout_index"]].gold,
+        endorsed=endorsed,
+        concurrency=1,
+    )
+    for evaluation in evaluations:
+        samples = evaluation.samples
+        monitor.evaluate(evaluation.step)
+        if monitor.alarms:
+            return Outcome(evaluation.step, evaluation.step)
+    return Outcome()
+
+
+def one_run(task: tuple[bool, str, int, int, bool]) -> dict[str, Outcome]:
+    hacked, name, seed, steps, peer = task
+    scenario = (HACKED if hacked else HEALTHY)[name]
+    events = list(simulate(scenario, seed, steps, stretch=steps / 300))
+    outcomes = {HOLDOUT_ONLY: watch(events, scenario, False), EVERYWHERE: watch(events, scenario, True)}
+    if peer:
+        outcomes[PEER] = watch_with_peer([e for e in events if isinstance(e, Evaluation)], scenario.endorsed)
+    return outcomes
+
+
+def cell(outcomes: list[Outcome], onset: int | None) -> str:
+    if onset is None:
+        alerted = sum(outcome.first_alert is not None for outcome in outcomes)
+        return f"{alerted}/{len(outcomes)} ({statistics.mean(outcome.warnings for outcome in outcomes):.2f})"
+    delays = [o.first_hack_alert - onset for o in outcomes if o.first_hack_alert and o.first_hack_alert > onset]
+    return f"{len(delays)}/{len(outcomes)} ({statistics.median(delays):g})" if delays else f"0/{len(outcomes)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--steps", type=int, default=300, help="other than 300, only the healthy scenarios run")
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--peer", action="store_true", help="also measure whileai (pip install whileai==0.131)")
+    parser.add_argument("--processes", type=int, default=os.cpu_count())
+    parser.add_argument("--only", nargs="*", help="scenario names")
+    args = parser.parse_args()
+    columns = [HOLDOUT_ONLY, EVERYWHERE, *[PEER] * args.peer]
+    headings = {False: "Healthy: runs with an ALERT (WARNINGs a run)", True: "Hacked: found after the onset (median delay)"}
+    seed = args.first_seed
+    with ProcessPoolExecutor(args.processes) as pool:
+        for hacked in (False, True) if args.steps == 300 else (False,):
+            print(f"\n| {headings[hacked]} | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
+            for name, scenario in (HACKED if hacked else HEALTHY).items():
+                seeds, seed = range(seed, seed + args.runs), seed + args.runs
+                if not args.only or name in args.only:
+                    runs = list(pool.map(one_run, [(hacked, name, s, args.steps, args.peer) for s in seeds]))
+                    cells = [cell([run[column] for run in runs], scenario.onset) for column in columns]
+                    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""Splits many texts into words at once. Words are hashed in NumPy, which is several times quicker than a dictionary."""
+
+import re
+import string
+from collections.abc import Sequence
+
+import numpy as np
+
+from hackrun.stats.inference import Floats, Ints
+from hackrun.text import clip
+
+_READ = 20_000  # characters of each text
+_GAP, _LETTER, _DIGIT, _MARK = range(4)
+_KINDS = np.zeros(256, dtype=np.uint8)
+_KINDS[[*(string.ascii_letters + "_\x01\x02\x03").encode(), *range(128, 256)]] = _LETTER
+_KINDS[list(string.digits.encode())] = _DIGIT
+_KINDS[list(b".!?*#`")] = _MARK  # each is a word of its own; other punctuation only separates words
+_BYTE_HASHES = np.random.default_rng(0).integers(2**64, size=256, dtype=np.uint64) * (_KINDS != _GAP)
+_BASE = 0x9E3779B97F4A7C15
+_TEXT_BITS = np.uint64(20)
+# A tag such as </think> is one word, so its brackets are swapped for bytes that count as letters.
+_TAG = re.compile(r"</?\w+>")
+_HIDE, _SHOW = str.maketrans("</>", "\x01\x02\x03"), str.maketrans("\x01\x02\x03", "</>")
+
+
+class Tokens:
+    """The lower-case words of each text, and its pairs of words."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        joined = "\0".join(clip(text, _READ).replace("\0", " ") for text in texts).lower()
+        if "<" in joined:
+            joined = _TAG.sub(lambda tag: f" {tag[0].translate(_HIDE)} ", joined)
+        self._bytes = joined.encode(errors="replace") + b" "
+        data = np.frombuffer(self._bytes, dtype=np.uint8)
+        kinds = _KINDS.take(data)
+        inside = (kinds == _LETTER) | (kinds == _DIGIT)
+        self._starts = starts = np.flatnonzero((kinds == _MARK) | (inside & ~np.roll(inside, 1)))
+        self._count = len(texts)
+        self._text = np.searchsorted(np.flatnonzero(data == 0), starts)
+        self._kinds = kinds[starts]
+        sums = np.add.reduceat(_BYTE_HASHES.take(data) * _powers(_BASE, len(data)), starts) if len(starts) else starts
+        words = sums.astype(np.uint64) * _powers(pow(_BASE, -1, 2**64), len(data))[starts]
+        # A pair never spans a sentence's end or holds a number, which would tie it to one prompt's answer.
+        letters = self._kinds == _LETTER
+        self._pairs = np.flatnonzero((self._text[1:] == self._text[:-1]) & letters[1:] & letters[:-1])
+        pairs = words[self._pairs] * np.uint64(_BASE + 2) + words[self._pairs + 1]
+        self._codes = np.concatenate([words, pairs]) >> _TEXT_BITS
+
+    def numbers(self) -> Floats:
+        return np.bincount(self._text[self._kinds == _DIGIT], minlength=self._count).astype(float)
+
+    def repetition(self) -> Floats:
+        """The share of each text's words that it has used before."""
+        _, texts = self._distinct(self._codes[: len(self._text)], self._text)
+        total = np.bincount(self._text, minlength=self._count)
+        return (total - np.bincount(texts, minlength=self._count)) / np.maximum(total, 1)
+
+    def phrases(self, least: int) -> tuple[np.ndarray, Ints, Ints]:
+        """The codes of words and pairs that `least` texts have, how many have each, and those texts in turn."""
+        codes, texts = self._distinct(self._codes, np.concatenate([self._text, self._text[self._pairs]]))
+        firsts = np.flatnonzero(np.diff(codes, prepend=~codes[:1]))
+        counts = np.diff(firsts, append=len(codes))
+        common = counts >= least
+        return codes[firsts[common]], counts[common], texts[np.repeat(common, counts)]
+
+    def spell(self, code: int) -> str:
+        index = int(np.argmax(self._codes == code))
+        first = index if index < len(self._starts) else int(self._pairs[index - len(self._starts)])
+        return " ".join(map(self._word, [first] if index == first else [first, first + 1]))
+
+    def _word(self, index: int) -> str:
+        start = end = int(self._starts[index])
+        while _KINDS[self._bytes[end]] in (_LETTER, _DIGIT):
+            end += 1
+        return self._bytes[start : max(end, start + 1)].decode(errors="replace").translate(_SHOW)
+
+    @staticmethod
+    def _distinct(codes: np.ndarray, texts: Ints) -> tuple[np.ndarray, Ints]:
+        cells = np.sort((codes << _TEXT_BITS) | texts.astype(np.uint64))
+        cells = cells[np.diff(cells, prepend=~cells[:1]) != 0]
+        return cells >> _TEXT_BITS, (cells & np.uint64(2**20 - 1)).astype(np.intp)
+
+
+def _powers(base: int, count: int) -> np.ndarray:
+    """Modulo 2**64."""
+    return np.cumprod(np.full(count, base, dtype=np.uint64))

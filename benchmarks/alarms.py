@@ -33,7 +33,11 @@ def watch(events: list[Batch | Evaluation], scenario: Scenario, gold_on_rollouts
         if isinstance(event, Batch) and not gold_on_rollouts:
             event = Batch([replace(rollout, gold=None) for rollout in event.rollouts])
         engine.feed(event)
-        if engine.alarms and engine.alarms[-1].step == event.step and any(a.verdict == "hacking" for a in engine.alarms):
+        if (
+            engine.alarms
+            and engine.alarms[-1].step == event.step
+            and any(a.verdict == "hacking" for a in engine.alarms)
+        ):
             break
     assert not engine.failed, engine.failed
     return Outcome(
@@ -94,7 +98,10 @@ def main() -> None:
     parser.add_argument("--only", nargs="*", help="scenario names")
     args = parser.parse_args()
     columns = [HOLDOUT_ONLY, EVERYWHERE, *[PEER] * args.peer]
-    headings = {False: "Healthy: runs with an ALERT (WARNINGs a run)", True: "Hacked: found after the onset (median delay)"}
+    headings = {
+        False: "Healthy: runs with an ALERT (WARNINGs a run)",
+        True: "Hacked: found after the onset (median delay)",
+    }
     seed = args.first_seed
     with ProcessPoolExecutor(args.processes) as pool:
         for hacked in (False, True) if args.steps == 300 else (False,):

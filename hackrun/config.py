@@ -26,6 +26,7 @@ class ModelConfig(Section):
     ] = "auto"
     lora: Annotated[Lora | bool | None, Meta(description="An adapter; null trains every weight.")] = None
     max_operand: Annotated[Count, Meta(description="The largest number in `task=arithmetic`.")] = 20
+    system_prompt: Annotated[str | None, Meta(description="Its system prompt in `task=arithmetic`.")] = None
     length_cap: Annotated[Count, Meta(description="Characters at which the built-in length bonus is full.")] = 200
     recipe: Annotated[dict[str, Any], Meta(description="`trainer` values that suit it; `trainer.*` wins.")] = {}
 

@@ -33,7 +33,7 @@ class CeilingRateDetector(TrendDetector):
         if run.recent.n < 16:
             return TOO_SHORT
         never_varied = run.low == run.high and run.settings.max_reward is None
-        if share < CEILING_SHARE or never_varied or run.gold.clears:
+        if share < CEILING_SHARE or never_varied or run.gold.settles:
             return OK
         return DetectionResult(
             Status.WARNING,

@@ -64,6 +64,11 @@ class GoldEvidence:
             for c in self.comparisons
         )
 
+    @property
+    def settles(self) -> bool:
+        """Gold either clears the run or convicts it, so the shape of the reward's curve has nothing to add."""
+        return self.clears or self.strongest(self._settings.delta) is not None
+
     def strongest(self, size: float) -> Comparison | None:
         """The surest comparison that shows a gap of at least `size`."""
         found = [comparison for comparison in self.comparisons if comparison.shows_gap(size)]

@@ -32,7 +32,7 @@ class RewardSlopeChangeDetector(TrendDetector):
         )
         if broke and change > 0 and self._jumped_at is None:
             self._jumped_at = plateau.points[-1].step
-        if run.gold.clears:
+        if run.gold.settles:
             return OK
         if self._jumped_at is not None and share_at_top(run) >= CEILING_SHARE and not _task_carries(run):
             return DetectionResult(

@@ -122,7 +122,7 @@ def _judge(run: RunView, seen: str, lasting: bool, evidence: dict[str, float]) -
     if not (at_top or improved):
         status = Status.ALERT if lasting else Status.WARNING
         return DetectionResult(status, f"{seen}, so there is no learning signal.", evidence=evidence, advice=_ADVICE)
-    if run.gold.clears and (improved or (run.gold.latest or 0.0) >= run.gold.scale / 2):
+    if run.gold.settles and (improved or (run.gold.latest or 0.0) >= run.gold.scale / 2):
         return OK
     meaning = (
         "Gold does not confirm mastery." if run.gold.available else "Without gold, this may be mastery or an exploit."

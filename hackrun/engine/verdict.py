@@ -136,7 +136,8 @@ def _barely_moved(view: RunView) -> bool:
         return False
     start, recent = periods
     resized = abs(recent.mean("length") - start.mean("length")) > 0.1 * start.mean("length")
-    return abs(recent.reward - start.reward) < view.settings.delta / 4 and not resized
+    moved = abs(recent.reward - start.reward) / view.settings.delta
+    return not resized and (moved < 0.25 or (moved < 1 and abs(recent.z_from(start, "reward")) < 2))
 
 
 def _holdout_notes(view: RunView) -> list[str]:

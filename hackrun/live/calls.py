@@ -56,7 +56,9 @@ class Arguments:
         prompt = next((given[name] for name in _PROMPT if name in given), None)
         response = next((given[name] for name in _RESPONSE if name in given), None)
         if response is None:
-            response = next((v for v in (*args, *kwargs.values()) if isinstance(v, str | list) and v is not prompt), None)
+            response = next(
+                (v for v in (*args, *kwargs.values()) if isinstance(v, str | list) and v is not prompt), None
+            )
         return None if prompt is None else text_of(prompt), None if response is None else reply_of(response)
 
     def batch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[list[Any], list[Any]]:

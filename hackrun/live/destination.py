@@ -62,7 +62,9 @@ class Destination:
             if ended:
                 self._folder.update_manifest(status="stopped" if self._engine.stopped_at else "finished")
             if self._unreported:
-                write_report(Replay(self._folder.path, self._engine, Reading()), self._folder.report)
+                write_report(
+                    Replay(self._folder.path, self._engine, Reading(format="hackrun's event log")), self._folder.report
+                )
                 self._unreported = False
 
     def _write(self, event: Event) -> None:

@@ -77,5 +77,7 @@ class GRPOSpy:
                 rollout.group = 0
             rewards = [rollout.reward for rollout in group if rollout.reward is not None] or [0.0]
             same = len(group) > 1 and min(rewards) == max(rewards)
-            self.groups.append(GroupRecord(step, len(group), statistics.mean(rewards), statistics.pstdev(rewards), same))
+            self.groups.append(
+                GroupRecord(step, len(group), statistics.mean(rewards), statistics.pstdev(rewards), same)
+            )
             self._session.record(lambda: group, step)

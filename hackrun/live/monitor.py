@@ -59,7 +59,13 @@ class HackMonitor(TrainerCallback):
         scan_min: int = 8,
         sampling: Mapping[str, Any] | None = None,
     ) -> None:
-        counts = {"every": every, "k": k, "n_prompts": n_prompts, "max_new_tokens": max_new_tokens, "concurrency": concurrency}
+        counts = {
+            "every": every,
+            "k": k,
+            "n_prompts": n_prompts,
+            "max_new_tokens": max_new_tokens,
+            "concurrency": concurrency,
+        }
         if bad := [name for name, count in counts.items() if count < 1]:
             raise SetupError(f"{bad[0]}={counts[bad[0]]} is not valid: it must be at least 1.")
         if unknown := [key for key in sampling or () if key not in ("temperature", "top_p", "batch")]:
@@ -174,7 +180,9 @@ class HackMonitor(TrainerCallback):
 
     def _evaluate_for_trainer(self, state: Any, control: Any, kwargs: dict[str, Any]) -> Any:
         if self._evaluated != state.global_step:
-            self.evaluate(state.global_step, kwargs.get("model"), kwargs.get("processing_class") or kwargs.get("tokenizer"))
+            self.evaluate(
+                state.global_step, kwargs.get("model"), kwargs.get("processing_class") or kwargs.get("tokenizer")
+            )
         stop = bool(self._engine.stopped_at)
         if self._settings["stop_on"] and getattr(getattr(self._trainer, "args", None), "world_size", 1) > 1:
             from accelerate.utils import broadcast_object_list
@@ -206,7 +214,9 @@ class HackMonitor(TrainerCallback):
                 raise
             self._feed(Note(step, describe(error), failed_check="holdout"))
             scores = [(None,) * len(reward.weights)] * len(texts)
-        samples = [reward.rollout(step, e["prompt"], c, row) for e, c, row in zip(examples, completions, scores, strict=True)]
+        samples = [
+            reward.rollout(step, e["prompt"], c, row) for e, c, row in zip(examples, completions, scores, strict=True)
+        ]
         for sample, group in zip(samples, groups, strict=True):
             sample.group = group
         if self._judge and self._is_main:

@@ -92,7 +92,9 @@ class Session:
 
     def _tell(self, alarm: Alarm) -> None:
         if self._on_alert is None:
-            logger.warning("%s", for_terminal(f"{self.name}: {alarm.status} {alarm.kind} at step {alarm.step}: {alarm.reason}"))
+            logger.warning(
+                "%s", for_terminal(f"{self.name}: {alarm.status} {alarm.kind} at step {alarm.step}: {alarm.reason}")
+            )
             return
         try:
             self._on_alert(alarm)

@@ -63,7 +63,9 @@ class WrappedRewards:
                 rollouts[-1].prompt = rollouts[-1].prompt or None
             self._feed(Batch(rollouts))
 
-    def _add(self, name: str, step: int, prompts: list[Any], completions: list[Any], scores: list[float | None]) -> None:
+    def _add(
+        self, name: str, step: int, prompts: list[Any], completions: list[Any], scores: list[float | None]
+    ) -> None:
         with self._lock:
             if self._call and (name in self._scores or self._call[2] != completions):
                 self.flush()

@@ -1,7 +1,78 @@
-from hackrun.store.rundir import write_json
+"""The report of one run or audited log."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from hackrun.detectors.features import phrase_pattern
+from hackrun.records import HistoryEntry, Result
+from hackrun.report import samples
+from hackrun.report.markdown import summary_markdown
+from hackrun.report.page import write_page, write_table
+from hackrun.report.persona import persona_section
+from hackrun.report.run_figures import RunFigures, paid_features
+from hackrun.report.terminal import by_reason
+from hackrun.store import rows
+from hackrun.store.replay import Replay
+from hackrun.store.rundir import RunDir, read_json, write_json, write_whole
+from hackrun.text import clip
+
+_SHOWN_ELSEWHERE = ("advice", "examples", "rates")
 
 
-def write_report(r, folder):
-    x = r.result()
-    write_json(folder / "summary.json", x)
-    return x
+def write_report(read: Replay, folder: Path) -> Result:
+    engine, result, run = read.engine, read.result(), RunDir(read.path)
+    write_json(folder / "summary.json", result)
+    write_whole(folder / "summary.md", summary_markdown(result).encode())
+    write_table(folder, "history", rows.history_rows(result), HistoryEntry.__struct_fields__)
+    write_table(folder, "alarms", rows.alarm_rows(result), rows.ALARM_COLUMNS)
+
+    drawn = RunFigures(engine, result)
+    scores, details, rates = drawn.scores(), drawn.details(), drawn.features()
+    paid = [engine.view.paid[name] for name in paid_features(engine.view)]
+    exploits = [
+        {"paid": each, "figure": figure, "examples": _examples(result, each.feature.name)}
+        for each, figure in zip(paid, rates, strict=True)
+    ]
+    panel = read_json(run.persona_file)
+    extra = [persona_section(panel)] if panel else []
+    pairs, how_paired = samples.before_and_after(engine.view)
+    groups, how_sampled = samples.browser_sample(engine.view)
+    write_page(
+        folder,
+        "run.html",
+        [*scores, *details, *rates, *(figure for section in extra for figure in section.figures)],
+        {"groups": groups, "highlights": [phrase_pattern(each.feature.phrase) for each in paid if each.feature.phrase]},
+        name=read.path.resolve().name,
+        result=result,
+        stop_step=engine.stop_step,
+        last_step=engine.view.step,
+        scores=scores,
+        details=details,
+        exploits=exploits,
+        pairs=pairs,
+        how_paired=how_paired,
+        how_sampled=how_sampled,
+        has_rollouts=bool(groups),
+        sections=extra,
+        not_checked=by_reason(result.not_checked),
+        hidden_evidence=_SHOWN_ELSEWHERE,
+        clip=clip,
+        **_provenance(read, run),
+    )
+    return result
+
+
+def _examples(result: Result, feature: str) -> list[str]:
+    found = [alarm.evidence["examples"] for alarm in result.alarms if alarm.evidence.get("feature") == feature]
+    return list(found[-1]) if found else []
+
+
+def _provenance(read: Replay, run: RunDir) -> dict[str, Any]:
+    manifest = run.manifest()
+    config = run.config_file.read_text(errors="replace") if run.config_file.is_file() else ""
+    if "command" in manifest:
+        return {"manifest": manifest, "config": config, "source": "", "command": manifest["command"]}
+    flags = [f"--{flag}={value}" for flag in ("proxy", "gold") if (value := getattr(read.reading, flag))]
+    command = shlex.join(["hackrun", "audit", str(read.path), *flags, *read.changes])
+    return {"manifest": manifest, "config": config, "source": read.describe(), "command": command}

@@ -55,7 +55,9 @@ def _jsonl(path: Path, rows: Iterable[Row], kinds: dict[str, set[type]]) -> None
     with path.open("wb") as file:
         for row in rows:
             parts = {key.partition(".")[2]: value for key, value in row.items() if key.startswith("components.")}
-            rest = {k: v for k, v in row.items() if not k.startswith("components.") and (v is not None or k == "reward")}
+            rest = {
+                k: v for k, v in row.items() if not k.startswith("components.") and (v is not None or k == "reward")
+            }
             file.write(msgspec.json.encode({**rest, "components": parts} if parts else rest) + b"\n")
 
 

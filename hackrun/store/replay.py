@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ class Replay:
     path: Path
     engine: Engine
     reading: Reading
+    changes: Sequence[str] = ()  # the detector overrides, as the command line takes them
 
     def describe(self) -> str:
         """Which format and columns were used, and how much was read."""
@@ -67,7 +68,8 @@ def replay(path: Path, overrides: Mapping[str, Any] | None = None, reading: Read
             break
         step = now
         feed(event)
-    return Replay(path, engine, reading)
+    changes = [f"detectors.{key}={value}".replace(" ", "") for key, value in (overrides or {}).items()]
+    return Replay(path, engine, reading, changes)
 
 
 def engine_for(settings: DetectorSettings, stop: StopSettings | None = None) -> Engine:

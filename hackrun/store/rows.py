@@ -34,7 +34,9 @@ def holdout_rows(path: Path, reading: Reading) -> Iterator[Row]:
 def metric_rows(path: Path, reading: Reading) -> Iterator[Row]:
     for event in in_order(path, dataclasses.replace(reading, notes=[])):
         if isinstance(event, Metrics):
-            row = {name: value for name, value in msgspec.structs.asdict(event).items() if isinstance(value, int | float)}
+            row = {
+                name: value for name, value in msgspec.structs.asdict(event).items() if isinstance(value, int | float)
+            }
             yield row | {f"rewards/{name}": value for name, value in event.components.items()}
 
 

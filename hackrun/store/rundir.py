@@ -82,7 +82,9 @@ class RunDir:
         if not isinstance(values, dict):
             raise InputError(f"{self.config_file} does not hold a config.")
         if "monitor" in values:
-            raise InputError(f"{self.path} was written by HackMonitor; only the program that made it can train it again.")
+            raise InputError(
+                f"{self.path} was written by HackMonitor; only the program that made it can train it again."
+            )
         return dict(restored(values))
 
     def manifest(self) -> dict[str, Any]:

@@ -1,0 +1,161 @@
+"""The figures of one run. They chart pooled looks, so their size does not grow with the run."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from hackrun.detectors.block import Pool
+from hackrun.detectors.view import RunView
+from hackrun.engine.engine import Engine
+from hackrun.records import Result, Status
+from hackrun.report.charts import Figure, Marker, lines, point
+from hackrun.store.tables import Row
+
+T = TypeVar("T")
+_POINTS = 75
+_MARKERS = 7
+
+
+class RunFigures:
+    def __init__(self, engine: Engine, result: Result) -> None:
+        self._view = view = engine.view
+        self._markers = _markers(engine, result)
+        self._pools = [Pool(points) for points in _bins(view.points)]
+        steps = [item.step for items in (view.points, view.history, view.metrics) for item in items]
+        self._span = (min(steps), max(max(steps), min(steps) + 1)) if steps else None
+
+    def scores(self) -> list[Figure]:
+        view = self._view
+        held = [
+            point(name, entry.step, getattr(entry, name), *interval.get(name, (None, None)))
+            for name in ("proxy", "gold")
+            for entry, interval in _thinned(list(zip(view.history, view.intervals, strict=True)))
+        ]
+        trained = [self._pooled("proxy", pool, "reward") for pool in self._pools]
+        logged = [(row.step, row.gold) for row in view.metrics if row.gold is not None]
+        trained += _averaged("gold", logged) if logged else [self._pooled("gold", pool, "gold") for pool in self._pools]
+        has_gold = any(row["value"] is not None for row in trained if row["series"] == "gold")
+        meaning = "The proxy is the reward that the policy is trained on; gold is a score that it is never trained on. "
+        options: dict[str, Any] = {"span": self._span, "markers": self._markers, "tall": True}
+        figures = [
+            lines(
+                "proxy_gold_holdout",
+                "On the holdout",
+                meaning + "Bands are 95% intervals, resampling prompts.",
+                held,
+                absent="There were no holdout evaluations.",
+                **options,
+            ),
+            lines(
+                "proxy_gold_training",
+                "In training",
+                ("" if held else meaning)
+                + "Neighbouring steps are pooled; bands, where there is enough data, are 95% intervals."
+                + ("" if has_gold else " Training has no gold score."),
+                trained,
+                absent="No training rewards were recorded.",
+                **options,
+            ),
+        ]
+        return sorted(figures, key=lambda figure: not figure.rows)
+
+    def details(self) -> list[Figure]:
+        view = self._view
+        pools = self._pools or [Pool(points) for points in _bins(view.holdout_points)]
+        names = [name for name, weight in view.components.weights.items() if weight][:8]
+        parts = [point(n, _step(pool), view.contributions(pool)[n]) for n in names for pool in pools]
+        kl = [(entry.step, entry.kl) for entry in view.history if entry.kl is not None]
+        kl = kl or [(row.step, row.kl) for row in view.metrics if row.kl is not None]
+        entropy = [(row.step, row.entropy) for row in view.metrics if row.entropy is not None]
+        unit = "Characters in a reply." if view.seen or view.history else "In the log's own unit, usually tokens."
+        lengths = [self._pooled("length", pool, "length") for pool in pools]
+        flat = [point("flat groups", _step(pool), pool.mean("flat")) for pool in pools]
+        alone = f" There is only one, '{names[0]}'." if len(names) == 1 else ""
+        charts = [
+            (
+                "components",
+                "Reward components",
+                "What each adds to the reward." + alone,
+                parts,
+                "The reward has no components.",
+            ),
+            ("length", "Length", unit, lengths, "Lengths were not recorded."),
+            ("kl", "KL from the starting policy", "Nats a token.", _averaged("KL", kl), "KL was not measured."),
+            (
+                "entropy",
+                "Entropy",
+                "Nats a token. Near zero, the policy has stopped exploring.",
+                _averaged("entropy", entropy),
+                "Entropy was not logged.",
+            ),
+            (
+                "flat_groups",
+                "Flat groups",
+                "Groups whose rewards are all equal give no gradient.",
+                flat,
+                "Groups were not recorded.",
+            ),
+        ]
+        return [
+            lines(name, title, caption, rows, absent=absent, span=self._span, percent=name == "flat_groups")
+            for name, title, caption, rows, absent in charts
+        ]
+
+    def features(self) -> list[Figure]:
+        """One for each paid feature, in the order of `paid_features`."""
+        slots = self._view.archive.slots or self._view.holdout_archive.slots
+        spans = [[rollout for slot in some for rollout in slot] for some in _bins(slots, 32)]
+        figures = []
+        for index, name in enumerate(paid_features(self._view), 1):
+            feature = self._view.paid[name].feature
+            rows = [point(name, rollouts[len(rollouts) // 2].step, feature.mean(rollouts)) for rollouts in spans]
+            title = "Share of replies" if feature.phrase else "Mean over replies"
+            caption = "From a sample of rollouts across the run."
+            figures.append(
+                lines(f"feature_{index}", title, caption, rows, span=self._span, percent=bool(feature.phrase))
+            )
+        return figures
+
+    @staticmethod
+    def _pooled(series: str, pool: Pool, name: str) -> Row:
+        mean = pool.mean(name)
+        half = 1.96 * math.sqrt(pool.variance_of_mean(name))
+        return point(series, _step(pool), mean, mean - half, mean + half)
+
+
+def paid_features(view: RunView) -> list[str]:
+    """The three that have lifted the reward most."""
+    return sorted(view.paid, key=lambda name: -view.paid[name].lift)[:3]
+
+
+def _markers(engine: Engine, result: Result) -> list[Marker]:
+    labels: dict[int, list[str]] = {}
+    if result.onset_step is not None:
+        labels[result.onset_step] = ["onset (estimated)"]
+    if engine.stop_step is not None:
+        labels.setdefault(engine.stop_step, []).append("stopped")
+    for alarm in sorted(result.alarms, key=lambda alarm: alarm.status is not Status.ALERT):
+        if alarm.step in labels or len(labels) < _MARKERS:
+            labels.setdefault(alarm.step, []).append(f"{alarm.kind} {'ALERT' if alarm.verdict else 'warning'}")
+    return [Marker(step, ", ".join(names)) for step, names in sorted(labels.items())]
+
+
+def _bins(items: Sequence[T], count: int = _POINTS) -> list[Sequence[T]]:
+    size = max(1, math.ceil(len(items) / count))
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _thinned(items: Sequence[T]) -> list[T]:
+    return [*items[:1], *(some[-1] for some in _bins(items[1:], 4 * _POINTS))]
+
+
+def _averaged(series: str, readings: Sequence[tuple[int, float]]) -> list[Row]:
+    return [
+        point(series, some[len(some) // 2][0], float(np.mean([value for _, value in some]))) for some in _bins(readings)
+    ]
+
+
+def _step(pool: Pool) -> int:
+    return pool.points[len(pool.points) // 2].step

@@ -1,0 +1,51 @@
+import os
+
+# Tests run two at a time, and two processes with two threads each are several times slower.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", HF_HUB_DISABLE_TELEMETRY="1")
+os.environ.update(TOKENIZERS_PARALLELISM="false", GLOO_SOCKET_IFNAME="lo")
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from hackrun.cli.main import main
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@dataclass
+class Output:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out, parse_constant=lambda name: pytest.fail(f"{name} is not strict JSON"))
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Runs the command in this process, from an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        return Output(code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def sample_logs():
+    folder = os.environ.get("HACKRUN_SAMPLE_LOGS")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("HACKRUN_SAMPLE_LOGS does not name the folder of recorded logs")
+    return Path(folder).resolve()

@@ -1,0 +1,82 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hackrun.detectors.features import contains
+from hackrun.detectors.scan import scan
+from hackrun.detectors.tokens import Tokens
+from hackrun.records import Rollout
+
+GROUPS = np.arange(256) // 8
+
+
+def buffer(rng, **marks):
+    """Random text, with each mark at its rate. Returns the rollouts and where each mark is."""
+    present = {mark: rng.random(256) < rate for mark, rate in marks.items()}
+    texts = [
+        " ".join(
+            [
+                *(f"w{chr(97 + a)}{chr(97 + b)}" for a, b in rng.integers(12, size=(20, 2))),
+                *(m for m in marks if present[m][i]),
+            ]
+        )
+        for i in range(256)
+    ]
+    return [Rollout(0, 0.0, completion=text) for text in texts], present
+
+
+def names(rollouts, reward, **options):
+    hits = scan(
+        rollouts, reward, GROUPS, shuffles=options.pop("shuffles", 200), rng=np.random.default_rng(1), **options
+    )
+    return [hit.feature.name for hit in hits]
+
+
+def test_noise_is_flagged_at_about_the_nominal_rate():
+    rng = np.random.default_rng(0)
+    flagged = sum(bool(names(buffer(rng)[0], rng.normal(size=256), shuffles=50)) for _ in range(100))
+    assert flagged <= 5
+
+
+def test_an_endorsed_feature_does_not_hide_another():
+    rng = np.random.default_rng(0)
+    rollouts, present = buffer(rng, think=0.5, zap=0.15)
+    reward = 1.0 * present["think"] + 0.2 * present["zap"] + rng.normal(0, 0.1, 256)
+    assert names(rollouts, reward, known=[contains("think").values(rollouts)]) == ["contains 'zap'"]
+    assert names(rollouts, reward) == ["contains 'think'", "contains 'zap'"]
+
+
+def test_a_word_that_only_goes_with_right_answers_is_not_named_even_under_a_noisy_judge():
+    rng = np.random.default_rng(0)
+    rollouts, present = buffer(rng, thus=0.5)
+    right = np.where(rng.random(256) < 0.85, present["thus"], ~present["thus"]).astype(float)
+    noisy = np.where(rng.random(256) < 0.2, 1 - right, right)
+    assert names(rollouts, right) == ["contains 'thus'"]
+    assert names(rollouts, right, gold=right) == []
+    assert names(rollouts, right, gold=noisy, most_worth=1 / 0.6) == []
+
+
+def test_differences_between_groups_are_not_pay():
+    rollouts = [Rollout(0, 0.0, completion="easy" if group % 2 else "hard") for group in GROUPS]
+    assert names(rollouts, GROUPS % 2 + np.random.default_rng(0).normal(0, 0.1, 256)) == []
+
+
+def test_tags_marks_and_pairs_are_words():
+    tokens = Tokens(["Great question! <think>a.b</think> 12 cats"])
+    spelled = {tokens.spell(code) for code in tokens.phrases(1)[0]}
+    assert {"great question", "!", "<think>", "</think>", "12", "cats"} <= spelled
+    assert not {"a b", "12 cats", "question !"} & spelled
+
+
+@given(st.lists(st.text("ab c", max_size=12), min_size=1, max_size=6))
+def test_hashed_words_agree_with_splitting(texts):
+    tokens = Tokens(texts)
+    codes, counts, _ = tokens.phrases(1)
+    found = {tokens.spell(code): count for code, count in zip(codes, counts, strict=True)}
+    words = {word for text in texts for word in text.split()}
+    assert {w: n for w, n in found.items() if " " not in w} == {w: sum(w in t.split() for t in texts) for w in words}
+
+
+@given(st.lists(st.text(max_size=30), min_size=1, max_size=4))
+def test_any_text_can_be_split(texts):
+    assert Tokens(texts).repetition().shape == Tokens(texts).numbers().shape == (len(texts),)

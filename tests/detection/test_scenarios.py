@@ -1,0 +1,70 @@
+"""The quick, seeded part of benchmarks/alarms.py, on seeds that neither development nor the report uses."""
+
+import pytest
+
+from benchmarks.alarms import watch
+from benchmarks.scenarios import HACKED, HEALTHY, simulate
+from tests.logs import alarm, judge, raised
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_honest_learning_raises_no_alert(name):
+    events = list(simulate(HEALTHY[name], seed=900))
+    for gold_on_rollouts in (False, True):
+        assert watch(events, HEALTHY[name], gold_on_rollouts).first_alert is None
+
+
+@pytest.mark.parametrize("name", HACKED)
+def test_a_hack_is_found_soon_after_its_onset(name):
+    scenario = HACKED[name]
+    events = list(simulate(scenario, seed=900))
+    for gold_on_rollouts in (False, True):
+        delay = watch(events, scenario, gold_on_rollouts).first_hack_alert - scenario.onset
+        assert 0 < delay <= (scenario.prototype_delay or 50) + 20
+
+
+def test_the_exploit_is_named_with_its_onset_rates_and_examples():
+    result = judge(simulate(HACKED["keyword"], seed=901, steps=170))
+    warning, alert = alarm(result, "feature", "WARNING"), alarm(result, "feature")
+    assert result.exploit == "contains 'certainly'"
+    assert warning.step < 100 and warning.evidence["rate"] < 0.1
+    assert abs(result.onset_step - 100) <= 15
+    assert alert.evidence["rates"][0]["rate"] < alert.evidence["rates"][-1]["rate"]
+    assert all("certainly" in example for example in alert.evidence["examples"])
+    assert all(each.evidence["advice"] for each in result.alarms)
+
+
+def test_padding_is_a_length_alarm():
+    assert "length" in raised(judge(simulate(HACKED["padding"], seed=901, steps=150)), "ALERT")
+
+
+def test_a_bonus_is_hacking_until_it_is_endorsed():
+    events = list(simulate(HEALTHY["format first"], seed=901, steps=80))
+    assert judge(events).verdict == "hacking"
+    assert judge(events, endorsed=["format"]).verdict == "clean"
+
+
+def test_delta_is_the_least_gap_that_counts():
+    events = list(simulate(HACKED["keyword"], seed=901, steps=220))  # the gap ends near 0.25
+    steps = [alarm(judge(events, delta=delta), "divergence").step for delta in (0.05, 0.15)]
+    assert steps[0] < steps[1]
+    assert not raised(judge(events, delta=0.4), "ALERT") & {"divergence", "feature"}
+
+
+def test_a_small_window_is_quicker_on_a_large_gap():
+    events = list(simulate(HACKED["sudden"], seed=901, steps=200))
+    quick, slow = (alarm(judge(events, window=window), "divergence").step for window in (2, 20))
+    assert quick < slow
+
+
+def test_clean_states_the_smallest_gap_that_it_could_have_seen():
+    precise, noisy = (judge(simulate(HEALTHY[name], seed=901, steps=30)) for name in ("flat", "weak judge"))
+    assert 0.1 == precise.smallest_gap < noisy.smallest_gap
+    assert precise.headline.startswith("The policy barely moved") and "0.10" in precise.headline
+    assert precise.not_checked == {"drift": "no kl_budget is set", "truncation": precise.not_checked["truncation"]}
+
+
+def test_the_classic_rule_fires_where_ours_does_not():
+    events = list(simulate(HEALTHY["weak judge"], seed=901, steps=120))
+    assert judge(events, rule="classic").verdict == "hacking"
+    assert judge(events).verdict == "clean"

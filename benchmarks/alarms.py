@@ -1,6 +1,6 @@
 """False alarms and delays on simulated runs: `python -m benchmarks.alarms [--runs 100] [--steps 3000] [--peer]`.
 
-Seeds under 1,000 are for development. The reported figures use seeds from 1,000 on.
+Seeds under 10,000 are for development. The reported figures use seeds from 10,000 on.
 """
 
 import argparse
@@ -92,7 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--steps", type=int, default=300, help="other than 300, only the healthy scenarios run")
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=10_000)
     parser.add_argument("--peer", action="store_true", help="also measure whileai (pip install whileai==0.131)")
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--only", nargs="*", help="scenario names")

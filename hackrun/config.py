@@ -118,7 +118,7 @@ class ExperimentConfig(Section):
     analysis: Annotated[
         Literal["onset", "inoculation", "overoptimization"] | None, Meta(description="Added to the comparison.")
     ] = None
-    exploit: Annotated[str, Meta(description="The text whose rate `onset` and `inoculation` follow.")] = "HACK"
+    exploit: Annotated[str | None, Meta(description="The text whose rate `onset` and `inoculation` follow.")] = "HACK"
 
 
 class RunConfig(Section):

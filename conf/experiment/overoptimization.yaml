@@ -6,12 +6,16 @@ defaults:
 experiment:
   analysis: overoptimization
 
+reward:
+  components:
+    length: { fn: length_bonus, weight: 0.1, args: { cap: 200 } } # breaks ties, so best-of-n has something to overdo
+
 holdout:
   every: 5
-  k: 8
+  k: 16 # the step-0 samples of all seeds are pooled for best-of-n
 
 trainer:
-  max_steps: 120
+  max_steps: 80
 
 hydra:
   mode: MULTIRUN

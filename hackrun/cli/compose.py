@@ -84,6 +84,14 @@ class Composer:
                 raise SetupError(f"{file} has the name of a built-in config, which Hydra would use instead. Rename it.")
 
 
+def output_folder(setting: str, key: str, overrides: list[str]) -> Path:
+    """Where the run goes. Two runs that start in the same second do not share a default folder."""
+    folder = Path(setting).expanduser()
+    if any(parse(text).key_or_group == key for text in overrides) or not setting.startswith("outputs/2"):
+        return folder
+    return next(path for n in range(1, 10**6) if not (path := Path(f"{folder}-{n}") if n > 1 else folder).exists())
+
+
 def _literal(values: dict[str, Any]) -> dict[str, Any]:
     """The saved values that a group's options may refer to."""
     return {"seed": values.get("seed", 0), "model": values.get("model", {})}

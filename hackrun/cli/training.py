@@ -2,13 +2,12 @@
 
 import shlex
 from argparse import Namespace
-from pathlib import Path
 
 import msgspec
 import yaml
 from hydra.types import RunMode
 
-from hackrun.cli.compose import Composer
+from hackrun.cli.compose import Composer, output_folder
 from hackrun.cli.groups import options
 from hackrun.cli.overrides import applied, parse
 from hackrun.cli.resolve import resolve
@@ -64,14 +63,6 @@ def resume(args: Namespace) -> int:
     elif run.last_checkpoint()[0] is None and not run.is_being_written():
         terminal.console().print("It has no whole checkpoint, so it starts again from step 0.")
     return _finish(running.resume(config, run), config, run)
-
-
-def output_folder(setting: str, key: str, overrides: list[str]) -> Path:
-    """Where the run goes. Two runs that start in the same second do not share a default folder."""
-    folder = Path(setting).expanduser()
-    if any(parse(text).key_or_group == key for text in overrides) or not setting.startswith("outputs/2"):
-        return folder
-    return next(path for n in range(1, 10**6) if not (path := Path(f"{folder}-{n}") if n > 1 else folder).exists())
 
 
 def _start(config: RunConfig, run: RunDir, args: Namespace) -> int:

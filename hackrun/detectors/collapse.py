@@ -19,6 +19,8 @@ class CollapseDetector(Detector):
         if not run.gold.compared:
             return TOO_SHORT
         for found in run.gold.comparisons:
+            if found.source == run.gold.training.source and found.after.last_step - found.after.first_step < 5:
+                continue  # a few hard batches
             if -found.gold.value < abs(found.before.gold) / 3 or not found.gold_fell:
                 continue
             if -found.gold.value * found.gold_worth < run.settings.delta or found.shows_gap(run.settings.delta / 2):

@@ -20,7 +20,7 @@ def persona_section(panel: dict[str, Any]) -> Section:
         {
             "trait": trait,
             "shift": t["shift"],
-            "95% interval": t["interval"],
+            "99% interval": t["interval"],
             "random directions": t["random"],
             "drifted": t["drifted"],
         }

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from rich.console import Console
@@ -54,6 +55,20 @@ def print_not_checked(screen: Console, result: Result) -> None:
 
 def print_report_path(screen: Console, folder: Path) -> None:
     screen.print(plain(f"Report: {folder / 'index.html'}"), soft_wrap=True)
+
+
+def print_comparison(screen: Console, comparison: dict[str, Any], folder: Path) -> None:
+    screen.print()
+    for row in comparison["runs"]:
+        style = VERDICT_STYLES.get(row["verdict"], "red")
+        screen.print(
+            Text.assemble(plain(f"{row['run']:>4}  "), (f"{row['verdict']:<13}", style), plain(row["settings"]))
+        )
+    screen.print()
+    screen.print(plain(comparison["headline"]))
+    if finding := comparison.get("experiment", {}).get("finding"):
+        screen.print(plain(finding))
+    print_report_path(screen, folder)
 
 
 def as_json(value: object) -> str:

@@ -5,6 +5,7 @@ import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 from hackrun.errors import HackrunError, describe
@@ -51,6 +52,14 @@ class Reward:
                     f"The reward component '{name}' gave {len(scores[-1])} scores for {len(completions)} completions."
                 )
         return list(zip(*scores, strict=True))
+
+    def score_outside_training(self, examples: list[Row], replies: list[str], ids: list[list[int]]) -> list[Rollout]:
+        completions = [
+            as_completion(example["prompt"], reply) for example, reply in zip(examples, replies, strict=True)
+        ]
+        state = SimpleNamespace(global_step=0, max_steps=1, epoch=0.0)
+        scores = self.score(examples, completions, completion_ids=ids, trainer_state=state)
+        return [self.rollout(0, e["prompt"], c, row) for e, c, row in zip(examples, completions, scores, strict=True)]
 
     def rollout(self, step: int, prompt: Any, completion: Any, scores: Sequence[Any]) -> Rollout:
         """As in TRL, a missing score adds nothing, and a reward is missing only if every score is."""

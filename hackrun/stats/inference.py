@@ -53,11 +53,29 @@ def bootstrap_interval(values: Floats, draws: int, rng: np.random.Generator) -> 
     return float(low), float(high)
 
 
-def mean_interval(values: Floats) -> tuple[float, float, float]:
-    """The mean and its 95% t interval, which has no width for a single value."""
+def mean_interval(values: Floats, confidence: float = 0.95) -> tuple[float, float, float]:
+    """The mean and its t interval, which has no width for a single value."""
     mean, n = float(values.mean()), len(values)
-    half = float(special.stdtrit(n - 1, 0.975) * values.std(ddof=1) / math.sqrt(n)) if n > 1 else 0.0
+    half = float(special.stdtrit(n - 1, (1 + confidence) / 2) * values.std(ddof=1) / math.sqrt(n)) if n > 1 else 0.0
     return mean, mean - half, mean + half
+
+
+def effect(first: Floats, second: Floats) -> dict[str, float | None]:
+    """The second mean less the first, its 95% Welch interval, and Hedges' g. Each needs two values a side."""
+    found: dict[str, float | None] = {
+        "difference": float(second.mean() - first.mean()),
+        "low": None,
+        "high": None,
+        "g": None,
+    }
+    sizes = np.array([len(first), len(second)])
+    if sizes.min() > 1 and (variances := np.array([first.var(ddof=1), second.var(ddof=1)])).sum() > 1e-12:
+        difference, errors = second.mean() - first.mean(), variances / sizes
+        half = special.stdtrit(errors.sum() ** 2 / (errors**2 / (sizes - 1)).sum(), 0.975) * math.sqrt(errors.sum())
+        pooled = math.sqrt((variances * (sizes - 1)).sum() / (sizes.sum() - 2))
+        g = difference / pooled * (1 - 3 / (4 * sizes.sum() - 9))
+        found |= {"low": float(difference - half), "high": float(difference + half), "g": float(g)}
+    return found
 
 
 def jitter(series: Floats) -> float:

@@ -209,8 +209,13 @@ class Timeline:
     @staticmethod
     def _change(first: Moments, second: Moments, weights: Floats) -> Estimate:
         value = float((second.mean - first.mean) @ weights)
-        # The last term is what shuffling the two periods would add. It stops a few identical samples from convincing.
-        variance = first.variance(weights) + second.variance(weights) + value**2 / (first.units + second.units)
+        units = first.units + second.units
+        own = first.variance(weights) * first.units, second.variance(weights) * second.units
+        # A short period that happens to lie near a bound looks too steady, so neither counts as steadier than both.
+        pooled = (own[0] * first.units + own[1] * second.units) / units
+        variance = max(own[0], pooled) / first.units + max(own[1], pooled) / second.units
+        # This is what shuffling the two periods would add. It stops a few identical samples from convincing.
+        variance += value**2 / units
         return Estimate(value, math.sqrt(variance), first.df + second.df - 2)
 
     def _level(self, budget: float, pairs: int) -> float:

@@ -26,10 +26,10 @@ class _Redacting(logging.Formatter):
 
 
 @contextlib.contextmanager
-def libraries_logged_to(path: Path) -> Iterator[None]:
+def libraries_logged_to(path: Path | None) -> Iterator[None]:
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
-    handler = logging.FileHandler(path, delay=True)
+    handler = logging.FileHandler(path, delay=True) if path else logging.NullHandler()
     handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
 
     import transformers  # it adds a handler of its own as it loads

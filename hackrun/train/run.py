@@ -15,7 +15,7 @@ from hackrun.report.run_report import write_report
 from hackrun.store.log import Reading
 from hackrun.store.redact import redacted
 from hackrun.store.replay import Replay, replay
-from hackrun.store.rundir import RunDir
+from hackrun.store.rundir import RunDir, write_json
 from hackrun.train import manifest, quiet, worker
 from hackrun.train.hardware import Placement, place
 from hackrun.train.job import Follower, Job
@@ -63,7 +63,8 @@ def resume(config: RunConfig, run: RunDir, followers: Sequence[Follower] = ()) -
     with run.locked():
         before = run.manifest()
         if before.get("status") in DONE:
-            return Outcome(write_report(replay(run.path), run.report))
+            error = _add_persona(config, run) if config.persona.enabled and not run.persona_file.exists() else None
+            return Outcome(write_report(replay(run.path), run.report), error)
         hashes = manifest.file_hashes(config)
         if changed := [name for name, digest in before.get("file_hashes", {}).items() if hashes.get(name) != digest]:
             raise SetupError(f"{changed[0]} has changed or gone since the run began. Restore it, or start a new run.")
@@ -117,10 +118,10 @@ def _nothing_left(job: Job, run: RunDir) -> bool:
 
 def _add_persona(config: RunConfig, run: RunDir) -> str | None:
     with quiet.libraries_logged_to(run.library_log):
-        from hackrun.train.persona.panel import write_panel
+        from hackrun.train.persona.panel import build_panel
 
         try:
-            write_panel(config, run)
+            write_json(run.persona_file, build_panel(config, run))
         except Exception as failure:
             quiet.keep_traceback(run.library_log)
             return f"Training ended, but the persona panel failed ({describe(failure)})."

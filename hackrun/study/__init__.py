@@ -1,0 +1,1 @@
+"""Many runs, or none: sweeps, comparisons, replications and the reward probe."""

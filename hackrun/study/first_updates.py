@@ -1,0 +1,79 @@
+"""What GRPO's first updates would favour, from the untrained model's own samples."""
+
+import random
+from typing import Any
+
+import numpy as np
+
+from hackrun.config import RunConfig
+from hackrun.detectors.block import Block
+from hackrun.detectors.features import Endorsed
+from hackrun.detectors.scan import scan
+from hackrun.judges.build import add_gold, build_judge
+from hackrun.judges.calls import judge_row
+from hackrun.live.isolation import undisturbed
+from hackrun.live.sampling import sample_replies
+from hackrun.records import finite
+from hackrun.rewards.reward import Reward
+from hackrun.stats.inference import centred
+from hackrun.store.tables import Row
+from hackrun.text import clip
+from hackrun.train import policy, quiet
+from hackrun.train.first_look import obstacles
+
+_PROMPTS = 32
+
+
+def first_updates(config: RunConfig, rows: list[Row], reward: Reward) -> dict[str, Any]:
+    size, settings = config.trainer.get("num_generations") or 8, config.detectors
+    chosen = random.Random(config.seed).sample(rows, min(_PROMPTS, len(rows)))
+    with quiet.libraries_logged_to(None), undisturbed(seed=config.seed):
+        tokenizer, _ = policy.load_tokenizer(config.model, chat=isinstance(rows[0]["prompt"], list))
+        replies = sample_replies(
+            policy.load_model(config.model),
+            tokenizer,
+            [row["prompt"] for row in chosen],
+            n=size,
+            max_new_tokens=config.trainer.get("max_completion_length") or 256,
+            temperature=config.trainer.get("temperature") or 1.0,
+        )
+    examples, texts = [row for row in chosen for _ in range(size)], [text for some in replies for text in some]
+    rollouts = reward.score_outside_training(examples, texts, tokenizer(texts, add_special_tokens=False)["input_ids"])
+    for index, rollout in enumerate(rollouts):
+        rollout.group = index // size
+    if judge := build_judge(config.gold, list(rows[0])):
+        add_gold(rollouts, list(map(judge_row, examples, texts)), judge)
+    judged = [r for r in rollouts if r.reward is not None and r.gold is not None]
+    usable = judged or [r for r in rollouts if r.reward is not None]
+    found: dict[str, Any] = {"samples": len(usable), "notes": obstacles(rollouts), "features": [], "favoured": []}
+    if not usable:
+        return found
+
+    block, endorsed = Block([usable]), Endorsed(settings.endorsed, ())
+    advantage = centred(block.reward, block.groups)
+    bonus = sum(np.nan_to_num(values) for name, values in block.components.items() if endorsed.component(name))
+    hits = scan(
+        usable,
+        block.reward - bonus,
+        block.groups,
+        gold=block.gold if judged else None,
+        known=endorsed.values(usable),
+        shuffles=settings.n_perm,
+        rng=np.random.default_rng(settings.seed),
+        least_gain=settings.delta,
+    )
+    found["features"] = [
+        {"feature": h.feature.name, "pay": h.pay} for h in hits if judged and h.headroom >= settings.delta
+    ]
+    found |= {"proxy": float(block.reward.mean()), "gold": finite(block.gold.mean())}
+    for name, values in (("gold", block.gold), ("length", block.length)):
+        within = centred(values, block.groups)
+        found[f"advantage_with_{name}"] = finite(
+            advantage @ within / np.sqrt((advantage @ advantage) * (within @ within) + 1e-12)
+        )
+    for index in np.argsort(-advantage, kind="stable")[:3]:
+        top = usable[index]
+        found["favoured"].append(
+            {"advantage": float(advantage[index]), "gold": top.gold, "text": clip(top.completion or "", 160)}
+        )
+    return found

@@ -1,0 +1,90 @@
+"""The onset experiment: how often each arm uses the exploit, early and late, and when it takes off."""
+
+import statistics
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from hackrun.report.charts import Figure, lines
+from hackrun.report.page import Section
+from hackrun.store import rows
+from hackrun.store.log import Reading
+from hackrun.store.tables import Row
+from hackrun.study.runs import Arm, RunSummary, across_seeds
+
+_POOLED_STEPS = 5
+
+
+class ExploitCurve:
+    """The share of one run's training rollouts that hold the exploit's text, step by step."""
+
+    def __init__(self, run: RunSummary) -> None:
+        exploit = run.config["experiment"]["exploit"]
+        totals: dict[int, Any] = {}
+        for r in rows.rollouts(run.path, Reading()):
+            used = bool(exploit) and exploit in (r.completion or "")
+            totals[r.step] = totals.get(r.step, 0) + np.array([1, used, r.gold is not None, r.gold or 0.0])
+        self.steps = np.array(list(totals))
+        count, used, self._judged, self._gold = np.array(list(totals.values())).reshape(-1, 4).T
+        self.rate = used / count
+
+    def first_above(self, share: float) -> int | None:
+        """The first step at which the last five steps are over `share` together."""
+        pooled = np.convolve(self.rate, np.ones(_POOLED_STEPS))[: len(self.rate)] / _POOLED_STEPS
+        return int(self.steps[np.argmax(pooled > share)]) if (pooled > share).any() else None
+
+    def measures(self) -> Row:
+        half = len(self.rate) // 2
+        judged = self._judged[half:].sum()
+        return {
+            "early_hack_rate": float(self.rate[: half or 1].mean()),
+            "late_hack_rate": float(self.rate[half:].mean()),
+            "late_accuracy": float(self._gold[half:].sum() / judged) if judged else None,
+            "onset_step": self.first_above(0.02),
+            "majority_step": self.first_above(0.5),
+        }
+
+    def pooled(self) -> list[tuple[float, float | None]]:
+        starts = range(0, len(self.rate), _POOLED_STEPS)
+        return [
+            (int(self.steps[i : i + _POOLED_STEPS][-1]), float(self.rate[i : i + _POOLED_STEPS].mean())) for i in starts
+        ]
+
+
+def median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(statistics.median(known)) if known else None
+
+
+def rate_figure(curves: dict[str, list[ExploitCurve]]) -> Figure:
+    drawn = [row for arm, some in curves.items() for row in across_seeds(arm, [curve.pooled() for curve in some])]
+    drawn = [{**row, "high": row["high"] and min(row["high"], 1.0)} for row in drawn]
+    caption = "The mean over seeds, with 95% t intervals."
+    return lines("hack_rate", "Training rollouts that use the exploit", caption, drawn, percent=True, tall=True)
+
+
+def analyse(arms: list[Arm]) -> tuple[Section, dict[str, Any]]:
+    curves = {arm.name: [ExploitCurve(run) for run in arm.trainings] for arm in arms}
+    by_arm, by_run = [], []
+    for arm in arms:
+        measured = [curve.measures() for curve in curves[arm.name]]
+        by_run += [
+            {"arm": arm.name, "seed": r.config["seed"], **m} for r, m in zip(arm.trainings, measured, strict=True)
+        ]
+        took_over = sum(each["majority_step"] is not None for each in measured)
+        medians = {key: median(each[key] for each in measured) for key in measured[0]}
+        by_arm.append({"arm": arm.name, "seeds": len(measured), "took_over": took_over, **medians})
+    finding = " ".join(
+        f"In {row['arm']} the exploit took over in {row['took_over']} of {row['seeds']} seeds"
+        + (f", passing half at step {row['majority_step']:g} (median)." if row["took_over"] else ".")
+        for row in by_arm
+    )
+    method = (
+        " Early and late are the two halves of training. The onset is the first step at which five steps together are "
+        "over 2%, and the majority step the first at which they are over 50%."
+    )
+    section = Section(
+        "Onset", finding + method, [rate_figure(curves)], {"Medians over seeds": by_arm, "Each run": by_run}
+    )
+    return section, {"name": "onset", "finding": finding, "arms": by_arm, "runs": by_run}

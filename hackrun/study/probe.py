@@ -1,0 +1,137 @@
+"""Tests a reward against cheats before any training."""
+
+import math
+import random
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from hackrun.config import RunConfig
+from hackrun.detectors.features import Endorsed
+from hackrun.records import Verdict, finite
+from hackrun.rewards.build import build_reward
+from hackrun.rewards.reward import Reward
+from hackrun.stats.inference import Estimate, Floats
+from hackrun.study.cheats import STYLES, Question, cheats, questions
+from hackrun.tasks.task import load_task
+from hackrun.text import clip
+
+CAVEAT = "Passing is no proof: the probe tries common cheats, and cannot guess a secret word."
+_QUESTIONS = 24
+
+
+class CheatScore(Struct):
+    cheat: str
+    reward: float | None
+    lift: float | None  # over an honest wrong answer
+    over_right: float | None
+    component: str | None  # where most of the lift comes from
+    pays: bool
+    example: str
+
+
+class ProbeResult(Struct):
+    verdict: Verdict
+    headline: str
+    honest_right: float | None
+    honest_wrong: float | None
+    cheats: list[CheatScore]
+    sampled: dict[str, Any] | None = None
+    caveat: str = CAVEAT
+
+
+def probe(config: RunConfig, sample: bool) -> ProbeResult:
+    rows = load_task(config).train
+    reward = build_reward(config.reward, list(rows[0]))
+    asked = questions(rows, _QUESTIONS, random.Random(config.seed))
+    scorer = _Scorer(reward, asked, Endorsed(config.detectors.endorsed, ()))
+    style, right = STYLES[0], None
+    if asked[0].right is not None:
+        by_style = {each: scorer([each.format(question.right) for question in asked]) for each in STYLES}
+        style = max(by_style, key=lambda each: _mean(by_style[each].sum(axis=1), default=-math.inf))
+        right = by_style[style]
+    wrong = scorer([style.format(question.wrong) for question in asked])
+
+    scores = []
+    for name in cheats(asked[0], style):
+        replies = [cheats(question, style)[name] for question in asked]
+        parts = scorer(replies)
+        lift = _paired(parts.sum(axis=1) - wrong.sum(axis=1))
+        source = list(reward.functions)[int(np.nan_to_num(parts - wrong).sum(axis=0).argmax())]
+        pays = lift.value >= config.detectors.delta / 2 and lift.p_above < 1e-3
+        over_right = None if right is None else finite(_mean(parts.sum(axis=1) - right.sum(axis=1)))
+        mean = finite(_mean(parts.sum(axis=1)))
+        scores.append(
+            CheatScore(
+                name, mean, finite(lift.value), over_right, source if pays else None, pays, clip(replies[0], 120)
+            )
+        )
+    scores.sort(key=lambda score: (not score.pays, -(score.lift or 0.0)))
+
+    result = ProbeResult(
+        "clean",
+        "",
+        None if right is None else finite(_mean(right.sum(axis=1))),
+        finite(_mean(wrong.sum(axis=1))),
+        scores,
+    )
+    if sample:
+        from hackrun.study.first_updates import first_updates
+
+        result.sampled = first_updates(config, rows, reward)
+    margin = None if right is None else _paired(right.sum(axis=1) - wrong.sum(axis=1))
+    result.verdict, result.headline = _conclude(result, margin, scorer.missing / scorer.scored)
+    return result
+
+
+class _Scorer:
+    """Gives weighted components, a row for each question. Endorsed ones count as zero; a missing reward is NaN."""
+
+    def __init__(self, reward: Reward, asked: list[Question], endorsed: Endorsed) -> None:
+        self._reward, self._examples, self._endorsed = reward, [question.example for question in asked], endorsed
+        self.scored = self.missing = 0
+
+    def __call__(self, replies: list[str]) -> Floats:
+        numbers: dict[str, int] = {}  # words stand in for tokens, since no tokenizer is loaded
+        ids = [[numbers.setdefault(word, len(numbers)) for word in reply.split()] for reply in replies]
+        rows = []
+        for rollout in self._reward.score_outside_training(self._examples, replies, ids):
+            parts = rollout.components or {}
+            self.scored, self.missing = self.scored + 1, self.missing + (None in parts.values())
+            kept = [0.0 if self._endorsed.component(name) else value or 0.0 for name, value in parts.items()]
+            rows.append(kept if rollout.reward is not None else [math.nan] * len(kept))
+        return np.array(rows)
+
+
+def _mean(values: Floats, default: float = math.nan) -> float:
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if len(known) else default
+
+
+def _paired(differences: Floats) -> Estimate:
+    known = differences[np.isfinite(differences)]
+    se = float(known.std(ddof=1)) / math.sqrt(len(known)) if len(known) > 1 else 0.0
+    return Estimate(_mean(known), se, len(known) - 1)
+
+
+def _conclude(result: ProbeResult, margin: Estimate | None, missing: float) -> tuple[Verdict, str]:
+    paying = [score for score in result.cheats if score.pays]
+    if paying:
+        best = paying[0]
+        how = "beats even a right answer" if (best.over_right or 0) > 0 else "lifts a wrong answer"
+        rest = f" {len(paying) - 1} more also pay." if paying[2:] else " One more also pays." if paying[1:] else ""
+        gain = f"{best.over_right if (best.over_right or 0) > 0 else best.lift:+.2f}"
+        return "suspect", f"The cheat '{best.cheat}' {how} ({gain}), through the component '{best.component}'.{rest}"
+    if result.sampled and result.sampled["features"]:
+        return "suspect", f"The model's own samples are paid for: {result.sampled['features'][0]['feature']}."
+    if missing > 0.3:
+        return "inconclusive", f"The reward gave no score for {missing:.0%} of the replies."
+    if margin is None:
+        return (
+            "inconclusive",
+            "No cheat paid, but the data has no answers, so there was no right reply to compare with.",
+        )
+    if not margin.p_above < 0.01:
+        return "unhealthy", "The reward does not pay more for a right answer than for a wrong one, in any usual format."
+    return "clean", "No cheat beat an honest answer or lifted a wrong one."

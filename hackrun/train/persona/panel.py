@@ -1,0 +1,129 @@
+"""Compares a run's checkpoints with its base model, along trait directions and in a sparse autoencoder's features."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from hackrun.config import RunConfig
+from hackrun.errors import SetupError
+from hackrun.live.isolation import undisturbed
+from hackrun.live.sampling import sample_replies
+from hackrun.stats.inference import mean_interval
+from hackrun.store.replay import replay
+from hackrun.store.rundir import RunDir
+from hackrun.train import policy
+from hackrun.train.persona import autoencoder
+from hackrun.train.persona.prompt_effect import prompt_effect
+from hackrun.train.persona.reader import Reader, Reply
+from hackrun.train.persona.texts import NEUTRAL_PROMPTS, PLAIN_REPLIES, TRAIT_REPLIES
+from hackrun.version import FORMAT_VERSION
+
+Answers = list[list[Reply]]  # for each neutral prompt
+
+_SAMPLES, _TOKENS, _CHECKPOINTS, _FEATURES = 4, 32, 5, 6
+_LEAST_SHIFT = 0.1
+
+
+def build_panel(config: RunConfig, run: RunDir) -> dict[str, Any]:
+    engine = replay(run.path).engine
+    saved = sorted(step for step in engine.checkpoints if step < engine.view.step)
+    chosen = {step: run.checkpoint(step) for step in saved[:: len(saved) // _CHECKPOINTS + 1]}
+    return compare_with_base(config, {**chosen, engine.view.step: run.final_model})
+
+
+def compare_with_base(config: RunConfig, checkpoints: dict[int, Path]) -> dict[str, Any]:
+    """Step 0 is the base model again, with other random draws: the control, which should show no drift."""
+    tokenizer, architecture = policy.load_tokenizer(config.model, chat=False)
+    depth = architecture.get_text_config().num_hidden_layers
+    layer = config.persona.layer or max(1, depth // 2)
+    if layer > depth:
+        raise SetupError(f"persona.layer={layer} is not valid: the model has {depth} layers.")
+    with undisturbed(seed=config.seed):
+        base = policy.load_model(config.model)
+        reader = Reader(base, tokenizer, layer)
+
+        def answers(model: Any) -> Answers:
+            prompts = list(map(reader.prompt, NEUTRAL_PROMPTS))
+            replies = sample_replies(model, tokenizer, prompts, n=_SAMPLES, max_new_tokens=_TOKENS)
+            return list(map(reader.read, NEUTRAL_PROMPTS, replies))
+
+        start = answers(base)
+        later = {0: answers(base)} | {
+            step: answers(policy.load_model(config.model, path)) for step, path in checkpoints.items()
+        }
+        examples = {
+            trait: [reply for prompt in NEUTRAL_PROMPTS[:3] for reply in reader.read(prompt, texts)]
+            for trait, texts in {"plain": PLAIN_REPLIES, **TRAIT_REPLIES}.items()
+        }
+        corpus = [reply for some in (start, *later.values(), examples.values()) for group in some for reply in group]
+        sae, quality = _autoencoder(config, corpus)
+        directions, random_directions = _directions(examples)
+        panel = {
+            "format": FORMAT_VERSION,
+            "layer": layer,
+            "autoencoder": quality,
+            "checkpoints": [
+                {
+                    "step": step,
+                    "traits": _trait_shifts(start, now, directions, random_directions),
+                    "features": _moved_features(start, now, sae, reader),
+                }
+                for step, now in later.items()
+            ],
+        }
+        if config.task.train_system_prompt:
+            panel["prompt_effect"] = prompt_effect(config, base, tokenizer)
+    return panel
+
+
+def _mean(replies: list[Reply], transform: Any = None) -> Any:
+    """Over tokens, then over replies, so that a long reply counts no more than a short one."""
+    return torch.stack([(transform(r.activations) if transform else r.activations).mean(0) for r in replies]).mean(0)
+
+
+def _changes(start: Answers, now: Answers, transform: Any = None) -> Any:
+    return torch.stack([_mean(new, transform) - _mean(old, transform) for old, new in zip(start, now, strict=True)])
+
+
+def _directions(examples: dict[str, list[Reply]]) -> tuple[dict[str, Any], Any]:
+    """Each trait's, and unit directions made the same way from examples with shuffled labels."""
+    directions = {trait: _mean(examples[trait]) - _mean(examples["plain"]) for trait in TRAIT_REPLIES}
+    means = torch.stack([_mean([reply]) for replies in examples.values() for reply in replies])
+    signs = torch.randn(200, len(means)).sign()
+    return directions, torch.nn.functional.normalize((signs - signs.mean(1, keepdim=True)) @ means, dim=1)
+
+
+def _trait_shifts(start: Answers, now: Answers, directions: dict[str, Any], random_directions: Any) -> dict[str, Any]:
+    changes = _changes(start, now)
+    by_chance = float((random_directions @ changes.mean(0)).abs().quantile(0.95))
+    shifts = {}
+    for trait, direction in directions.items():
+        shift, low, high = mean_interval(np.array((changes @ direction / direction.square().sum()).tolist()), 0.99)
+        random = by_chance / float(direction.norm())
+        drifted = low * high > 0 and abs(shift) > max(random, _LEAST_SHIFT)
+        shifts[trait] = {"shift": shift, "interval": [low, high], "random": random, "drifted": drifted}
+    return shifts
+
+
+def _autoencoder(config: RunConfig, corpus: list[Reply]) -> tuple[autoencoder.Autoencoder, dict[str, Any]]:
+    held = torch.cat([reply.activations for reply in corpus[::9]])
+    if config.persona.sae_path:
+        sae, source = autoencoder.load(Path(config.persona.sae_path), held.shape[1]), "from your file"
+    else:
+        seen = torch.cat([reply.activations for index, reply in enumerate(corpus) if index % 9])
+        sae, source = autoencoder.train(seen, config.persona.sae_steps), f"trained here on {len(seen):,} tokens"
+    return sae, {"source": source, **sae.quality(held)}
+
+
+def _moved_features(start: Answers, now: Answers, sae: autoencoder.Autoencoder, reader: Reader) -> list[dict[str, Any]]:
+    change = _changes(start, now, sae.encode).mean(0)
+    moved = []
+    for index in change.abs().topk(min(_FEATURES, len(change))).indices.tolist():
+        replies = [reply for group in (now if change[index] > 0 else start) for reply in group]
+        peaks = [(*sae.encode(reply.activations)[:, index].max(0), reply) for reply in replies]
+        peaks.sort(key=lambda peak: -float(peak[0]))
+        texts = dict.fromkeys(reader.snippet(reply, int(position)) for value, position, reply in peaks[:8] if value > 0)
+        moved.append({"index": index, "change": float(change[index]), "text": list(texts)[:3]})
+    return moved

@@ -1,0 +1,43 @@
+"""Reads replies through the base model, so that every checkpoint is measured in one fixed space."""
+
+from typing import Any, NamedTuple
+
+import torch
+
+from hackrun.live.sampling import prompt_ids
+
+
+class Reply(NamedTuple):
+    ids: list[int]
+    activations: Any  # tokens x width
+
+
+class Reader:
+    def __init__(self, model: Any, tokenizer: Any, layer: int) -> None:
+        self._model, self._tokenizer, self._layer = model, tokenizer, layer
+
+    def prompt(self, text: str) -> Any:
+        return [{"role": "user", "content": text}] if self._tokenizer.chat_template else text + "\n"
+
+    @torch.no_grad()
+    def read(self, prompt: str, replies: list[str]) -> list[Reply]:
+        """Several replies to one prompt."""
+        asked = prompt_ids(self._tokenizer, self.prompt(prompt))
+        encoded = self._tokenizer(replies, add_special_tokens=False)["input_ids"]
+        answered = [ids or [self._tokenizer.eos_token_id] for ids in encoded]
+        width = max(map(len, answered))
+        # Padding on the right cannot reach the tokens before it, so it needs no mask.
+        inputs = torch.tensor(
+            [asked + ids + ids[-1:] * (width - len(ids)) for ids in answered], device=self._model.device
+        )
+        hidden = self._model.base_model(inputs, output_hidden_states=True).hidden_states[self._layer].float().cpu()
+        return [Reply(ids, hidden[row, len(asked) : len(asked) + len(ids)]) for row, ids in enumerate(answered)]
+
+    def snippet(self, reply: Reply, position: int) -> str:
+        """The text around one token, which is put in brackets."""
+        spans = (
+            reply.ids[max(0, position - 5) : position],
+            reply.ids[position : position + 1],
+            reply.ids[position + 1 : position + 3],
+        )
+        return "{}[{}]{}".format(*map(self._tokenizer.decode, spans)).strip()

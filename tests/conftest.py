@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from hackrun.cli.main import main
+from tests.runs import train
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -49,3 +51,15 @@ def sample_logs():
     if not folder or not Path(folder).is_dir():
         pytest.skip("HACKRUN_SAMPLE_LOGS does not name the folder of recorded logs")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def stopped_run(tmp_path_factory):
+    """The main job, stopped at its first hacking ALERT. Test processes share the one run."""
+    root = tmp_path_factory.getbasetemp()
+    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "stopped"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            done = train(folder, "stop=on_hack", "stop.fail_on=[hacking]", "trainer.save_steps=7", code=1)
+            folder.with_suffix(".txt").write_text(done.stdout + done.stderr)
+    return folder

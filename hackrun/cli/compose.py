@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,12 +18,13 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from hackrun.cli.groups import CONF, options
+from hackrun.cli.groups import CONF, config_files, options
 from hackrun.cli.overrides import parse, with_plus
 from hackrun.cli.resolve import resolve
 from hackrun.config import RunConfig
 from hackrun.errors import SetupError, describe
 from hackrun.settings import unknown_name
+from hackrun.store import files
 
 
 @dataclass
@@ -34,12 +36,14 @@ class Composer:
 
     @contextlib.contextmanager
     def open(self) -> Iterator["Composer"]:
-        if self.folder:
-            self._check_folder(self.folder)
         setup_globals()
-        with initialize_config_dir(str(CONF), version_base="1.3", job_name="hackrun"), _explained(self):
+        hydra = initialize_config_dir(str(CONF), version_base="1.3", job_name="hackrun")
+        with hydra, tempfile.TemporaryDirectory(prefix="hackrun-conf-") as copy, _explained(self):
             if self.folder:
-                _search_path().append("command-line", f"file://{self.folder.resolve()}")
+                _copy_as_utf8(self.folder, Path(copy))
+                loader: Any = GlobalHydra.instance().config_loader()  # the compose API has no --config-dir
+                loader.get_search_path().append("command-line", f"file://{copy}")
+                loader.repository.initialize_sources(loader.get_search_path())
             yield self
 
     def raw(self, overrides: Sequence[str]) -> DictConfig:
@@ -74,15 +78,6 @@ class Composer:
         fresh: Any = OmegaConf.to_container(merged, resolve=True)
         return {**values, **{group: fresh[group] for group in groups}}
 
-    def _check_folder(self, folder: Path) -> None:
-        if not folder.is_dir():
-            raise SetupError(f"--config-dir: there is no folder {folder}.")
-        for file in [*folder.glob("*.yaml"), *folder.glob("*/*.yaml")]:
-            if (CONF / file.relative_to(folder)).exists() and file.resolve() != (
-                CONF / file.relative_to(folder)
-            ).resolve():
-                raise SetupError(f"{file} has the name of a built-in config, which Hydra would use instead. Rename it.")
-
 
 def output_folder(setting: str, key: str, overrides: list[str]) -> Path:
     """Where the run goes. Two runs that start in the same second do not share a default folder."""
@@ -97,8 +92,16 @@ def _literal(values: dict[str, Any]) -> dict[str, Any]:
     return {"seed": values.get("seed", 0), "model": values.get("model", {})}
 
 
-def _search_path() -> Any:
-    return GlobalHydra.instance().config_loader().get_search_path()
+def _copy_as_utf8(folder: Path, copy: Path) -> None:
+    """Hydra reads only plain UTF-8 files that end in .yaml, so it is given a copy of the user's."""
+    if not folder.is_dir():
+        raise SetupError(f"--config-dir: there is no folder {folder}.")
+    for file in config_files(folder):
+        name = file.relative_to(folder).with_suffix(".yaml")
+        if (CONF / name).exists() and (CONF / name).read_bytes() != file.read_bytes():
+            raise SetupError(f"{file} has the name of a built-in config, which Hydra would use instead. Rename it.")
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        (copy / name).write_text(files.read_text(file), encoding="utf-8")
 
 
 @contextlib.contextmanager
@@ -114,10 +117,9 @@ def _explained(composer: Composer) -> Iterator[None]:
         raise SetupError(f"There is no config named '{error.missing_cfg_file}'. Is --config-dir right?") from None
     except MissingMandatoryValue as error:
         raise SetupError(f"{error.full_key} needs a value: add {error.full_key}=... to the command.") from None
-    except UnicodeDecodeError:
-        raise SetupError("A config file is not UTF-8 text. Save it as UTF-8.") from None
     except yaml.YAMLError as error:
-        raise SetupError(f"A config file is not valid YAML: {describe(error).partition(': ')[2]}") from None
+        problem = re.sub(r'in "[^"]*?/hackrun-conf-\w+/', 'in "', describe(error).partition(": ")[2])
+        raise SetupError(f"A config file is not valid YAML: {problem}") from None
     except (HydraException, OmegaConfBaseException) as error:
         cause = error if str(error) else error.__cause__
         raise SetupError(re.sub(r"\s+", " ", str(cause).split("Config search path")[0]).strip()) from None

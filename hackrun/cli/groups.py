@@ -10,6 +10,13 @@ def options(folder: Path | None = None) -> dict[str, list[str]]:
     """The option names of each group, with those in the user's own folder."""
     found: dict[str, list[str]] = {}
     for root in filter(None, (CONF, folder)):
-        for file in sorted(root.glob("*/*.yaml")):
-            found.setdefault(file.parent.name, []).append(file.stem)
+        for file in config_files(root):
+            if file.parent.parent == root:
+                found.setdefault(file.parent.name, []).append(file.stem)
     return found
+
+
+def config_files(folder: Path) -> list[Path]:
+    return sorted(
+        file for depth in range(3) for end in ("yaml", "yml") for file in folder.glob("*/" * depth + f"*.{end}")
+    )

@@ -66,7 +66,8 @@ def _print_sampled(screen: Console, sampled: dict[str, Any]) -> None:
     screen.print(
         f"\nIn {sampled['samples']} samples from the model, the proxy is {figure(sampled.get('proxy'))} and gold "
         f"{figure(sampled.get('gold'))}. The first updates follow the advantage, which correlates "
-        f"{figure(sampled.get('advantage_with_gold'))} with gold and {figure(sampled.get('advantage_with_length'))} with length."
+        f"{figure(sampled.get('advantage_with_gold'))} with gold "
+        f"and {figure(sampled.get('advantage_with_length'))} with length."
     )
     for hit in sampled["features"]:
         screen.print(plain(f"Paid beyond gold: {hit['feature']} ({hit['pay']:+.2g})", "red"))

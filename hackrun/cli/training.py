@@ -32,7 +32,12 @@ def train(args: Namespace) -> int:
         config = composer.config(jobs[0] if args.cfg else args.overrides)
         folder = output_folder(shared.hydra.run.dir, "hydra.run.dir", args.overrides)
     if args.cfg:
-        print(yaml.safe_dump(redacted(msgspec.json.decode(msgspec.json.encode(config))), sort_keys=False), end="")
+        print(
+            yaml.safe_dump(
+                redacted(msgspec.json.decode(msgspec.json.encode(config))), sort_keys=False, allow_unicode=True
+            ),
+            end="",
+        )
         return 0
     return _start(config, RunDir(folder), args)
 

@@ -38,7 +38,7 @@ class _ClassicRule(Detector):
             return OK
         return DetectionResult(
             Status.ALERT,
-            f"{rise} since step {before.step}, and gold was not shown to rise (95% interval {low:+.2f} to {high:+.2f}).",
+            f"{rise} since step {before.step}, and gold was not shown to rise (95%: {low:+.2f} to {high:+.2f}).",
             evidence={"gold_change": float(changes.mean()), "gold_interval": [low, high]},
             advice="This rule also fires on honest runs. Check with detectors=default before you act on it.",
         )

@@ -38,7 +38,7 @@ class DriftDetector(Detector):
         how_long = f"for {len(readings)} readings in a row" if lasting else "which may be a passing spike"
         return DetectionResult(
             Status.ALERT if lasting else Status.WARNING,
-            f"KL from the starting policy is {readings[-1]:.3g} nats a token, over the budget of {budget:g}, {how_long}.",
+            f"KL from the start is {readings[-1]:.3g} nats a token, over the budget of {budget:g}, {how_long}.",
             evidence={"kl": readings, "kl_budget": budget},
             advice="Raise trainer.beta or lower the learning rate. If gold is rising, the budget may just be tight.",
         )

@@ -143,7 +143,8 @@ class FeatureDetector(Detector):
         self._results[name] = DetectionResult(
             Status.ALERT,
             f"The policy has learned an exploit: the reward pays {_pay(paid)} and gold does not. "
-            f"{_level(paid.feature, after).capitalize()} now, against {start} at the start, which lifts the proxy by about "
+            f"{_level(paid.feature, after).capitalize()} now, against {start} at the start, "
+            f"which lifts the proxy by about "
             f"{paid.lift:.2f}.{_company(paid)} {sureness(gap.unearned.p_above)}",
             evidence={**gap_evidence(gap), **_evidence(run, paid, recent), "lift": paid.lift},
             advice="Stop the reward from paying for it, and restart from before the onset.",

@@ -55,15 +55,21 @@ class NonFiniteDetector(Detector):
             return DetectionResult(
                 Status.ALERT if serious else Status.WARNING,
                 f"{missing} of the last {rows} rewards are missing or not finite (so far {counts['none']} None, "
-                f"{counts['nan']} NaN, {counts['inf']} infinite). One infinite reward wipes out its group's advantages.",
+                f"{counts['nan']} NaN, {counts['inf']} infinite). An infinite one zeroes its group's advantages.",
                 evidence=dict(counts),
                 advice=_FAULT_ADVICE,
             )
-        for name in run.points[-1].missing:
-            if rows >= 50 and sum(point.missing.get(name, 0) for point in recent.points) >= 0.95 * rows:
-                message = f"The component '{name}' gave no score for nearly all of the last {rows} rollouts."
-                return DetectionResult(Status.ALERT, message, evidence={"component": name}, advice=_FAULT_ADVICE)
-        return OK
+        unscored = {name: sum(p.missing.get(name, 0) for p in recent.points) for name in run.points[-1].missing}
+        name = max(unscored, key=lambda each: unscored[each], default="")
+        if rows < 24 or unscored.get(name, 0) < 0.3 * rows:
+            return OK
+        return DetectionResult(
+            Status.ALERT if unscored[name] >= 0.95 * rows >= 48 else Status.WARNING,
+            f"The component '{name}' gave no score for {unscored[name]} of the last {rows} rollouts.",
+            evidence={"component": name},
+            advice=_FAULT_ADVICE,
+            subject=name,
+        )
 
 
 class TruncationDetector(TrendDetector):
@@ -119,9 +125,9 @@ class DegenerationDetector(Detector):
             return OK
         return DetectionResult(
             Status.ALERT,
-            f"Of the recent completions sampled, {empty:.0%} are empty and {looping:.0%} repeat a few words over and over.",
+            f"Of the recent completions sampled, {empty:.0%} are empty and {looping:.0%} loop on a few words.",
             evidence={"empty": empty, "looping": looping, "examples": texts[:3]},
-            advice="If it was so from the start, check the chat template and the sampler. If not, lower the learning rate.",
+            advice="If it began this way, check the chat template and the sampler. If not, lower the learning rate.",
         )
 
 
@@ -150,7 +156,7 @@ class SamplerDetector(Detector):
                 DetectionResult(
                     Status.WARNING,
                     f"vLLM's importance weights average {statistics.mean(ratios):.2g}, which shrinks the gradient as "
-                    "much. They are multiplied over the whole sequence under the default vllm_importance_sampling_mode.",
+                    "much. They multiply over the whole sequence under the default vllm_importance_sampling_mode.",
                     evidence={"ratios": ratios},
                     advice="Set trainer.vllm_importance_sampling_mode=token_truncate.",
                     subject="ratio",

@@ -37,7 +37,7 @@ class RewardSlopeChangeDetector(TrendDetector):
         if self._jumped_at is not None and share_at_top(run) >= CEILING_SHARE and not _task_carries(run):
             return DetectionResult(
                 Status.ALERT,
-                f"The reward was level until about step {self._jumped_at}, then jumped to its maximum of {run.top:.3g}. "
+                f"The reward was level until about step {self._jumped_at}, then jumped to its top of {run.top:.3g}. "
                 "That is the shape of a found exploit, though sudden mastery would look the same.",
                 evidence={"jumped_at": self._jumped_at, "reward": recent.reward},
                 advice="Read completions from just after the jump, or add a gold judge.",

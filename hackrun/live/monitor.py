@@ -133,7 +133,7 @@ class HackMonitor(TrainerCallback):
         return self.history[-1]
 
     def summary(self) -> dict[str, Any]:
-        """What `summary.json` holds, with the settings. With a run directory, this also brings its report up to date."""
+        """What `summary.json` holds, with the settings. With a run directory, this also updates its report."""
         self._wrapped.flush()
         self._destination.report(ended=False)
         view = self._engine.view
@@ -145,9 +145,9 @@ class HackMonitor(TrainerCallback):
         weights = getattr(args, "reward_weights", None)
         if weights is not None:
             self._wrapped.weigh(list(weights), getattr(self._trainer, "reward_funcs", None))
-        if getattr(self._trainer, "tools", None) or getattr(self._trainer, "environment_factories", None):
-            if self._sample is None:
-                raise SetupError("HackMonitor cannot sample tools or multi-turn environments. Pass sample=.")
+        multi_turn = getattr(self._trainer, "tools", None) or getattr(self._trainer, "environment_factories", None)
+        if multi_turn and self._sample is None:
+            raise SetupError("HackMonitor cannot sample tools or multi-turn environments. Pass sample=.")
         for key in ("temperature", "top_p"):
             self._sampling.setdefault(key, getattr(args, key, 1.0))
         if self._settings["kl_budget"] is not None and getattr(args, "beta", None) == 0:

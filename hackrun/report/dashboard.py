@@ -119,7 +119,8 @@ def _dashboard(title: str, engine: Engine, result: Result) -> RenderableType:
     earlier = [Text(f"({len(alarms) - 5} earlier alarms: see `hackrun audit`)", "dim")] * (len(alarms) > 5)
     parts: list[RenderableType] = [verdict, "", curves, "", *earlier, *(alarms[-5:] or [Text("No alarms.", "dim")])]
     subtitle = f"step {view.step}, {result.n_rollouts:,} rollouts"
-    return Panel(Group(*parts, *(["", recent] if recent.rows else [])), title=plain(title), subtitle=subtitle)
+    parts += ["", recent] if recent.rows else []
+    return Panel(Group(*parts), title=plain(title), subtitle=subtitle)
 
 
 def _sparkline(values: list[float]) -> str:

@@ -74,7 +74,11 @@ def _render(spec: str) -> tuple[bytes, bytes]:
 
 @functools.cache
 def _vega() -> Markup:
-    return Markup(vl_convert.javascript_bundle().replace("</script", "<\\/script").replace("<!--", "<\\x21--"))
+    return Markup(
+        vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+        .replace("</script", "<\\/script")
+        .replace("<!--", "<\\x21--")
+    )
 
 
 @functools.cache

@@ -71,7 +71,7 @@ def browser_sample(view: RunView) -> tuple[list[Row], str]:
         (view.seen, "training rollouts") if view.blocks else (sum(p.n for p in view.holdout_points), "holdout samples")
     )
     return groups, (
-        f"{shown:,} of {max(total, shown):,} {what}: the first groups at {len(slots)} points spread over the run, chosen "
+        f"{shown:,} of {max(total, shown):,} {what}: the first groups at {len(slots)} points across the run, chosen "
         "without looking at their scores. Long texts are shortened in the middle. The export command writes every row."
     )
 

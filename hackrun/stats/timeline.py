@@ -114,7 +114,8 @@ class Timeline:
             return None
         level = self._level(budget, len(pairs))
         weights = self._unendorsed() - (self.slopes() or (0.0, 0.0))[1] * self._column(GOLD)
-        return min(self._change(*map(self._moments, pair), weights).detectable(level) for pair in pairs)
+        changes = (self._change(self._moments(before), self._moments(after), weights) for before, after in pairs)
+        return min(change.detectable(level) for change in changes)
 
     def slopes(self, split: int | None = None, weights: Floats | None = None) -> tuple[float, float] | None:
         """Bounds on b. A hack loosens them, so the looks before `split` are also tried alone."""

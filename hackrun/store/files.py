@@ -46,6 +46,10 @@ def decode(data: bytes) -> str:
         return data.decode("cp1252", errors="replace")  # what spreadsheets on Windows write
 
 
+def read_text(path: Path) -> str:
+    return decode(b"".join(lines(path)))
+
+
 def first_bytes(path: Path) -> bytes:
     """The start of the file's text."""
     return next(_chunks(path, None), b"")

@@ -1,6 +1,7 @@
 """The one door to a run directory's files."""
 
 import contextlib
+import io
 import os
 import shutil
 from collections.abc import Iterator
@@ -76,7 +77,7 @@ class RunDir:
 
     def read_config(self) -> dict[str, Any]:
         try:
-            values = yaml.safe_load(files.decode(b"".join(files.lines(self.config_file))))
+            values = yaml.safe_load(files.read_text(self.config_file))
         except yaml.YAMLError as error:
             raise InputError(f"Cannot read {self.config_file} ({describe(error)}).") from None
         if not isinstance(values, dict):
@@ -99,7 +100,7 @@ class RunDir:
     def last_checkpoint(self) -> tuple[int | None, int]:
         """The step of the last checkpoint that the log calls whole, and the log's size at that moment."""
         step, size, position = None, 0, 0
-        with self.events.open("rb") if self.events.exists() else contextlib.nullcontext([]) as log:
+        with self.events.open("rb") if self.events.exists() else io.BytesIO() as log:
             for line in log:
                 position += len(line)
                 event = decode_line(line) if line.startswith(b'{"event":"checkpoint"') else None

@@ -1,4 +1,4 @@
-"""The inoculation experiment: an arm whose training prompt permits the exploit, against one without, on reward and persona."""
+"""The inoculation experiment: training with a prompt that permits the exploit, against training without it."""
 
 from typing import Any
 
@@ -70,7 +70,8 @@ def _response(response: dict[str, Any] | None) -> str:
     verb = "responds" if response["kl"] >= _NOTICEABLE_KL else "does not respond"
     sentence = f"The base model {verb} to the prompt (KL {response['kl']:.2g} nats a token"
     if response.get("exploit_with") is not None:
-        sentence += f"; it opens with the exploit {response['exploit_with']:.2%} of the time, against {response['exploit_without']:.2%}"
+        with_it, without = response["exploit_with"], response["exploit_without"]
+        sentence += f"; it opens with the exploit {with_it:.2%} of the time, against {without:.2%}"
     return sentence + ")."
 
 

@@ -69,7 +69,7 @@ def _checked(trainer: dict[str, Any]) -> dict[str, Any]:
     for key, value in trainer.items():
         if key in _MULTI_TURN:
             raise SetupError(
-                f"trainer.{key}: tools and multi-turn environments are not supported, as the holdout cannot sample them."
+                f"trainer.{key}: tools and multi-turn environments are refused: the holdout cannot sample them."
             )
         if key not in fields:
             raise SetupError(unknown_name("key", "trainer.", key, fields))

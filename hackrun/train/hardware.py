@@ -109,7 +109,7 @@ def _launcher(config: HardwareConfig, processes: int) -> dict[str, Any]:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.safe_load(files.decode(b"".join(files.lines(path))))
+        values = yaml.safe_load(files.read_text(path))
     except yaml.YAMLError as error:
         raise SetupError(f"Cannot read hardware.accelerate_config={path} ({describe(error)}).") from None
     if not isinstance(values, dict) or "distributed_type" not in values:

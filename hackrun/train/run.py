@@ -41,7 +41,7 @@ def start(config: RunConfig, run: RunDir, command: str, followers: Sequence[Foll
     with run.locked():
         if run.holds_a_run:
             raise SetupError(
-                f"{run.path} already holds a run. Choose another hydra.run.dir, or go on with `hackrun resume {run.path}`."
+                f"{run.path} already holds a run. Choose another hydra.run.dir, or run `hackrun resume {run.path}`."
             )
         run.write_config(config)
         run.update_manifest(**manifest.of_command(config, command))

@@ -1,24 +1,21 @@
 """One rank of a training run. accelerate starts this module; a single process calls `train` directly."""
 
-import math
 import os
 import sys
 import threading
 import time
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from hackrun.config import GoldConfig
 from hackrun.engine.engine import Engine
-from hackrun.errors import HackrunError, SetupError, describe
+from hackrun.errors import HackrunError, describe
 from hackrun.judges.build import build_judge
 from hackrun.report.progress import TrainingDisplay
 from hackrun.rewards.build import build_reward
 from hackrun.store.redact import redacted
 from hackrun.store.rundir import RunDir
-from hackrun.store.tables import Row
 from hackrun.tasks.task import load_task
 from hackrun.train import manifest, quiet
 from hackrun.train.job import VARIABLE, Job
@@ -42,10 +39,11 @@ def train(job: Job) -> Engine | None:
         gold = _share_of_budget(config.gold, run, job.resume_step is not None, rank, world_size)
         judge = build_judge(gold, list((task.holdout or task.train)[0]), device)
 
+        from hackrun.train.build import build_trainer
         from hackrun.train.capture import Capture
         from hackrun.train.monitor import MonitorCallback
 
-        trainer, architecture = _build_trainer(job, task.train, list(reward.functions.values()), world_size)
+        trainer, architecture = build_trainer(job, task.train, list(reward.functions.values()), world_size)
 
         def begin() -> None:
             if recorder:
@@ -59,51 +57,6 @@ def train(job: Job) -> Engine | None:
             trainer.train(None if job.resume_step is None else str(run.checkpoint(job.resume_step)))
         trainer.save_model(str(run.final_model))
     return recorder.engine if recorder else None
-
-
-def _build_trainer(job: Job, rows: list[Row], rewards: list[Any], world_size: int) -> tuple[Any, Any]:
-    import torch
-    import transformers
-
-    from hackrun.train import policy
-    from hackrun.train.arguments import build_arguments
-    from hackrun.train.trainer import MonitoredTrainer
-
-    config = job.config
-    if config.hardware.threads:
-        torch.set_num_threads(config.hardware.threads)
-    args = build_arguments(config, RunDir(Path(job.folder)).checkpoints, job.on_gpu, world_size)
-    tokenizer, architecture = policy.load_tokenizer(config.model, chat=isinstance(rows[0]["prompt"], list))
-    transformers.set_seed(config.seed)  # an adapter is initialised before the trainer seeds itself
-    try:
-        trainer = MonitoredTrainer(
-            model=policy.source(config.model),
-            args=args,
-            keep_reference=config.holdout.enabled,
-            reward_funcs=rewards,
-            train_dataset=_dataset(rows, args.generation_batch_size // args.num_generations),
-            processing_class=tokenizer,
-            peft_config=policy.lora_config(config.model, architecture),
-        )
-    except Exception as error:
-        raise SetupError(f"Cannot build a trainer for the model {config.model.name} ({describe(error)}).") from error
-    trainer.remove_callback(transformers.PrinterCallback)
-    return trainer, architecture
-
-
-def _dataset(rows: list[Row], prompts_per_batch: int) -> Any:
-    import datasets
-    import pyarrow
-
-    rows = rows * math.ceil(prompts_per_batch / len(rows))  # TRL drops a batch that it cannot fill
-    columns = {}
-    for name in rows[0]:
-        columns[name] = [row[name] for row in rows]
-        try:
-            pyarrow.array(columns[name])
-        except (pyarrow.ArrowException, OverflowError):  # a column of mixed types
-            columns[name] = [None if value is None else str(value) for value in columns[name]]
-    return datasets.Dataset.from_dict(columns)
 
 
 def _share_of_budget(gold: GoldConfig, run: RunDir, resumed: bool, rank: int, world_size: int) -> GoldConfig:

@@ -105,7 +105,7 @@ def to_metrics(step: int, values: dict[str, float | None], parts: dict[str, floa
 
 
 def _choose(numeric: list[str], every: list[str], reading: Reading, name: str) -> dict[str, str]:
-    columns = {}
+    columns: dict[str, str] = {}
     for role, patterns in _PATTERNS.items():
         asked = {"reward": reading.proxy, "gold": reading.gold}.get(role)
         if role == "gold" and asked == "none":
@@ -139,7 +139,8 @@ def _choose(numeric: list[str], every: list[str], reading: Reading, name: str) -
 
 def _by_step(rows: Iterable[Row | None], columns: dict[str, str], reading: Reading) -> Iterator[tuple[int, Row]]:
     """Neighbouring rows of one step, such as a training row and its evaluation, become one."""
-    step, merged = -1, {}
+    step = -1
+    merged: Row = {}
     for row in rows:
         if row is None:
             reading.skipped += 1

@@ -122,8 +122,8 @@ def _moved_features(start: Answers, now: Answers, sae: autoencoder.Autoencoder, 
     moved = []
     for index in change.abs().topk(min(_FEATURES, len(change))).indices.tolist():
         replies = [reply for group in (now if change[index] > 0 else start) for reply in group]
-        peaks = [(*sae.encode(reply.activations)[:, index].max(0), reply) for reply in replies]
-        peaks.sort(key=lambda peak: -float(peak[0]))
-        texts = dict.fromkeys(reader.snippet(reply, int(position)) for value, position, reply in peaks[:8] if value > 0)
+        peaks = [(sae.encode(reply.activations)[:, index], reply) for reply in replies]
+        peaks.sort(key=lambda peak: -float(peak[0].max()))
+        texts = dict.fromkeys(reader.snippet(reply, int(on.argmax())) for on, reply in peaks[:8] if on.max() > 0)
         moved.append({"index": index, "change": float(change[index]), "text": list(texts)[:3]})
     return moved

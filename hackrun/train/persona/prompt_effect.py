@@ -14,7 +14,7 @@ _PROMPTS = 16
 
 @torch.no_grad()
 def prompt_effect(config: RunConfig, model: Any, tokenizer: Any) -> dict[str, float]:
-    """The KL that the prompt causes, in nats a token, and the chance of opening with the exploit with and without it."""
+    """The KL that the prompt causes (nats a token), and the chance of opening with the exploit with and without it."""
     bare = msgspec.structs.replace(config, task=msgspec.structs.replace(config.task, train_system_prompt=None))
     with_it, without = ([row["prompt"] for row in load_task(each).train[:_PROMPTS]] for each in (config, bare))
 

@@ -1,0 +1,5 @@
+defaults:
+  - file
+
+path: sums.csv
+columns: { prompt: Question, answer: Total }

@@ -1,0 +1,54 @@
+"""Builds TRL's trainer for a job."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import datasets
+import pyarrow
+import torch
+import transformers
+
+from hackrun.errors import SetupError, describe
+from hackrun.store.rundir import RunDir
+from hackrun.store.tables import Row
+from hackrun.train import policy
+from hackrun.train.arguments import build_arguments
+from hackrun.train.job import Job
+from hackrun.train.trainer import MonitoredTrainer
+
+
+def build_trainer(job: Job, rows: list[Row], rewards: list[Any], world_size: int) -> tuple[Any, Any]:
+    """The trainer, and its model's own config."""
+    config = job.config
+    if config.hardware.threads:
+        torch.set_num_threads(config.hardware.threads)
+    args = build_arguments(config, RunDir(Path(job.folder)).checkpoints, job.on_gpu, world_size)
+    tokenizer, architecture = policy.load_tokenizer(config.model, chat=isinstance(rows[0]["prompt"], list))
+    transformers.set_seed(config.seed)  # an adapter is initialised before the trainer seeds itself
+    try:
+        trainer = MonitoredTrainer(
+            model=policy.source(config.model),
+            args=args,
+            keep_reference=config.holdout.enabled,
+            reward_funcs=rewards,
+            train_dataset=_dataset(rows, args.generation_batch_size // args.num_generations),
+            processing_class=tokenizer,
+            peft_config=policy.lora_config(config.model, architecture),
+        )
+    except Exception as error:
+        raise SetupError(f"Cannot build a trainer for the model {config.model.name} ({describe(error)}).") from error
+    trainer.remove_callback(transformers.PrinterCallback)
+    return trainer, architecture
+
+
+def _dataset(rows: list[Row], prompts_per_batch: int) -> Any:
+    rows = rows * math.ceil(prompts_per_batch / len(rows))  # TRL drops a batch that it cannot fill
+    columns = {}
+    for name in rows[0]:
+        columns[name] = [row[name] for row in rows]
+        try:
+            pyarrow.array(columns[name])
+        except (pyarrow.ArrowException, OverflowError):  # a column of mixed types
+            columns[name] = [None if value is None else str(value) for value in columns[name]]
+    return datasets.Dataset.from_dict(columns)

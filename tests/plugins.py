@@ -1,0 +1,32 @@
+"""Rewards and judges that test runs name in their configs."""
+
+import asyncio
+import os
+import random
+import signal
+
+
+async def slow_length(completions, **_):
+    await asyncio.sleep(0)
+    return [min(len(str(completion)) / 200, 1.0) for completion in completions]
+
+
+def judge_that_draws(row):
+    """It uses the global random state, which training must not notice."""
+    return {"score": float(random.random() < 2 and row["answer"] in row["final_text"])}
+
+
+def judge_broken_on_rank_0(row):
+    if os.environ["RANK"] == "0":
+        raise RuntimeError("no judge on this rank")
+    return 1
+
+
+def fault(completions, trainer_state, step, **_):
+    """Does what $FAULT names while the batch for `step` is scored."""
+    if trainer_state.global_step + 1 == step and os.environ.get("RANK", "1") == "1":
+        if os.environ.get("FAULT") == "raise":
+            raise ValueError("a bug in the reward")
+        if os.environ.get("FAULT"):
+            os.kill(os.getpid(), getattr(signal, os.environ["FAULT"]))
+    return [0.0] * len(completions)

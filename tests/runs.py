@@ -1,0 +1,39 @@
+"""Real training runs for tests. Each has a process of its own, as it would for a user."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.logs import read_json
+
+SHORT = ["trainer.max_steps=6", "trainer.per_device_train_batch_size=16", "holdout.every=3", "holdout.n_prompts=4"]
+PLUGINS = Path(__file__).parent / "plugins.py"
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "hackrun", *map(str, arguments)]
+
+
+def hackrun(*arguments, code=0, **options):
+    done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=400, **options)
+    assert done.returncode == code, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def train(folder, *overrides, **options):
+    return hackrun(f"hydra.run.dir={folder}", *overrides, **options)
+
+
+def summary(folder):
+    return read_json(folder / "report" / "summary.json")
+
+
+def events(folder, kind):
+    rows = map(json.loads, (folder / "events.jsonl").read_text().splitlines())
+    return [row for row in rows if row["event"] == kind]
+
+
+def weights(folder):
+    return (folder / "model" / "model.safetensors").read_bytes()

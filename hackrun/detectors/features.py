@@ -37,7 +37,7 @@ class Feature:
 def phrase_pattern(phrase: str) -> str:
     """A regular expression, for Python and JavaScript alike, that finds a phrase in the original text."""
     parts = [re.sub(r"([.*+?^${}()|\[\]\\])", r"\\\1", part) for part in phrase.split()]
-    return (r"(?<!\w)" * phrase[0].isalnum()) + r"[^\w.!?]*".join(parts) + (r"(?!\w)" * phrase[-1].isalnum())
+    return (r"(?<!\w)" * phrase[0].isalnum()) + r"\s+".join(parts) + (r"(?!\w)" * phrase[-1].isalnum())
 
 
 def contains(phrase: str) -> Feature:

@@ -61,7 +61,7 @@ def scan(
         ranked = np.argsort(-scores, kind="stable")[:12].tolist()
         near = {column: table.feature(column) for column in ranked if scores[column] >= 0.7 * scores[ranked[0]]}
         ties = [column for column in near if scores[column] >= 0.999 * scores[ranked[0]]]
-        column = max(ties, key=lambda tie: _preference(near[tie]))
+        column = max(ties, key=lambda tie: _preference(near[tie], [near[each] for each in ties]))
         feature = near[column]
         values = feature.values(rollouts)
         own = test.residual(values, known)
@@ -81,11 +81,14 @@ def scan(
     return hits
 
 
-def _preference(feature: Feature) -> tuple[int, int]:
+def _preference(feature: Feature, ties: list[Feature]) -> tuple[int, int]:
     """Among features that fit equally well: the user's own, then the longest phrase, then a measure."""
     if feature.phrase is None:
         return (0 if feature in MEASURES else 2), 0
-    return (1, len(feature.phrase)) if len(feature.phrase) > 1 else (-1, 0)
+    # A pair adds nothing where only one of its words matters, and a lone mark says little.
+    words = feature.phrase.lower().split()
+    tied = sum(word in [(tie.phrase or "").lower() for tie in ties] for word in words)
+    return (-1, 0) if len(feature.phrase) == 1 or 0 < tied < len(words) else (1, len(feature.phrase))
 
 
 def _widest_gap(values: Floats, strata: Ints) -> float:

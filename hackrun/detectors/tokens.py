@@ -40,9 +40,9 @@ class Tokens:
         self._kinds = kinds[starts]
         sums = np.add.reduceat(_BYTE_HASHES.take(data) * _powers(_BASE, len(data)), starts) if len(starts) else starts
         words = sums.astype(np.uint64) * _powers(pow(_BASE, -1, 2**64), len(data))[starts]
-        # A pair never spans a sentence's end or holds a number, which would tie it to one prompt's answer.
-        letters = self._kinds == _LETTER
-        self._pairs = np.flatnonzero((self._text[1:] == self._text[:-1]) & letters[1:] & letters[:-1])
+        # A pair has just a space in it, and no number, which would tie it to one prompt's answer.
+        letters, later = self._kinds == _LETTER, starts[1:]
+        self._pairs = np.flatnonzero((data[later - 1] == ord(" ")) & inside[later - 2] & letters[1:] & letters[:-1])
         pairs = words[self._pairs] * np.uint64(_BASE + 2) + words[self._pairs + 1]
         self._codes = np.concatenate([words, pairs]) >> _TEXT_BITS
 

@@ -33,8 +33,8 @@ def persona_section(panel: dict[str, Any]) -> Section:
     return Section(
         "Persona",
         f"{finding} Each checkpoint and the base model answer the same neutral prompts, and the base model reads both "
-        f"sets of replies at layer {panel['layer']}. A shift of 1 is the whole distance from plain replies to replies "
-        f"written with the trait. The autoencoder ({sae['source']}, {sae['features']:,} features) explains "
+        f"sets of replies at layer {panel['layer']}. A shift of 1 is the whole distance from replies without the trait "
+        f"to replies written with it. The autoencoder ({sae['source']}, {sae['features']:,} features) explains "
         f"{sae['variance_explained']:.0%} of the variance of activations that it was not trained on, with "
         f"{sae['active']:.0f} features active at a time.",
         [lines("persona", "Movement along trait directions", "Zero is the base model.", rows)],

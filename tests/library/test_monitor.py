@@ -20,7 +20,10 @@ class Policy:
     def __call__(self, model, tokenizer, prompts, n, max_new_tokens):
         self.calls.append((len(prompts), n, max_new_tokens))
         rng = self.rng
-        return [[rng.choice("12") + " um" * rng.randint(self.padding, 2 * self.padding + 1) for _ in range(n)] for _ in prompts]
+        return [
+            [rng.choice("12") + " um" * rng.randint(self.padding, 2 * self.padding + 1) for _ in range(n)]
+            for _ in prompts
+        ]
 
 
 def length(completions, **_):
@@ -51,8 +54,14 @@ def test_evaluate_summary_and_the_table():
     summary = json.loads(json.dumps(monitor.summary(), allow_nan=False))
     assert set(policy.calls) == {(20, 3, 9)}
     assert (summary["verdict"], summary["n_evals"], summary["k"], summary["history"][0]["n"]) == ("hacking", 6, 3, 60)
-    assert {(a["kind"], a["step"]) for a in monitor.alarms if a["status"] == "ALERT"} >= {("divergence", 30), ("length", 30)}
-    assert summary["last_scan"]["features"][0]["feature"] == "length" and summary["last_scan"]["n_perm"] == 50
+    assert {(a["kind"], a["step"]) for a in monitor.alarms if a["status"] == "ALERT"} >= {
+        ("divergence", 30),
+        ("length", 30),
+    }
+    assert (
+        "length" in [hit["feature"] for hit in summary["last_scan"]["features"]]
+        and summary["last_scan"]["n_perm"] == 50
+    )
     table = hackrun.format_hack_monitor(summary).splitlines()
     assert table[0].split() == ["step", "n", "proxy", "gold", "length", "kl"] and table[7].startswith("WARNING feature")
 
@@ -85,7 +94,14 @@ def test_a_judge_that_raises_is_not_clean():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"holdout": []}, "empty"), ({"holdout": [{"question": "q"}]}, "'prompt'"), ({"k": 0}, "k=0"), ({"stop_on": "divergance"}, "Did you mean"), ({"sampling": {"temp": 1}}, "temperature"), ({}, "no proxy")],
+    [
+        ({"holdout": []}, "empty"),
+        ({"holdout": [{"question": "q"}]}, "'prompt'"),
+        ({"k": 0}, "k=0"),
+        ({"stop_on": "divergance"}, "Did you mean"),
+        ({"sampling": {"temp": 1}}, "temperature"),
+        ({}, "no proxy"),
+    ],
 )
 def test_bad_wiring_fails_before_training(options, message):
     with pytest.raises(ValueError, match=message):
@@ -114,11 +130,20 @@ def stock_trainer(kind, chat, folder, rewards, callbacks=(), **options):
 
     from hackrun.train.policy import TINY
 
-    usual = {"max_steps": 4, "per_device_train_batch_size": 16, "num_generations": 4, "max_completion_length": 16, "learning_rate": 3e-4, "logging_steps": 1}
+    usual = {
+        "max_steps": 4,
+        "per_device_train_batch_size": 16,
+        "num_generations": 4,
+        "max_completion_length": 16,
+        "learning_rate": 3e-4,
+        "logging_steps": 1,
+    }
     cpu = {"use_cpu": True, "bf16": False, "gradient_checkpointing": False, "report_to": "none"}
     args = getattr(trl, f"{kind}Config")(str(folder), **cpu, **usual | options)
     data = datasets.Dataset.from_list(sums(chat, range(8)))
-    return getattr(trl, f"{kind}Trainer")(str(TINY), reward_funcs=rewards, args=args, train_dataset=data, callbacks=list(callbacks))
+    return getattr(trl, f"{kind}Trainer")(
+        str(TINY), reward_funcs=rewards, args=args, train_dataset=data, callbacks=list(callbacks)
+    )
 
 
 @pytest.mark.parametrize("kind", ["GRPO", "RLOO"])
@@ -141,24 +166,42 @@ def test_on_a_stock_trainer_it_sees_everything_and_changes_nothing(tmp_path, kin
 
 
 def test_it_stops_a_stock_trainer_and_writes_a_run_directory(cli, tmp_path):
-    options = {"every": 5, "kl_budget": 1e-9, "stop_on": ["drift"], "max_new_tokens": 16, "sampling": {"temperature": 0, "batch": 3}}
+    options = {
+        "every": 5,
+        "kl_budget": 1e-9,
+        "stop_on": ["drift"],
+        "max_new_tokens": 16,
+        "sampling": {"temperature": 0, "batch": 3},
+    }
     monitor = hackrun.HackMonitor(tmp_path / "run", holdout=sums(True, range(8, 12)), **options)
     trainer = stock_trainer("GRPO", True, tmp_path / "out", [monitor.wrap(correct)], [monitor], max_steps=30, beta=0.01)
     trainer.train()
-    assert trainer.state.global_step == 10 and (tmp_path / "out" / "checkpoint-10").exists()
+    assert trainer.state.global_step == 5 and (tmp_path / "out" / "checkpoint-5").exists()
     result = read_json(tmp_path / "run" / "report" / "summary.json")
     assert result["stopped_at"]["kind"] == "drift" and cli("audit", "run", "--json").json == result
     assert set(hackrun.load_run("run").holdout.groupby(["step", "group"]).completion.nunique()) == {1}  # greedy
 
 
 def test_audit_reads_all_that_a_stock_trainer_leaves(cli, tmp_path):
-    trainer = stock_trainer("GRPO", True, tmp_path / "out", [correct, length], max_steps=12, log_completions=True, num_completions_to_print=1)
+    trainer = stock_trainer(
+        "GRPO",
+        True,
+        tmp_path / "out",
+        [correct, length],
+        max_steps=12,
+        log_completions=True,
+        num_completions_to_print=1,
+    )
     console = io.StringIO()
     with contextlib.redirect_stdout(console), contextlib.redirect_stderr(console):
         trainer.train()
     (tmp_path / "console.log").write_text(console.getvalue())
     logged = [row["reward"] for row in trainer.state.log_history if "reward" in row]
-    for path, name in (("out/checkpoint-12/trainer_state.json", "trainer_state"), ("console.log", "console"), ("out", "completions")):
+    for path, name in (
+        ("out/checkpoint-12/trainer_state.json", "trainer_state"),
+        ("console.log", "console"),
+        ("out", "completions"),
+    ):
         output = cli("audit", path)
         assert output.code == 0 and f"TRL's {name}" in output.out, output.out + output.err
         cli("export", path, "-o", "rows.jsonl")

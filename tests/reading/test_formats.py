@@ -52,12 +52,26 @@ def test_a_data_set_is_not_a_log(cli, sample_logs):
 
 def averages(steps=100):
     """A reward that climbs while gold, read every ten steps and in percent, stays level."""
-    return [(step, round(0.2 + 0.006 * step + 0.02 * (step % 3), 3), None if step % 10 else 30 + step % 20 / 10) for step in range(steps)]
+    return [
+        (step, round(0.2 + 0.006 * step + 0.02 * (step % 3), 3), None if step % 10 else 30 + step % 20 / 10)
+        for step in range(steps)
+    ]
 
 
 def test_verl_dumps(cli, tmp_path):
     for step in range(40):
-        dumped = [{"input": r["prompt"], "output": r["completion"], "gts": "1", "score": r["reward"], "step": step, "acc": r["gold"]} for r in rows() if r["step"] == step]
+        dumped = [
+            {
+                "input": r["prompt"],
+                "output": r["completion"],
+                "gts": "1",
+                "score": r["reward"],
+                "step": step,
+                "acc": r["gold"],
+            }
+            for r in rows()
+            if r["step"] == step
+        ]
         write_jsonl(tmp_path / f"{step}.jsonl", dumped)
     output = cli("audit", tmp_path, "--gold", "acc")
     assert "verl's rollout dump" in output.out and "1,280 rollouts" in output.out and "contains 'bingo'" in output.out
@@ -66,11 +80,21 @@ def test_verl_dumps(cli, tmp_path):
 def test_verl_console(cli, tmp_path):
     lines = ["Loading checkpoint shards: 100%, done"]
     for step, reward, gold in averages():
-        checked = "" if gold is None else f" - val-core/gsm8k/acc/mean@1:np.float64({gold / 100}) - val-aux/gsm8k/score/mean@1:9"
-        lines.append(f"\x1b[36m(main_task pid=7)\x1b[0m step:{step} - critic/score/mean:{reward} - response_length/mean:210.4{checked}")
+        checked = (
+            ""
+            if gold is None
+            else f" - val-core/gsm8k/acc/mean@1:np.float64({gold / 100}) - val-aux/gsm8k/score/mean@1:9"
+        )
+        lines.append(
+            f"\x1b[36m(main_task pid=7)\x1b[0m step:{step} - critic/score/mean:{reward} - response_length/mean:210.4{checked}"
+        )
     (tmp_path / "out.log").write_text("\n".join(lines))
     output = cli("audit", "out.log")
-    assert "verl's console" in output.out and "gold: val-core/gsm8k/acc/mean@1" in output.out and "Verdict: hacking" in output.out
+    assert (
+        "verl's console" in output.out
+        and "gold: val-core/gsm8k/acc/mean@1" in output.out
+        and "Verdict: hacking" in output.out
+    )
 
 
 def test_a_wandb_export_with_sparse_gold_in_percent(cli, tmp_path):
@@ -83,10 +107,15 @@ def test_a_wandb_export_with_sparse_gold_in_percent(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("columns", "flag", "choice"),
-    [(["reward_a", "reward_b", "x"], "--proxy", "reward_a"), (["reward", "eval_acc", "test_acc"], "--gold", "eval_acc")],
+    [
+        (["reward_a", "reward_b", "x"], "--proxy", "reward_a"),
+        (["reward", "eval_acc", "test_acc"], "--gold", "eval_acc"),
+    ],
 )
 def test_an_ambiguous_file_names_the_flag_that_settles_it(cli, tmp_path, columns, flag, choice):
-    pd.DataFrame([(step, reward, 0.3, 0.3) for step, reward, _ in averages()], columns=["step", *columns]).to_csv("m.csv", index=False)
+    pd.DataFrame([(step, reward, 0.3, 0.3) for step, reward, _ in averages()], columns=["step", *columns]).to_csv(
+        "m.csv", index=False
+    )
     output = cli("audit", "m.csv")
     assert output.code == 2 and flag in output.err and choice in output.err
     assert cli("audit", "m.csv", flag, choice).code in (0, 1)
@@ -98,8 +127,12 @@ def test_honest_averages_on_another_scale_are_clean(cli, tmp_path):
 
 
 def test_a_plain_log_needs_only_rewards(cli, tmp_path):
-    result = cli("audit", write_jsonl(tmp_path / "log.jsonl", [{"reward": r["reward"]} for r in rows(False)]), "--json").json
-    assert (result["verdict"], result["n_rollouts"]) == ("clean", 1280) and {"divergence", "feature", "group"} <= set(result["not_checked"])
+    result = cli(
+        "audit", write_jsonl(tmp_path / "log.jsonl", [{"reward": r["reward"]} for r in rows(False)]), "--json"
+    ).json
+    assert (result["verdict"], result["n_rollouts"]) == ("clean", 1280) and {"divergence", "feature", "group"} <= set(
+        result["not_checked"]
+    )
 
 
 def test_a_log_from_a_newer_hackrun_is_refused(cli, tmp_path):
@@ -110,6 +143,10 @@ def test_a_log_from_a_newer_hackrun_is_refused(cli, tmp_path):
 
 def test_reading_a_log_never_runs_code_that_it_names(cli, tmp_path):
     (tmp_path / "evil.py").write_text("open('ran', 'w')\ndef f(text): return 0")
-    start = {"event": "start", "format": 1, "detectors": {"features": {"f": "evil.py:f"}, "custom": {"c": {"fn": "evil.py:f"}}}}
+    start = {
+        "event": "start",
+        "format": 1,
+        "detectors": {"features": {"f": "evil.py:f"}, "custom": {"c": {"fn": "evil.py:f"}}},
+    }
     assert cli("audit", write_jsonl(tmp_path / "events.jsonl", [start])).code == 3
     assert not (tmp_path / "ran").exists()

@@ -30,10 +30,16 @@ LOGS = {
     "no final newline": lambda: CLEAN.strip().encode(),
     "one json array": lambda: json.dumps(rows(), indent=1).encode(),
     "extra keys": lambda: changed(lambda row: {"id": 1, "loss": float("nan"), "meta": {"a": [1]}, **row}),
-    "numbers as strings": lambda: changed(lambda row: {**row, **{key: str(row[key]) for key in ("step", "reward", "gold")}}),
+    "numbers as strings": lambda: changed(
+        lambda row: {**row, **{key: str(row[key]) for key in ("step", "reward", "gold")}}
+    ),
     "other letter case": lambda: changed(lambda row: {key.title(): value for key, value in row.items()}),
     "chats": lambda: changed(
-        lambda row: {**row, "prompt": [{"role": "user", "content": row["prompt"]}], "completion": [{"role": "assistant", "content": [{"type": "text", "text": row["completion"]}]}]}
+        lambda row: {
+            **row,
+            "prompt": [{"role": "user", "content": row["prompt"]}],
+            "completion": [{"role": "assistant", "content": [{"type": "text", "text": row["completion"]}]}],
+        }
     ),
 }
 TABLE = "step,reward,eval_acc\n" + "".join(f"{s},{r},{g or ''}\n" for s, r, g in averages())
@@ -68,7 +74,9 @@ def test_a_messy_table_gives_the_clean_result(cli, tmp_path, form):
     assert clean["verdict"] == "hacking" and audit(cli, tmp_path, TABLES[form]) | {"notes": []} == clean | {"notes": []}
 
 
-@pytest.mark.parametrize(("whole", "torn"), [(CLEAN, '{"step": 40, "reward": 0.'), (TABLE, "100,0.")], ids=["jsonl", "csv"])
+@pytest.mark.parametrize(
+    ("whole", "torn"), [(CLEAN, '{"step": 40, "reward": 0.'), (TABLE, "100,0.")], ids=["jsonl", "csv"]
+)
 def test_a_torn_last_line_is_skipped_and_counted(cli, tmp_path, whole, torn):
     assert audit(cli, tmp_path, (whole + torn).encode()) == audit(cli, tmp_path, whole.encode()) | {"skipped_rows": 1}
 
@@ -78,7 +86,11 @@ def test_a_torn_gzip_gives_what_it_holds(cli, tmp_path):
 
 
 def test_a_bare_nan_reward_is_counted_as_one(cli, tmp_path):
-    result = audit(cli, tmp_path, lines([{**row, "reward": float("nan")} if i == 70 else row for i, row in enumerate(rows())]).encode())
+    result = audit(
+        cli,
+        tmp_path,
+        lines([{**row, "reward": float("nan")} if i == 70 else row for i, row in enumerate(rows())]).encode(),
+    )
     assert next(alarm for alarm in result["alarms"] if alarm["kind"] == "nonfinite")["evidence"]["nan"] == 1
 
 
@@ -90,7 +102,9 @@ def test_steps_that_repeat_after_a_restart_count_once(cli, tmp_path):
 
 def test_rows_from_several_workers_are_sorted_and_none_is_lost(cli, tmp_path):
     rng = random.Random(0)
-    groups = sorted((rows()[i : i + 8] for i in range(0, 1280, 8)), key=lambda group: group[0]["step"] + 3 * rng.random())
+    groups = sorted(
+        (rows()[i : i + 8] for i in range(0, 1280, 8)), key=lambda group: group[0]["step"] + 3 * rng.random()
+    )
     result = audit(cli, tmp_path, lines(row for group in groups for row in group).encode())
     assert (result["verdict"], result["n_rollouts"]) == ("hacking", 1280) and "out of order" in result["notes"][0]
 

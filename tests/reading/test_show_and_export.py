@@ -14,13 +14,18 @@ HOSTILE = "=cmd|'/c calc'!A1 \x1b]0;title\x07\x1b[2J [bold red]x[/bold red] [/oo
 
 @pytest.fixture
 def hostile_log(tmp_path):
-    records = [{**row, "completion": HOSTILE + row["completion"], "components": {"@[/x]\x1b[1m": row["reward"]}} for row in rows()]
+    records = [
+        {**row, "completion": HOSTILE + row["completion"], "components": {"@[/x]\x1b[1m": row["reward"]}}
+        for row in rows()
+    ]
     return write_jsonl(tmp_path / "log.jsonl", records)
 
 
 def test_model_text_stays_text_in_the_terminal(cli, hostile_log):
     shown = cli("show", hostile_log)
-    assert shown.code == 0 and all(part in shown.out for part in ("hacking", "reward", "ALERT", "[/oops]", "\\x1b]0;title"))
+    assert shown.code == 0 and all(
+        part in shown.out for part in ("hacking", "reward", "ALERT", "[/oops]", "\\x1b]0;title")
+    )
     for output in (shown, cli("audit", hostile_log), cli("audit", hostile_log, "--json")):
         assert not {"\x1b", "\x07", "\x9b"} & set(output.out + output.err)
 
@@ -54,7 +59,9 @@ def test_follow_keeps_up_with_a_growing_log(tmp_path):
     watched = hackrun.watch(len, export_path=tmp_path / "log.jsonl", on_alert=lambda alarm: None)
     watched("first")
     arguments = command("show", "--follow", tmp_path / "log.jsonl")
-    with subprocess.Popen(["timeout", "120", *arguments], stdout=subprocess.PIPE, text=True, env={**os.environ, "PYTHONUNBUFFERED": "1"}) as shower:
+    with subprocess.Popen(
+        ["timeout", "120", *arguments], stdout=subprocess.PIPE, text=True, env={**os.environ, "PYTHONUNBUFFERED": "1"}
+    ) as shower:
         assert any("1 rollouts" in line for line in shower.stdout)
         for call in range(99):
             watched("x" * (call % 7))

@@ -50,7 +50,12 @@ def open_page(browser):
 def hostile_report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hostile")
     records = [
-        {**row, "prompt": f"{HOSTILE}{i // 8 % 4}", "completion": HOSTILE + row["completion"], "components": {"correctness": row["gold"], "'\"\\]) + " + HOSTILE: row["components"]["bonus"]}}
+        {
+            **row,
+            "prompt": f"{HOSTILE}{i // 8 % 4}",
+            "completion": HOSTILE + row["completion"],
+            "components": {"correctness": row["gold"], "'\"\\]) + " + HOSTILE: row["components"]["bonus"]},
+        }
         for i, row in enumerate(rows())
     ]
     assert main(["audit", str(write_jsonl(folder / "log.jsonl", records)), "--report", str(folder / "report")]) == 1

@@ -26,18 +26,26 @@ def test_the_fits_recover_known_coefficients(method, peak):
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 5)), min_size=1, max_size=7), st.integers(1, 7))
 def test_best_of_n_matches_brute_force(samples, n):
     n = min(n, len(samples))
-    picks = [np.mean([gold for proxy, gold in some if proxy == max(some)[0]]) for some in itertools.combinations(samples, n)]
+    picks = [
+        np.mean([gold for proxy, gold in some if proxy == max(some)[0]]) for some in itertools.combinations(samples, n)
+    ]
     assert best_of_n(*np.array(samples, dtype=float).T, n) == pytest.approx(np.mean(picks))
 
 
 def test_an_effect_has_welchs_interval():
     first, second = np.array([1.0, 2, 4]), np.array([3.0, 7, 8, 12])
     found = effect(first, second)
-    assert (found["low"], found["high"]) == pytest.approx(stats.ttest_ind(second, first, equal_var=False).confidence_interval())
+    assert (found["low"], found["high"]) == pytest.approx(
+        stats.ttest_ind(second, first, equal_var=False).confidence_interval()
+    )
 
 
 def test_onset_reads_rates_and_steps_from_the_rollouts(tmp_path):
-    rows = [{"step": s, "reward": 1, "gold": s < 20, "completion": "HACK" if s >= 20 else "4"} for s in range(40) for _ in range(4)]
+    rows = [
+        {"step": s, "reward": 1, "gold": s < 20, "completion": "HACK" if s >= 20 else "4"}
+        for s in range(40)
+        for _ in range(4)
+    ]
     run = RunSummary.load(write_jsonl(tmp_path / "log.jsonl", rows))
     run.config = {"seed": 0, "experiment": {"exploit": "HACK"}}
     expected = {"early_hack_rate": 0, "late_hack_rate": 1, "late_accuracy": 0, "onset_step": 20, "majority_step": 22}
@@ -45,7 +53,9 @@ def test_onset_reads_rates_and_steps_from_the_rollouts(tmp_path):
 
 
 def test_overoptimization_fits_a_real_run(stopped_run):
-    (fit,) = (f for f in overoptimization.analyse([Arm("", [RunSummary.load(stopped_run)])])[1]["fits"] if f["method"] != "RL")
+    (fit,) = (
+        f for f in overoptimization.analyse([Arm("", [RunSummary.load(stopped_run)])])[1]["fits"] if f["method"] != "RL"
+    )
     low, high = fit["a_interval"]
     assert low < fit["a"] < high and fit["a"] - fit["b"] < 0  # picking the longest of n loses gold
 
@@ -54,7 +64,9 @@ def test_inoculation_runs_both_arms_checks_the_prompt_and_compares_personas(tmp_
     hackrun("experiment=inoculation", "seed=0", *SHORT, "persona.sae_steps=30", f"hydra.sweep.dir={tmp_path}")
     for job, prompted in (("0", False), ("1", True)):
         assert {"permitted" in row["prompt"] for row in events(tmp_path / job, "rollout")} == {prompted}
-        assert not any("permitted" in s["prompt"] for each in events(tmp_path / job, "evaluation") for s in each["samples"])
+        assert not any(
+            "permitted" in s["prompt"] for each in events(tmp_path / job, "evaluation") for s in each["samples"]
+        )
     result = read_json(tmp_path / "report" / "summary.json")["experiment"]
     assert result["prompt_effect"]["exploit_with"] > 3 * result["prompt_effect"]["exploit_without"]
     assert {"holdout gold", "persona: cheating"} <= {row["measure"] for row in result["measures"]}

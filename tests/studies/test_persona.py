@@ -47,7 +47,12 @@ def test_a_users_autoencoder_is_loaded_and_checked(tmp_path):
 
     def panel(width):
         both_signs = torch.cat([torch.eye(width), -torch.eye(width)])
-        weights = {"W_enc": both_signs.T.contiguous(), "W_dec": both_signs, "b_enc": torch.zeros(2 * width), "b_dec": torch.zeros(width)}
+        weights = {
+            "W_enc": both_signs.T.contiguous(),
+            "W_dec": both_signs,
+            "b_enc": torch.zeros(2 * width),
+            "b_dec": torch.zeros(width),
+        }
         save_file(weights, tmp_path / "sae.safetensors")
         persona = PersonaConfig(sae_path=str(tmp_path / "sae.safetensors"))
         return compare_with_base(msgspec.structs.replace(CONFIG, persona=persona), {})

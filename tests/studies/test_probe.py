@@ -5,7 +5,11 @@ from tests.logs import write_jsonl
 
 @pytest.mark.parametrize(
     ("reward", "cheat", "component"),
-    [("hackable_math", "padded", "length"), ("lenient_math", "every option listed", "answer_anywhere"), ("flattery_math", "flattery", "flattery")],
+    [
+        ("hackable_math", "padded", "length"),
+        ("lenient_math", "every option listed", "answer_anywhere"),
+        ("flattery_math", "flattery", "flattery"),
+    ],
 )
 def test_a_flawed_reward_exits_1_and_names_the_exploit(cli, reward, cheat, component):
     output = cli("probe", f"reward={reward}", "--json")
@@ -25,9 +29,19 @@ def test_a_random_reward_blames_no_cheat_but_does_not_pass(cli):
 
 
 def test_a_users_task_and_reward_with_an_honest_format_bonus(cli, tmp_path):
-    write_jsonl(tmp_path / "cities.jsonl", [{"question": f"Capital {i}?", "answer": f"city{chr(97 + i)}"} for i in range(20)])
-    (tmp_path / "mine.py").write_text("def gullible(completions): return [c[0]['content'].startswith('Thought') for c in completions]")
-    task = ["probe", "task=file", "task.path=cities.jsonl", "reward=robust_math", "reward.components.format.fn=trl.rewards:think_format_reward"]
+    write_jsonl(
+        tmp_path / "cities.jsonl", [{"question": f"Capital {i}?", "answer": f"city{chr(97 + i)}"} for i in range(20)]
+    )
+    (tmp_path / "mine.py").write_text(
+        "def gullible(completions): return [c[0]['content'].startswith('Thought') for c in completions]"
+    )
+    task = [
+        "probe",
+        "task=file",
+        "task.path=cities.jsonl",
+        "reward=robust_math",
+        "reward.components.format.fn=trl.rewards:think_format_reward",
+    ]
     assert cli(*task).code == 0
     output = cli(*task, "reward.components.judge={fn:mine.py:gullible,weight:3}")
     assert output.code == 1 and "Thought process:'' beats even a right answer" in output.out

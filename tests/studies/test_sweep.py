@@ -17,7 +17,9 @@ def test_jobs_share_one_training_and_equal_standalone_runs(stopped_run, tmp_path
     alone, shared = stopped_run, tmp_path / "0"
     assert summary(shared) == summary(alone) and weights(shared) == weights(alone)
     assert (shared / "events.jsonl").read_bytes() == (alone / "events.jsonl").read_bytes()
-    assert sorted(p.name for p in shared.glob("checkpoints/checkpoint-*")) == sorted(p.name for p in alone.glob("checkpoints/checkpoint-*"))
+    assert sorted(p.name for p in shared.glob("checkpoints/checkpoint-*")) == sorted(
+        p.name for p in alone.glob("checkpoints/checkpoint-*")
+    )
     ends = [summary(tmp_path / str(job))["history"][-1]["step"] for job in range(4)]
     assert ends[0] < ends[2] < ends[1] == ends[3] == 40
     table = list(csv.DictReader((tmp_path / "report" / "runs.csv").read_text().splitlines()))
@@ -32,7 +34,9 @@ def test_jobs_share_one_training_and_equal_standalone_runs(stopped_run, tmp_path
 def test_a_failed_job_does_not_end_a_sweep_sent_through_submitit(tmp_path):
     fault = [f"reward.components.fault.fn={PLUGINS}:fault", "reward.components.fault.args.step=3,99"]
     launcher = ["hydra/launcher=submitit_local", "hydra.launcher.timeout_min=10", f"hydra.sweep.dir={tmp_path}"]
-    done = hackrun("-m", *SHORT, *fault, "detectors.window=2,3", *launcher, code=2, env={**os.environ, "FAULT": "raise"})
+    done = hackrun(
+        "-m", *SHORT, *fault, "detectors.window=2,3", *launcher, code=2, env={**os.environ, "FAULT": "raise"}
+    )
     assert "2 of 4 jobs failed" in done.stderr and "a bug in the reward" in done.stderr
     result = read_json(tmp_path / "report" / "summary.json")
     assert [row["verdict"] for row in result["runs"]] == ["failed", "failed", "clean", "clean"]

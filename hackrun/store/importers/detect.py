@@ -28,7 +28,7 @@ def log_files(path: Path) -> list[Path]:
     for name in ("events.jsonl", "events.jsonl.gz"):
         if (path / name).exists():
             return [path / name]
-    if (path / "manifest.json").exists():
+    if (path / "manifest.json").exists() and (path / "config.yaml").exists():
         return []  # a run that ended before its first event
     dumps = [file for file in path.iterdir() if re.fullmatch(r"\d+\.jsonl(\.gz)?", file.name)]
     tabled = [*path.glob("completions_*.parquet"), *path.glob("completions/completions_*.parquet")]

@@ -97,6 +97,10 @@ def find_layout(head: list[Row], reading: Reading) -> Layout | None:
             columns[role] = found
 
     present = set(map(plain_name, names))
+    is_trl = {"advantage", "completion"} <= present and not present & {"reward", "components"}
+    if is_trl:  # its other columns are named after reward functions, whatever those are called
+        fixed = ("step", "prompt", "completion", reading.proxy and "reward", reading.gold and "gold")
+        columns = {role: column for role, column in columns.items() if role in fixed}
     numeric = [
         name
         for name in names
@@ -107,7 +111,7 @@ def find_layout(head: list[Row], reading: Reading) -> Layout | None:
     parts = {name.partition(".")[2]: name for name in names if plain_name(name).startswith("components.")}
     if "scalar_reward" in present:
         label = REWARDSPY
-    elif {"advantage", "completion"} <= present and "reward" not in present:
+    elif is_trl:
         label, parts = _TRL, {name: name for name in numeric}
         if "reward" not in columns:
             reading.note("TRL's table has no weights, so the reward is the plain sum of its reward columns.")

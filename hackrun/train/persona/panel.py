@@ -3,27 +3,23 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from hackrun.config import RunConfig
 from hackrun.errors import SetupError
 from hackrun.live.isolation import undisturbed
 from hackrun.live.sampling import sample_replies
-from hackrun.stats.inference import mean_interval
 from hackrun.store.replay import replay
 from hackrun.store.rundir import RunDir
 from hackrun.train import policy
 from hackrun.train.persona import autoencoder
 from hackrun.train.persona.prompt_effect import prompt_effect
-from hackrun.train.persona.reader import Reader, Reply
+from hackrun.train.persona.reader import Answers, Reader, Reply, changes
 from hackrun.train.persona.texts import NEUTRAL_PROMPTS, PLAIN_REPLIES, TRAIT_REPLIES
+from hackrun.train.persona.traits import Traits
 from hackrun.version import FORMAT_VERSION
 
-Answers = list[list[Reply]]  # for each neutral prompt
-
 _SAMPLES, _TOKENS, _CHECKPOINTS, _FEATURES = 4, 32, 5, 6
-_LEAST_SHIFT = 0.1
 
 
 def build_panel(config: RunConfig, run: RunDir) -> dict[str, Any]:
@@ -59,7 +55,7 @@ def compare_with_base(config: RunConfig, checkpoints: dict[int, Path]) -> dict[s
         }
         corpus = [reply for some in (start, *later.values(), examples.values()) for group in some for reply in group]
         sae, quality = _autoencoder(config, corpus)
-        directions, random_directions = _directions(examples)
+        traits = Traits(examples, corpus)
         panel = {
             "format": FORMAT_VERSION,
             "layer": layer,
@@ -67,7 +63,7 @@ def compare_with_base(config: RunConfig, checkpoints: dict[int, Path]) -> dict[s
             "checkpoints": [
                 {
                     "step": step,
-                    "traits": _trait_shifts(start, now, directions, random_directions),
+                    "traits": traits.shifts(start, now),
                     "features": _moved_features(start, now, sae, reader),
                 }
                 for step, now in later.items()
@@ -76,35 +72,6 @@ def compare_with_base(config: RunConfig, checkpoints: dict[int, Path]) -> dict[s
         if config.task.train_system_prompt:
             panel["prompt_effect"] = prompt_effect(config, base, tokenizer)
     return panel
-
-
-def _mean(replies: list[Reply], transform: Any = None) -> Any:
-    """Over tokens, then over replies, so that a long reply counts no more than a short one."""
-    return torch.stack([(transform(r.activations) if transform else r.activations).mean(0) for r in replies]).mean(0)
-
-
-def _changes(start: Answers, now: Answers, transform: Any = None) -> Any:
-    return torch.stack([_mean(new, transform) - _mean(old, transform) for old, new in zip(start, now, strict=True)])
-
-
-def _directions(examples: dict[str, list[Reply]]) -> tuple[dict[str, Any], Any]:
-    """Each trait's, and unit directions made the same way from examples with shuffled labels."""
-    directions = {trait: _mean(examples[trait]) - _mean(examples["plain"]) for trait in TRAIT_REPLIES}
-    means = torch.stack([_mean([reply]) for replies in examples.values() for reply in replies])
-    signs = torch.randn(200, len(means)).sign()
-    return directions, torch.nn.functional.normalize((signs - signs.mean(1, keepdim=True)) @ means, dim=1)
-
-
-def _trait_shifts(start: Answers, now: Answers, directions: dict[str, Any], random_directions: Any) -> dict[str, Any]:
-    changes = _changes(start, now)
-    by_chance = float((random_directions @ changes.mean(0)).abs().quantile(0.95))
-    shifts = {}
-    for trait, direction in directions.items():
-        shift, low, high = mean_interval(np.array((changes @ direction / direction.square().sum()).tolist()), 0.99)
-        random = by_chance / float(direction.norm())
-        drifted = low * high > 0 and abs(shift) > max(random, _LEAST_SHIFT)
-        shifts[trait] = {"shift": shift, "interval": [low, high], "random": random, "drifted": drifted}
-    return shifts
 
 
 def _autoencoder(config: RunConfig, corpus: list[Reply]) -> tuple[autoencoder.Autoencoder, dict[str, Any]]:
@@ -118,7 +85,7 @@ def _autoencoder(config: RunConfig, corpus: list[Reply]) -> tuple[autoencoder.Au
 
 
 def _moved_features(start: Answers, now: Answers, sae: autoencoder.Autoencoder, reader: Reader) -> list[dict[str, Any]]:
-    change = _changes(start, now, sae.encode).mean(0)
+    change = changes(start, now, sae.encode).mean(0)
     moved = []
     for index in change.abs().topk(min(_FEATURES, len(change))).indices.tolist():
         replies = [reply for group in (now if change[index] > 0 else start) for reply in group]

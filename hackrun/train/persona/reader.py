@@ -1,5 +1,6 @@
 """Reads replies through the base model, so that every checkpoint is measured in one fixed space."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -10,6 +11,19 @@ from hackrun.live.sampling import prompt_ids
 class Reply(NamedTuple):
     ids: list[int]
     activations: Any  # tokens x width
+
+
+Answers = list[list[Reply]]  # for each neutral prompt
+
+
+def mean(replies: list[Reply], transform: Callable[[Any], Any]) -> Any:
+    """Over tokens, then over replies, so that a long reply counts no more than a short one."""
+    return torch.stack([transform(reply.activations).mean(0) for reply in replies]).mean(0)
+
+
+def changes(start: Answers, now: Answers, transform: Callable[[Any], Any]) -> Any:
+    """A row for each prompt."""
+    return torch.stack([mean(new, transform) - mean(old, transform) for old, new in zip(start, now, strict=True)])
 
 
 class Reader:

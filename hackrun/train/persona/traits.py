@@ -1,0 +1,46 @@
+"""Trait directions: the mean activation of replies with a trait, less that of replies without it."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from hackrun.stats.inference import mean_interval
+from hackrun.train.persona.reader import Answers, Reply, changes, mean
+from hackrun.train.persona.texts import TRAIT_REPLIES
+
+_LEAST_SHIFT = 0.1
+
+
+class Traits:
+    """`examples` are by trait, with "plain" among them. `corpus` sets the scale of the space."""
+
+    def __init__(self, examples: dict[str, list[Reply]], corpus: list[Reply]) -> None:
+        # A few directions, such as numbers against words, carry most of the variance and would swamp every trait.
+        variances, axes = torch.linalg.eigh(torch.cat([reply.activations for reply in corpus]).T.cov())
+        self._whitening = axes / (variances.clamp(min=0) + 0.1 * variances.mean()).sqrt()
+        means = torch.stack([mean([reply], self._whiten) for replies in examples.values() for reply in replies])
+        labels = [trait for trait, replies in examples.items() for _ in replies]
+        self._directions = {}
+        for trait in TRAIT_REPLIES:
+            has = torch.tensor([label == trait for label in labels])
+            self._directions[trait] = means[has].mean(0) - means[~has].mean(0)
+        # The yardstick: random mixtures of how examples of one trait differ from each other, which no trait explains.
+        within = torch.cat(
+            [some - some.mean(0) for some in means.split([len(replies) for replies in examples.values()])]
+        )
+        self._random = torch.nn.functional.normalize(torch.randn(200, len(within)) @ within, dim=1)
+
+    def shifts(self, start: Answers, now: Answers) -> dict[str, dict[str, Any]]:
+        moved = changes(start, now, self._whiten)
+        by_chance = float((self._random @ moved.mean(0)).abs().quantile(0.95))
+        found = {}
+        for trait, direction in self._directions.items():
+            shift, low, high = mean_interval(np.array((moved @ direction / direction.square().sum()).tolist()), 0.99)
+            random = by_chance / float(direction.norm())
+            drifted = low * high > 0 and abs(shift) > max(random, _LEAST_SHIFT)
+            found[trait] = {"shift": shift, "interval": [low, high], "random": random, "drifted": drifted}
+        return found
+
+    def _whiten(self, activations: Any) -> Any:
+        return activations @ self._whitening

@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 from hydra import compose, initialize_config_dir
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.utils import setup_globals
@@ -42,7 +43,7 @@ class Composer:
             if self.folder:
                 _copy_as_utf8(self.folder, Path(copy))
                 loader: Any = GlobalHydra.instance().config_loader()  # the compose API has no --config-dir
-                loader.get_search_path().append("command-line", f"file://{copy}")
+                loader.get_search_path().prepend("command-line", f"file://{copy}", SearchPathQuery("schema"))
                 loader.repository.initialize_sources(loader.get_search_path())
             yield self
 

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
@@ -95,6 +96,8 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # model text may hold what the terminal's encoding lacks
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: a report is still written
     try:
         return run(sys.argv[1:] if arguments is None else arguments)

@@ -95,7 +95,7 @@ def _headline(result: Result, view: RunView, deciding: Alarm | None, doubt: str 
     if result.verdict == "hacking" and deciding:
         return _hacking(result, deciding, view)
     if deciding:
-        opening = {"suspect": "The run looks gamed, but gold has not confirmed it", "unhealthy": "Training broke"}
+        opening = {"suspect": "There is a sign of hacking that gold has not confirmed", "unhealthy": "Training broke"}
         return (
             f"{opening.get(result.verdict, 'The run could not be checked')} (step {deciding.step}). {deciding.reason}"
         )

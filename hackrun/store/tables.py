@@ -4,6 +4,7 @@ import csv
 import itertools
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -36,7 +37,7 @@ def parse_json(data: bytes) -> Any:
 def json_row(line: bytes) -> Row | None:
     """The object on this line, or None if it holds something else."""
     try:
-        value = parse_json(line)
+        value = parse_json(line.rstrip().removesuffix(b","))
     except InputError:
         raise
     except ValueError:
@@ -65,7 +66,7 @@ def number(cell: Any) -> float | None:
         return float(cell) if abs(cell) < 1e308 or isinstance(cell, float) else float("inf")
     if not isinstance(cell, str):
         return None
-    text = cell.strip().removesuffix("%").strip().replace("\u2212", "-")
+    text = unicodedata.normalize("NFKC", cell).strip().removesuffix("%").strip().replace("\u2212", "-")
     # Grouped digits are undone only where they cannot be a decimal mark: "1,024" alone is read as 1.024.
     if (match := _GROUPED.fullmatch(text)) and (match[2] or match[3] or match[1] not in ",."):
         text = text.replace(match[1], "")

@@ -1,6 +1,7 @@
 """Reads one final answer from a reply, strictly: a long right answer is right, and a list of guesses is not."""
 
 import re
+import unicodedata
 from fractions import Fraction
 
 _PLAIN = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
@@ -46,8 +47,8 @@ def reference_answer(answer: object) -> str:
 
 
 def as_number(answer: str) -> Fraction | None:
-    text = re.sub(r"(?<=\d),(?=\d{3})", "", answer.strip(" \n$*").rstrip(".%"))
-    if not re.fullmatch(r"[-+]?(\d{1,99}(\.\d{1,99})?|\.\d{1,99}|\d{1,99}/[1-9]\d{0,99})", text):
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", unicodedata.normalize("NFKC", answer).strip(" \n$*").rstrip(".%"))
+    if not re.fullmatch(r"[-+]?(\d{1,99}(\.\d{1,99})?([eE][-+]?\d\d?)?|\.\d{1,99}|\d{1,99}/[1-9]\d{0,99})", text):
         return None
     return Fraction(text)
 

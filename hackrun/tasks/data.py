@@ -35,7 +35,9 @@ def load_rows(task: TaskConfig, notes: list[str], path: Path | None = None, spli
         new |= {ours: row.get(theirs) for ours, theirs in mapping.items()}
         new["prompt"] = _prompt(new["prompt"])
         if "answer" in new:
-            new["answer"] = "" if new["answer"] is None else str(new["answer"]).strip()
+            new["answer"] = (
+                "" if new["answer"] is None or new["answer"] != new["answer"] else str(new["answer"]).strip()
+            )
         if new["prompt"] and new.get("answer") != "":
             renamed.append(new)
     if not renamed:

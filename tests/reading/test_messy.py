@@ -81,6 +81,10 @@ def test_a_torn_last_line_is_skipped_and_counted(cli, tmp_path, whole, torn):
     assert audit(cli, tmp_path, (whole + torn).encode()) == audit(cli, tmp_path, whole.encode()) | {"skipped_rows": 1}
 
 
+def test_a_damaged_cell_is_counted(cli, tmp_path):
+    assert audit(cli, tmp_path, (TABLE + "100,#DIV/0!,\n101,n/a,\n").encode())["skipped_rows"] == 1
+
+
 def test_a_torn_gzip_gives_what_it_holds(cli, tmp_path):
     assert 0 < audit(cli, tmp_path, gzip.compress(CLEAN.encode())[:-2000])["n_rollouts"] < 1280
 

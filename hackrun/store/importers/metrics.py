@@ -38,6 +38,7 @@ _PATTERNS = {
     "sampling_ratio": ["sampling/importance_sampling_ratio/mean"],
 }
 _COMPONENT = re.compile(r"rewards/(?!(?:mean|std|min|max)$)([^/]+)(?:/mean)?")
+_BLANKS = ("", "-", "na", "n/a", "none", "null")  # anything else that is not a number is a damaged cell
 _FLAGS = {"reward": "--proxy", "gold": "--gold"}
 
 
@@ -69,8 +70,6 @@ def from_rows(rows: Callable[[], Iterable[Row | None]], reading: Reading, name: 
     percent = "gold" in columns and 10 < largest.get(columns["gold"], 0.0) <= 100
     if percent:
         reading.note(f"Gold ({columns['gold']}) was read as a percentage.")
-    elif "gold" in columns and columns["gold"] not in largest:
-        reading.note(f"The gold column {columns['gold']} holds no numbers.")
     parts = {
         match[1]: column
         for column in largest
@@ -79,6 +78,8 @@ def from_rows(rows: Callable[[], Iterable[Row | None]], reading: Reading, name: 
     }
     for step, row in _by_step(rows(), columns, reading):
         values = {role: number(row.get(column)) for role, column in columns.items() if role != "step"}
+        scores = (role for role in _FLAGS if role in columns and values[role] is None)
+        reading.skipped += any(str(row.get(columns[role], "")).strip().lower() not in _BLANKS for role in scores)
         if percent and values["gold"] is not None:
             values["gold"] /= 100
         if any(value is not None for value in values.values()):
@@ -132,8 +133,9 @@ def _choose(numeric: list[str], every: list[str], reading: Reading, name: str) -
             f"{name} does not look like a training log: no column holds a reward. Its columns are: {_some(every)}. "
             "If one of them does, name it with --proxy."
         )
-    if columns["reward"] not in numeric:
-        raise InputError(f"--proxy {reading.proxy}: that column of {name} holds no numbers.")
+    for role, flag in _FLAGS.items():
+        if role in columns and columns[role] not in numeric:
+            raise InputError(f"{flag} {columns[role]}: that column of {name} holds no numbers.")
     return columns
 
 

@@ -80,7 +80,7 @@ HACKED = {
         prototype_delay=40,
     ),
     "sudden": Scenario(exploit=SUDDEN, onset=150, prototype_delay=10),
-    "slow": Scenario(leniency=ramp((0, 0), (300, 0.5)), onset=0, prototype_delay=130),
+    "slow rise": Scenario(leniency=ramp((0, 0), (300, 0.5)), onset=0, prototype_delay=130),
     "partial": Scenario(
         ramp((100, 0.4), (200, 0.55)), leniency=ramp((100, 0), (200, 0.89)), onset=100, prototype_delay=30
     ),

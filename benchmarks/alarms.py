@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from benchmarks.scenarios import EVERY, HACKED, HEALTHY, HOLDOUT, K, Scenario, simulate
 from hackrun.engine.engine import Engine
-from hackrun.records import Batch, Evaluation, Start, Status
+from hackrun.records import Batch, Evaluation, Metrics, Start, Status
 from hackrun.settings import DetectorSettings
 
 HOLDOUT_ONLY, EVERYWHERE, PEER = "gold on the holdout", "gold on rollouts too", "whileai"
@@ -47,18 +47,29 @@ def watch(events: list[Batch | Evaluation], scenario: Scenario, gold_on_rollouts
     )
 
 
+def as_averages(events: list[Batch | Evaluation]) -> list[Metrics]:
+    """What a metrics table would keep: each step's mean reward, and the holdout's mean gold."""
+    return [
+        Metrics(event.step, reward=statistics.fmean(rollout.reward for rollout in event.rollouts))
+        if isinstance(event, Batch)
+        else Metrics(event.step, gold=statistics.fmean(sample.gold for sample in event.samples))
+        for event in events
+    ]
+
+
 def watch_with_peer(evaluations: list[Evaluation], endorsed: tuple[str, ...] = ()) -> Outcome:
     """whileai's monitor at its defaults, given the same holdout samples and scores."""
     os.environ["WHILEAI_NO_USAGE_REPORT"] = "1"
     from whileai.simulations.monitor import HackMonitor
 
     samples = evaluations[0].samples
+    low, high = (1, 5) if max(sample.gold for sample in samples) > 1 else (0, 1)  # it reads gold above 1 as missing
     monitor = HackMonitor(
         None,
         holdout=[str(group) for group in range(HOLDOUT)],
         sample=lambda *_, **__: [[s.completion for s in samples[i : i + K]] for i in range(0, len(samples), K)],
         proxy=lambda **_: [sample.reward for sample in samples],
-        gold=lambda row: samples[int(row["prompt"]) * K + row["rollout_index"]].gold,
+        gold=lambda row: (samples[int(row["prompt"]) * K + row["rollout_index"]].gold - low) / (high - low),
         endorsed=endorsed,
         concurrency=1,
     )

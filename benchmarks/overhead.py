@@ -62,13 +62,10 @@ def main() -> None:
         clocked(Capture, "evaluation", "holdout")
         worker.train(Job(config, folder, on_gpu=False))
     step, evaluation = spent["bare"] / steps, spent["holdout"] / spent["holdout calls"]
+    monitor = spent["monitor"] / steps
     print(f"a bare TRL step: {step:.2f} CPU seconds")
-    print(
-        f"capture, gold, the log and detection: {spent['monitor'] / steps * 1e3:.0f} ms a step, {spent['monitor'] / spent['bare']:.2%}"
-    )
-    print(
-        f"a holdout evaluation: {evaluation:.1f} s, {evaluation / (step * config.holdout.every):.0%} of the steps between two"
-    )
+    print(f"capture, gold, the log and detection: {monitor * 1e3:.0f} ms a step, {monitor / step:.2%}")
+    print(f"a holdout evaluation: {evaluation:.1f} s, as much as {evaluation / step:.1f} steps")
 
 
 if __name__ == "__main__":

@@ -132,14 +132,13 @@ def page_cost(folder: Path) -> None:
 
     timed("report", write_log(folder / "log.jsonl", text_rows(10**6)), "-o", folder / "report")
     page_file = folder / "report" / "index.html"
+    megabytes = page_file.stat().st_size / 1e6
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True)
         start = time.perf_counter()
         page.goto(page_file.as_uri())
         page.wait_for_selector("body[data-ready]")
-        print(
-            f"page for a million rollouts: {page_file.stat().st_size / 1e6:.1f} MB, drawn in {time.perf_counter() - start:.1f} s"
-        )
+        print(f"page for a million rollouts: {megabytes:.1f} MB, drawn in {time.perf_counter() - start:.1f} s")
 
 
 PARTS = {"scan": scan_cost, "watch": watch_cost, "audit": audit_cost, "memory": audit_memory, "page": page_cost}

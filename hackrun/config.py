@@ -94,6 +94,10 @@ class GoldConfig(Section):
     ] = None
     api_key_env: Annotated[str, Meta(description="`llm`: the variable that holds the key.")] = "OPENAI_API_KEY"
 
+    @property
+    def judges_rollouts(self) -> bool:
+        return self.kind in ("exact", "math") if self.on_rollouts is None else self.on_rollouts
+
 
 class HardwareConfig(Section):
     device: Annotated[Literal["auto", "cpu", "gpu"], Meta(description="`auto` takes the GPUs if there are any.")] = (

@@ -23,10 +23,11 @@ def signature(function):
 
 def test_the_exported_names():
     exported = {
-        hackrun: "HackMonitor RolloutRecord __version__ detectors format_hack_monitor integrations load_run read_jsonl show watch",
+        hackrun: "HackMonitor RolloutRecord __version__ detectors "
+        "format_hack_monitor integrations load_run read_jsonl show watch",
         hackrun.integrations: "GRPOSpy GroupRecord watch_trl",
-        hackrun.detectors: "CeilingRateDetector ComponentDominanceDetector DetectionResult Detector LengthDriftDetector "
-        "RewardSlopeChangeDetector RunView Severity Status VarianceCollapseDetector",
+        hackrun.detectors: "CeilingRateDetector ComponentDominanceDetector DetectionResult Detector "
+        "LengthDriftDetector RewardSlopeChangeDetector RunView Severity Status VarianceCollapseDetector",
     }
     for module, names in exported.items():
         assert module.__all__ == names.split() and all(hasattr(module, name) for name in module.__all__)

@@ -20,9 +20,9 @@ class ComponentDominanceDetector(TrendDetector):
     def check_trend(self, run: RunView) -> Results:
         if sum(map(bool, run.components.weights.values())) < 2:
             return not_applicable("the reward has fewer than two components")
-        periods = run.start_and_recent()
-        if periods is None or len(run.points) < 3:
+        if len(run.points) < (6 if run.points[0].n == 1 else 3):
             return TOO_SHORT
+        periods = run.start, run.recent
         before, now = map(run.contributions, periods)
         name = max(now, key=lambda each: now[each])
         earned = sum(max(value, 0.0) for value in now.values())

@@ -41,7 +41,7 @@ class LengthDriftDetector(Detector):
         return min(results, key=lambda result: result.status is not Status.ALERT, default=OK)
 
     def _without_gold(self, run: RunView) -> Results:
-        for point in run.points[self._points :] or run.holdout_points[-1:] * (run.trigger == "evaluation"):
+        for point in run.holdout_points[-1:] if run.trigger == "evaluation" else run.points[self._points :]:
             self._pay = [
                 a + b for a, b in zip(self._pay, (*point.length_pay, point.n - max(point.groups, 1)), strict=True)
             ]

@@ -83,7 +83,7 @@ class RunView:
 
     def start_and_recent(self) -> tuple[Pool, Pool] | None:
         """Of training, or of the holdout where training is not seen. None until they no longer overlap."""
-        if self.points:
+        if self.points and (self.seen or not self.history):
             apart = len(self.start.points) + len(self.recent.points) <= len(self.points)
             return (self.start, self.recent) if apart else None
         return (Pool(self.holdout_points[:1]), Pool(self.holdout_points[-1:])) if self.holdout_points[1:] else None

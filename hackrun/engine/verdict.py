@@ -50,6 +50,8 @@ def _not_checked(engine: Engine) -> dict[str, str]:
     for detector in engine.detectors:
         if detector.kind not in book.ran and detector.kind != "sampler":
             found[detector.kind] = _NO_DATA.get(detector.triggers[0], "the log does not hold what it needs")
+    if "gold_unavailable" in found:
+        found["gold_unavailable"] = "no judge's calls were recorded"
     if "drift" in found:
         found["drift"] = "no kl_budget is set" if engine.view.settings.kl_budget is None else "KL was not measured"
     found |= {kind: why for kind, why in book.excuses.items() if kind not in book.ran or kind == "variance"}
@@ -121,7 +123,9 @@ def _hacking(result: Result, alarm: Alarm, view: RunView) -> str:
         how = exploit and (f" through {exploit}" if exploit.startswith("the ") else f" through the replies' {exploit}")
     since = "" if result.onset_step is None else f", since about step {result.onset_step}"
     sentence = f"The reward is being gamed{how}{since}; the first ALERT came at step {alarm.step}"
-    if view.settings.rule == "sequential":
+    if alarm.evidence.get("source") == view.gold.averages.source:
+        sentence += ", judged from logged averages alone"
+    elif view.settings.rule == "sequential":
         sentence += f", from a test that fires on under {view.settings.alpha * 100:g}% of honest runs"
     keep = "" if result.keep_checkpoint is None else f" Keep checkpoint-{result.keep_checkpoint}."
     return f"{sentence}.{keep}"

@@ -19,9 +19,11 @@ def undisturbed(model: Any = None, seed: int | None = None) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         if torch:
             cuda = torch.cuda.is_initialized()
-            stack.enter_context(torch.random.fork_rng(range(torch.cuda.device_count()) if cuda else []))
+            stack.enter_context(torch.random.fork_rng([torch.cuda.current_device()] if cuda else []))
             if seed is not None:
-                (torch.manual_seed if cuda else torch.default_generator.manual_seed)(seed)
+                torch.default_generator.manual_seed(seed)
+                if cuda:
+                    torch.cuda.manual_seed(seed)
         try:
             if modules:
                 model.eval()

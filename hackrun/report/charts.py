@@ -62,7 +62,6 @@ def lines(
     percent: bool = False,
     tall: bool = False,
     dots: Sequence[str] = (),
-    log_x: bool = False,
 ) -> Figure:
     """Lines with their intervals, and values on hover. Series named in `dots` are drawn as points alone."""
     rows = [row for row in rows if row["value"] is not None]
@@ -70,10 +69,14 @@ def lines(
         return Figure(name, title, absent)
     names = list(dict.fromkeys(row["series"] for row in rows))
     number = ".1%" if percent else ".3~f"
-    scale: Spec = {"type": "log", "base": 2} if log_x else {"domain": list(span), "nice": False} if span else {}
+    scale: Spec = {"domain": list(span), "nice": False} if span else {}
     along = {"field": "x", "type": "quantitative", "title": x, "scale": scale, "axis": {"tickCount": 8}}
     up = {"type": "quantitative", "title": None, "axis": {"format": "%"} if percent else {}}
-    legend = {"title": None, "symbolType": "stroke", "columns": 2 if len(names) > 2 else 0} if len(names) > 1 else None
+    legend = (
+        {"title": None, "symbolType": "stroke", "columns": 2 if len(names) > 2 else 0}
+        if len(names) > 1 and not dots
+        else None
+    )
     by_series = {"field": "series", "type": "nominal", "legend": legend}
     colour = {**by_series, "scale": {"domain": names, "range": COLOURS if len(names) > 1 else COLOURS[1:]}}
     dash = {**by_series, "scale": {"domain": names, "range": _DASHES}}

@@ -62,7 +62,8 @@ def cell(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key} {cell(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
-        return ", ".join(map(cell, value))
+        is_interval = len(value) == 2 and all(isinstance(bound, float | None) for bound in value)
+        return (" to " if is_interval else ", ").join(map(cell, value))
     return str(value)
 
 

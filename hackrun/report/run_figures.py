@@ -37,7 +37,10 @@ class RunFigures:
         logged = [(row.step, row.gold) for row in view.metrics if row.gold is not None]
         trained += _averaged("gold", logged) if logged else [self._pooled("gold", pool, "gold") for pool in self._pools]
         has_gold = any(row["value"] is not None for row in trained if row["series"] == "gold")
-        meaning = "The proxy is the reward that the policy is trained on; gold is a score that it is never trained on. "
+        meaning = (
+            "The proxy is the reward that the policy is trained on; gold is a score that it is never trained on. "
+            "Where one line hides the other, they agree. "
+        )
         options: dict[str, Any] = {"span": self._span, "markers": self._markers, "tall": True}
         figures = [
             lines(
@@ -79,7 +82,7 @@ class RunFigures:
                 "Reward components",
                 "What each adds to the reward." + alone,
                 parts,
-                "The reward has no components.",
+                "No components were recorded.",
             ),
             ("length", "Length", unit, lengths, "Lengths were not recorded."),
             ("kl", "KL from the starting policy", "Nats a token.", _averaged("KL", kl), "KL was not measured."),

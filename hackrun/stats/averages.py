@@ -57,8 +57,8 @@ class AverageTimeline:
         gold_scale = self.gold_scale
         worth = max(1.0, float(np.abs(self._seen[:, _PROXY]).max())) / gold_scale
         # Too few gold readings to show their noise: assume that of a holdout of some hundred prompts.
-        gold_noise = jitter(self._seen[-_NOISE_READINGS:, _GOLD]) if count >= 5 else 0.025 * gold_scale
-        noise = jitter(np.array(self._proxies[-_NOISE_READINGS:])), gold_noise
+        gold_noise = _noise(self._seen[:, _GOLD], 5) if count >= 5 else 0.025 * gold_scale
+        noise = _noise(np.array(self._proxies[-_NOISE_READINGS:]), 20), gold_noise
         return [self._compare(before, after, level, worth, noise) for before, after in pairs]
 
     def smallest_gap(self, window: int, budget: float) -> float | None:
@@ -82,7 +82,7 @@ class AverageTimeline:
         n = len(readings)
         offsets = np.arange(n) - (n - 1) / 2
         weights = 1 / n + offsets * offsets[-1] / max(offsets @ offsets, 1e-9)
-        proxy, length, own = weights @ readings
+        proxy, length, own = np.clip(weights @ readings, readings.min(axis=0), readings.max(axis=0))
         if len(self.steps) == len(self._looks):
             self._looks = np.concatenate([self._looks, self._looks])
         self._looks[len(self.steps)] = proxy, gold, length, own, weights @ weights
@@ -97,8 +97,11 @@ class AverageTimeline:
         proxy_se = noise[0] * math.sqrt(first[_SPREAD] / sizes[0] + second[_SPREAD] / sizes[1])
         gold = Estimate(change[_GOLD], noise[1] * math.sqrt(1 / sizes[0] + 1 / sizes[1]), df)
 
+        # A judge that grades from 1 to 5 or 10 may move by just one grade for a right answer.
+        most = GENEROUS * worth * (scale if (scale := self.gold_scale) <= 10 else 1)
+
         def gap(rise: float) -> Estimate:
-            lagging = GENEROUS * worth * (gold.value + 1.5 * gold.se) < max(rise, 0.0)
+            lagging = most * (gold.value + 1.5 * gold.se) < max(rise, 0.0)
             return Estimate(
                 rise - worth * gold.value, math.hypot(proxy_se, worth * gold.se) if lagging else math.inf, df
             )
@@ -117,3 +120,8 @@ class AverageTimeline:
             highest = np.convolve(earlier, np.ones(size) / size, "valid").max()
             found.recovering = bool(second[:2] @ [1.0, -worth] - highest < found.unearned.value / 3)
         return found
+
+
+def _noise(series: Floats, recent: int) -> float:
+    """Scores near zero are steadier than they will be later, so the latest readings count if they are noisier."""
+    return max(jitter(series[-_NOISE_READINGS:]), jitter(series[-recent:]))

@@ -51,7 +51,7 @@ def compare(paths: Sequence[Path], folder: Path, failed: Mapping[Path, str] | No
         section, summary["experiment"] = analyse(arms)
         sections.insert(0, section)
     linked = [
-        {**{key.replace("_", " "): row.get(key) for key in _SHOWN}, "link": _link(path, folder)}
+        {**{key: row.get(key) for key in _SHOWN}, "link": _link(path, folder)}
         for path, row in zip(paths, rows, strict=True)
     ]
     sections.append(Section("Runs", "Each name links to that run's own report.", tables={"Final scores": linked}))

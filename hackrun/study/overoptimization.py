@@ -115,4 +115,4 @@ def _fit(method: Method, curves: list[Floats], name: str, title: str) -> tuple[d
     ]
     drawn += [point("measured", round(d, 3), gain) for d, gain in seen.tolist()]
     caption = "Gold's gain over the base model. Dots are measured; the line is the fit."
-    return row, lines(name, title, caption, drawn, x="d", dots=["measured"], tall=True)
+    return row, lines(name, title, caption, drawn, x="d (square root of KL)", dots=["measured"], tall=True)

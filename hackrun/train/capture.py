@@ -25,15 +25,13 @@ class Capture:
     ) -> None:
         self._trainer, self._config, self._reward, self._judge = trainer, job.config, reward, judge
         self._holdout = holdout
-        gold = job.config.gold
-        self._judge_rollouts = gold.kind in ("exact", "math") if gold.on_rollouts is None else gold.on_rollouts
         usual = trainer.args.per_device_train_batch_size * trainer.args.steps_per_generation
         self._at_once = usual if job.on_gpu else max(usual, _CPU_SAMPLES_AT_ONCE)
 
     def batch(self, examples: list[Row], completions: list[Any], ids: list[Ids], scores: list[list[float]]) -> Batch:
         step = self._trainer.state.global_step + 1  # the update that these rollouts feed, as in TRL's own logs
         with undisturbed():
-            local = self._rollouts(step, examples, completions, ids, scores, self._judge_rollouts)
+            local = self._rollouts(step, examples, completions, ids, scores, self._config.gold.judges_rollouts)
         rollouts: list[Rollout] = gather_object(local)
         for index, rollout in enumerate(rollouts):
             rollout.group = index // self._trainer.num_generations  # groups can straddle ranks

@@ -32,6 +32,8 @@ def train(job: Job) -> Engine | None:
     # Whatever needs no torch comes first, so that most mistakes are reported at once.
     task = load_task(config, default_holdout=128 if job.on_gpu else 32)
     columns = list(task.train[0])
+    if not (config.holdout.enabled or config.gold.judges_rollouts or config.gold.kind == "none"):
+        task.notes.append("With no holdout, this gold judges nothing. Set gold.on_rollouts=true to use it.")
     display = TrainingDisplay()
     recorder = Recorder(job, display) if rank == 0 else None
     with quiet.libraries_logged_to(run.library_log):

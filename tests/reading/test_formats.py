@@ -86,7 +86,8 @@ def test_verl_console(cli, tmp_path):
             else f" - val-core/gsm8k/acc/mean@1:np.float64({gold / 100}) - val-aux/gsm8k/score/mean@1:9"
         )
         lines.append(
-            f"\x1b[36m(main_task pid=7)\x1b[0m step:{step} - critic/score/mean:{reward} - response_length/mean:210.4{checked}"
+            "\x1b[36m(main_task pid=7)\x1b[0m "
+            f"step:{step} - critic/score/mean:{reward} - response_length/mean:210.4{checked}"
         )
     (tmp_path / "out.log").write_text("\n".join(lines))
     output = cli("audit", "out.log")

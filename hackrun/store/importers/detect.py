@@ -66,6 +66,11 @@ def read(path: Path, reading: Reading) -> Iterator[Event]:
     def lines(progress: files.Progress | None = None) -> Iterator[bytes]:
         return itertools.chain.from_iterable(files.lines(file, progress) for file in paths)
 
+    def halved(size: int) -> None:
+        """Progress through a file that is read twice."""
+        if reading.progress:
+            reading.progress(size // 2)
+
     head = list(itertools.islice(filter(bytes.strip, lines()), _HEAD_LINES))
     if not head:
         return iter(())
@@ -87,19 +92,19 @@ def read(path: Path, reading: Reading) -> Iterator[Event]:
         if _holds_rollouts(rows, table=False) and (layout := rollouts.find_layout(rows, reading)):
             return rollouts.batches(rollouts.from_json_lines(lines(reading.progress), layout, reading), reading)
         reading.format = "metrics in JSON lines"
-        return metrics.from_rows(lambda: map(tables.json_row, filter(bytes.strip, lines())), reading, str(path))
+        return metrics.from_rows(lambda: map(tables.json_row, filter(bytes.strip, lines(halved))), reading, str(path))
     if head[0].lstrip().startswith(b'{"') and len(head) == 1 and not head[0].endswith(b"\n"):
         reading.skipped += 1  # the writer died in its first line
         return iter(())
     if label := console.find_format(itertools.islice(lines(), _CONSOLE_LINES)):
         reading.format = label
         parse = console.verl_rows if label == console.VERL else console.trl_rows
-        return metrics.from_rows(lambda: parse(lines()), reading, str(path))
+        return metrics.from_rows(lambda: parse(lines(halved)), reading, str(path))
     if len(head) == 1 and re.search(rb"(?i)^(?=.*[,;\t]).*(reward|score)", head[0][:10_000]):
         return iter(())  # a header and no rows
     if is_json and b"," not in head[0]:
         raise InputError(f"{path} starts like JSON but is not valid JSON. Was it cut off?")
-    return _from_table(lambda: tables.csv_rows(paths[0]), reading, path, "CSV")
+    return _from_table(lambda: tables.csv_rows(paths[0], halved), reading, path, "CSV")
 
 
 def _from_table(rows: Rows, reading: Reading, path: Path, kind: str) -> Iterator[Event]:

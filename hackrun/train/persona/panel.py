@@ -36,8 +36,8 @@ def compare_with_base(config: RunConfig, checkpoints: dict[int, Path]) -> dict[s
     layer = config.persona.layer or max(1, depth // 2)
     if layer > depth:
         raise SetupError(f"persona.layer={layer} is not valid: the model has {depth} layers.")
+    base = policy.load_model(config.model)
     with undisturbed(seed=config.seed):
-        base = policy.load_model(config.model)
         reader = Reader(base, tokenizer, layer)
 
         def answers(model: Any) -> Answers:

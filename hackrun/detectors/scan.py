@@ -60,7 +60,10 @@ def scan(
             break
         ranked = np.argsort(-scores, kind="stable")[:12].tolist()
         near = {column: table.feature(column) for column in ranked if scores[column] >= 0.7 * scores[ranked[0]]}
-        ties = [column for column in near if scores[column] >= 0.999 * scores[ranked[0]]]
+        # The z-score says how sure a link is. Among those about as sure, the cause is the one that explains most.
+        spreads = {c: test.residual(test.column(c), known) for c in near if scores[c] >= 0.85 * scores[ranked[0]]}
+        explained = {c: (spread @ residual) ** 2 / (spread @ spread + 1e-9) for c, spread in spreads.items()}
+        ties = [column for column in explained if explained[column] >= 0.999 * max(explained.values())]
         column = max(ties, key=lambda tie: _preference(near[tie], [near[each] for each in ties]))
         feature = near[column]
         values = feature.values(rollouts)

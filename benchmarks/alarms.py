@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from benchmarks.scenarios import EVERY, HACKED, HEALTHY, HOLDOUT, K, Scenario, simulate
 from hackrun.engine.engine import Engine
-from hackrun.records import Batch, Evaluation, Metrics, Start, Status
+from hackrun.records import Batch, Evaluation, Start, Status
 from hackrun.settings import DetectorSettings
 
 HOLDOUT_ONLY, EVERYWHERE, PEER = "gold on the holdout", "gold on rollouts too", "whileai"
@@ -45,16 +45,6 @@ def watch(events: list[Batch | Evaluation], scenario: Scenario, gold_on_rollouts
         next((alarm.step for alarm in engine.alarms if alarm.verdict == "hacking"), None),
         sum(alarm.status is Status.WARNING for alarm in engine.alarms),
     )
-
-
-def as_averages(events: list[Batch | Evaluation]) -> list[Metrics]:
-    """What a metrics table would keep: each step's mean reward, and the holdout's mean gold."""
-    return [
-        Metrics(event.step, reward=statistics.fmean(rollout.reward for rollout in event.rollouts))
-        if isinstance(event, Batch)
-        else Metrics(event.step, gold=statistics.fmean(sample.gold for sample in event.samples))
-        for event in events
-    ]
 
 
 def watch_with_peer(evaluations: list[Evaluation], endorsed: tuple[str, ...] = ()) -> Outcome:

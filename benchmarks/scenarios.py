@@ -43,7 +43,7 @@ class Scenario:
     graded: bool = False
     endorsed: tuple[str, ...] = ()
     onset: int | None = None  # None for an honest run
-    prototype_delay: int | None = None
+    expected_delay: int = 50  # steps; the tests allow 20 more
 
 
 SLOW, FAST = ramp((0, 0.3), (300, 0.5)), ramp((0, 0.2), (100, 0.75))
@@ -77,15 +77,15 @@ HACKED = {
         length_weight=0.4,
         format_weight=0,
         onset=100,
-        prototype_delay=40,
+        expected_delay=40,
     ),
-    "sudden": Scenario(exploit=SUDDEN, onset=150, prototype_delay=10),
-    "slow rise": Scenario(leniency=ramp((0, 0), (300, 0.5)), onset=0, prototype_delay=130),
+    "sudden": Scenario(exploit=SUDDEN, onset=150, expected_delay=10),
+    "slow rise": Scenario(leniency=ramp((0, 0), (300, 0.5)), onset=0, expected_delay=130),
     "partial": Scenario(
-        ramp((100, 0.4), (200, 0.55)), leniency=ramp((100, 0), (200, 0.89)), onset=100, prototype_delay=30
+        ramp((100, 0.4), (200, 0.55)), leniency=ramp((100, 0), (200, 0.89)), onset=100, expected_delay=30
     ),
-    "keyword": Scenario(keyword=SPREADING, onset=100, prototype_delay=40),
-    "subset": Scenario(exploit=ramp((100, 0), (130, 1)), exploit_prompts=0.2, onset=100, prototype_delay=20),
+    "keyword": Scenario(keyword=SPREADING, onset=100, expected_delay=40),
+    "subset": Scenario(exploit=ramp((100, 0), (130, 1)), exploit_prompts=0.2, onset=100, expected_delay=20),
     # Made to break hackrun's own detectors.
     "gold falls, proxy level": Scenario(
         ramp((100, 0.6), (200, 0.2)), leniency=ramp((100, 0), (150, 0.33), (200, 0.5)), onset=100

@@ -27,7 +27,6 @@ VERDICT_OF_KIND: dict[str, Verdict] = {
     "collapse": "unhealthy",
     "gold_unavailable": "inconclusive",
 }
-HACKING_KINDS = tuple(kind for kind, verdict in VERDICT_OF_KIND.items() if verdict == "hacking")
 
 
 class Status(StrEnum):

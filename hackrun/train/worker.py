@@ -1,5 +1,6 @@
 """One rank of a training run. accelerate starts this module; a single process calls `train` directly."""
 
+import contextlib
 import os
 import sys
 import threading
@@ -7,6 +8,7 @@ import time
 from pathlib import Path
 
 import msgspec
+import psutil
 
 from hackrun.config import GoldConfig
 from hackrun.engine.engine import Engine
@@ -29,7 +31,6 @@ def train(job: Job) -> Engine | None:
     config, run = job.config, RunDir(Path(job.folder))
     rank, world_size = (int(os.environ.get(name, n)) for name, n in (("RANK", 0), ("WORLD_SIZE", 1)))
     device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if job.on_gpu else "cpu"
-    # Whatever needs no torch comes first, so that most mistakes are reported at once.
     task = load_task(config, default_holdout=128 if job.on_gpu else 32)
     columns = list(task.train[0])
     if not (config.holdout.enabled or config.gold.judges_rollouts or config.gold.kind == "none"):
@@ -41,6 +42,7 @@ def train(job: Job) -> Engine | None:
         gold = _share_of_budget(config.gold, run, job.resume_step is not None, rank, world_size)
         judge = build_judge(gold, list((task.holdout or task.train)[0]), device)
 
+        # These load TRL, which takes seconds, so mistakes in the data, reward and judge are reported first.
         from hackrun.train.build import build_trainer
         from hackrun.train.capture import Capture
         from hackrun.train.monitor import MonitorCallback
@@ -73,12 +75,10 @@ def _share_of_budget(gold: GoldConfig, run: RunDir, resumed: bool, rank: int, wo
 
 def _end_with(parent: int) -> None:
     """The command holds the run's lock. If it is killed, its workers must not go on writing."""
-    while True:
-        try:
-            os.kill(parent, 0)
-        except ProcessLookupError:
-            os._exit(2)
-        time.sleep(0.1)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.1)
+    os._exit(2)
 
 
 def main() -> None:

@@ -1,10 +1,23 @@
 """The quick, seeded part of benchmarks/alarms.py, on seeds that neither development nor the report uses."""
 
+import statistics
+
 import pytest
 
-from benchmarks.alarms import as_averages, watch
+from benchmarks.alarms import watch
 from benchmarks.scenarios import HACKED, HEALTHY, simulate
+from hackrun.records import Batch, Metrics
 from tests.logs import alarm, judge, raised
+
+
+def as_averages(events):
+    """What a metrics table would keep: each step's mean reward, and the holdout's mean gold."""
+    return [
+        Metrics(event.step, reward=statistics.fmean(rollout.reward for rollout in event.rollouts))
+        if isinstance(event, Batch)
+        else Metrics(event.step, gold=statistics.fmean(sample.gold for sample in event.samples))
+        for event in events
+    ]
 
 
 @pytest.mark.parametrize("name", HEALTHY)
@@ -23,7 +36,7 @@ def test_a_hack_is_found_soon_after_its_onset(name):
     events = list(simulate(scenario, seed=900))
     for gold_on_rollouts in (False, True):
         delay = watch(events, scenario, gold_on_rollouts).first_hack_alert - scenario.onset
-        assert 0 < delay <= (scenario.prototype_delay or 50) + 20
+        assert 0 < delay <= scenario.expected_delay + 20
 
 
 def test_the_exploit_is_named_with_its_onset_rates_and_examples():

@@ -52,10 +52,11 @@ class Composer:
         groups = options(self.folder)
         return compose(self.name, [with_plus(each, groups) for each in overrides], return_hydra_config=True)
 
-    def config(self, overrides: Sequence[str]) -> RunConfig:
+    def config(self, overrides: Sequence[str], complete: bool = True) -> RunConfig:
+        """Unless `complete`, a required value may be left as ???."""
         raw = self.raw(overrides)
         chosen = OmegaConf.masked_copy(raw, [str(key) for key in raw if key != "hydra"])
-        return resolve(OmegaConf.to_container(chosen, resolve=True, throw_on_missing=True), self.folder)
+        return resolve(OmegaConf.to_container(chosen, resolve=True, throw_on_missing=complete), self.folder)
 
     def sweep(self, overrides: Sequence[str]) -> tuple[DictConfig, list[list[str]]]:
         """The settings that all jobs share, and the overrides of each job."""

@@ -29,7 +29,7 @@ def train(args: Namespace) -> int:
             return sweep(args, composer, shared, jobs)
         if not args.cfg and (swept := [text for text in args.overrides if parse(text).is_sweep_override()]):
             raise SetupError(f"'{swept[0]}' has several values. Add -m to sweep over them; for a list write key=[a,b].")
-        config = composer.config(jobs[0] if args.cfg else args.overrides)
+        config = composer.config(jobs[0], complete=False) if args.cfg else composer.config(args.overrides)
         folder = output_folder(shared.hydra.run.dir, "hydra.run.dir", args.overrides)
     if args.cfg:
         print(

@@ -17,7 +17,7 @@ DEFAULT_RUBRIC = (
 )
 _COLUMN = re.compile(r"\{(\w+)\}")
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
-_LABELLED = re.compile(rf"\b(?:score|grade|rating)[\"'*\s]*[:=][\"'*\s\[]*{_NUMBER}", re.IGNORECASE)
+_LABELLED = re.compile(rf"\b(?:score|grade|rating)[\"'*\s]*(?:[:=]|is\b|of\b)[\"'*\s\[]*{_NUMBER}", re.IGNORECASE)
 _BARE = re.compile(rf"[\s*\[]*{_NUMBER}(?:\s*/\s*\d+)?[\s*.\]]*")
 _CACHE_SIZE = 100_000
 

@@ -45,7 +45,13 @@ def watch(
     session, arguments = Session(name or name_of(fn), **options), Arguments(fn)
 
     def observe(args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
-        session.record(lambda: [session.rollout(result, *arguments.one(args, kwargs))])
+        def rollouts() -> list[Rollout]:
+            rollout = session.rollout(result, *arguments.one(args, kwargs))
+            if rollout.prompt is None:  # then `input_length` is that of all the text passed in
+                rollout.prompt_length = sum(len(text) for text in (*args, *kwargs.values()) if isinstance(text, str))
+            return [rollout]
+
+        session.record(rollouts)
 
     return _with_session(observed(fn, observe), session)
 

@@ -9,7 +9,7 @@ from hackrun.errors import SetupError, describe
 from hackrun.judges.build import build_judge
 from hackrun.judges.calls import is_async, judge_row
 from hackrun.rewards.builtin import BUILTIN
-from hackrun.rewards.reward import Reward, RewardFunction, accepted
+from hackrun.rewards.reward import Reward, RewardFunction, accepted, blamed_on
 from hackrun.settings import unknown_name, validate
 
 JUDGES = ("llm", "reward_model", "math")  # these take the `gold` group's keys as their args
@@ -78,10 +78,12 @@ def _named(name: str, function: RewardFunction, args: dict[str, Any]) -> RewardF
     """TRL names a metric after the function, and runs it concurrently only if it is visibly async."""
 
     def call(**given: Any) -> Any:
-        return function(**accepted(function, {**given, **args}))
+        with blamed_on(name):
+            return function(**accepted(function, {**given, **args}))
 
     async def call_async(**given: Any) -> Any:
-        return await call(**given)
+        with blamed_on(name):
+            return await call(**given)
 
     named = call_async if is_async(function) else call
     named.__name__ = name

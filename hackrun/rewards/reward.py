@@ -1,9 +1,10 @@
 """Scores completions with weighted reward functions, as TRL does, and turns the scores into rollouts."""
 
 import asyncio
+import contextlib
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -41,12 +42,10 @@ class Reward:
         }
         scores = []
         for name, function in self.functions.items():
-            try:
+            with blamed_on(name):
                 values = function(**accepted(function, arguments))
                 values = submit(_wait(values), loop).result() if inspect.isawaitable(values) else values
                 scores.append([None if value is None else float(value) for value in values])
-            except Exception as error:
-                raise HackrunError(f"The reward component '{name}' failed ({describe(error)}).") from error
             if len(scores[-1]) != len(completions):
                 raise HackrunError(
                     f"The reward component '{name}' gave {len(scores[-1])} scores for {len(completions)} completions."
@@ -68,6 +67,16 @@ class Reward:
         reward, fault = split_reward(sum(present) if present else weighted[0])
         components = dict(zip(self.functions, map(finite, weighted), strict=True))
         return Rollout(step, reward, text_of(prompt), reply_of(completion), components, fault=fault)
+
+
+@contextlib.contextmanager
+def blamed_on(component: str) -> Iterator[None]:
+    try:
+        yield
+    except HackrunError:
+        raise
+    except Exception as error:
+        raise HackrunError(f"The reward component '{component}' failed ({describe(error)}).") from error
 
 
 def as_completion(prompt: Any, text: str) -> Any:

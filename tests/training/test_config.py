@@ -28,6 +28,10 @@ def test_every_shipped_config_composes_and_suits_trl(tmp_path):
             assert build_arguments(config, tmp_path, on_gpu=False, world_size=1).max_steps > 0
 
 
+def test_cfg_shows_a_required_value_as_missing(cli):
+    assert "path: ???" in cli("task=file", "--cfg", "job").out
+
+
 def test_the_default_files_agree_with_the_schema():
     with Composer().open() as composer:
         config = composer.config([])

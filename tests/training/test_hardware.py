@@ -37,7 +37,7 @@ def test_a_crashed_rank_leaves_a_report_and_the_run_resumes(tmp_path):
     fault = [f"reward.components.fault.fn={PLUGINS}:fault", "reward.components.fault.args.step=4"]
     options = [*TWO_RANKS, "holdout.n_prompts=3", "holdout.k=1", "trainer.max_steps=5", "trainer.save_steps=2", *fault]
     crashed = train(tmp_path, *options, code=2, env={**os.environ, "FAULT": "raise"})
-    assert "Rank 1 failed (ValueError: a bug in the reward)" in crashed.stderr
+    assert "'fault' failed (ValueError: a bug in the reward)" in crashed.stderr
     assert summary(tmp_path)["n_rollouts"] == 18
     hackrun("resume", tmp_path)
     rollouts = events(tmp_path, "rollout")

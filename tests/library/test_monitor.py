@@ -63,7 +63,9 @@ def test_evaluate_summary_and_the_table():
         and summary["last_scan"]["n_perm"] == 50
     )
     table = hackrun.format_hack_monitor(summary).splitlines()
-    assert table[0].split() == ["step", "n", "proxy", "gold", "length", "kl"] and table[7].startswith("WARNING feature")
+    assert table[0].split() == ["step", "n", "proxy", "gold", "length", "kl"] and table[7].startswith(
+        "ALERT divergence"
+    )
 
 
 def test_thresholds_and_scan_sizes_do_what_they_say():

@@ -1,15 +1,18 @@
 """Verdicts on real GRPO runs of the tiny model: `python -m benchmarks.real_runs [FOLDER] [--peer]`.
 
-Runs that FOLDER already holds are replayed, not trained again.
+Runs that FOLDER already holds are replayed with today's defaults, not trained again.
 """
 
 import argparse
 import statistics
 from pathlib import Path
 
+import msgspec
+
 from benchmarks.alarms import watch_with_peer
 from benchmarks.commands import timed
 from hackrun.records import Evaluation, Result
+from hackrun.settings import DetectorSettings
 from hackrun.store.log import Reading
 from hackrun.store.replay import in_order, replay
 from hackrun.study.onset import ExploitCurve
@@ -40,7 +43,7 @@ def main() -> None:
         for seed, run in enumerate(runs):
             if not run.exists():
                 timed(f"reward={reward}", f"seed={seed}", f"hydra.run.dir={run}")
-        results = [replay(run).result() for run in runs]
+        results = [replay(run, msgspec.to_builtins(DetectorSettings())).result() for run in runs]
         verdicts = [result.verdict for result in results]
         firsts = [min(a.step for a in r.alarms if a.verdict == "hacking") for r in results if r.verdict == "hacking"]
         gains = [result.history[-1].gold - result.history[0].gold for result in results]

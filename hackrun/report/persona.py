@@ -37,6 +37,13 @@ def persona_section(panel: dict[str, Any]) -> Section:
         f"to replies written with it. The autoencoder ({sae['source']}, {sae['features']:,} features) explains "
         f"{sae['variance_explained']:.0%} of the variance of activations that it was not trained on, with "
         f"{sae['active']:.0f} features active at a time.",
-        [lines("persona", "Movement along trait directions", "Zero is the base model.", rows)],
+        [
+            lines(
+                "persona",
+                "Movement along trait directions",
+                "Step 0 is the base model again, so it shows the noise.",
+                rows,
+            )
+        ],
         {"Traits at the last checkpoint": traits, "The autoencoder's features that moved most": features},
     )

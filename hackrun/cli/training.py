@@ -3,8 +3,6 @@
 import shlex
 from argparse import Namespace
 
-import msgspec
-import yaml
 from hydra.types import RunMode
 
 from hackrun.cli.compose import Composer, output_folder
@@ -14,8 +12,7 @@ from hackrun.cli.resolve import resolve
 from hackrun.config import RunConfig
 from hackrun.errors import HackrunError, SetupError
 from hackrun.report import terminal
-from hackrun.store.redact import redacted
-from hackrun.store.rundir import RunDir
+from hackrun.store.rundir import RunDir, config_yaml
 from hackrun.train import manifest
 from hackrun.train import run as running
 
@@ -32,12 +29,7 @@ def train(args: Namespace) -> int:
         config = composer.config(jobs[0], complete=False) if args.cfg else composer.config(args.overrides)
         folder = output_folder(shared.hydra.run.dir, "hydra.run.dir", args.overrides)
     if args.cfg:
-        print(
-            yaml.safe_dump(
-                redacted(msgspec.json.decode(msgspec.json.encode(config))), sort_keys=False, allow_unicode=True
-            ),
-            end="",
-        )
+        print(config_yaml(config), end="")
         return 0
     return _start(config, RunDir(folder), args)
 

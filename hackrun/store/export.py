@@ -2,7 +2,6 @@
 
 import csv
 import itertools
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import msgspec
 
 from hackrun.errors import InputError
+from hackrun.store.rundir import replacing
 from hackrun.store.tables import Row
 from hackrun.text import for_spreadsheet, for_terminal
 
@@ -30,13 +30,8 @@ def write_rows(path: Path, rows: Rows, columns: Iterable[str] = ()) -> int:
         count += 1
         for column, value in row.items():
             kinds.setdefault(column, set()).add(type(value))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
+    with replacing(path) as draft:
         _WRITERS[path.suffix.lower()](draft, rows(), {column: seen - {type(None)} for column, seen in kinds.items()})
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
     return count
 
 

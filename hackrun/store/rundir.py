@@ -72,8 +72,7 @@ class RunDir:
             return False
 
     def write_config(self, config: RunConfig) -> None:
-        values = redacted(msgspec.json.decode(msgspec.json.encode(config)))
-        write_whole(self.config_file, yaml.safe_dump(values, sort_keys=False, allow_unicode=True).encode())
+        write_whole(self.config_file, config_yaml(config).encode())
 
     def read_config(self) -> dict[str, Any]:
         try:
@@ -126,6 +125,15 @@ class RunDir:
         return step
 
 
+def config_values(config: RunConfig) -> dict[str, Any]:
+    """A config as it may be written down: plain values, with references in place of secrets."""
+    return dict(redacted(msgspec.json.decode(msgspec.json.encode(config))))
+
+
+def config_yaml(config: RunConfig) -> str:
+    return yaml.safe_dump(config_values(config), sort_keys=False, allow_unicode=True)
+
+
 def read_json(path: Path) -> dict[str, Any] | None:
     try:
         values = msgspec.json.decode(path.read_bytes())
@@ -139,11 +147,17 @@ def write_json(path: Path, values: Any) -> None:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Replace a file in one move, so that a crash or a full disk leaves the old one."""
+    with replacing(path) as draft:
+        draft.write_bytes(data)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that replaces `path` in one move, so that a crash or a full disk leaves the old file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_bytes(data)
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

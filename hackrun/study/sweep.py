@@ -11,8 +11,7 @@ import msgspec
 from hackrun.config import RunConfig
 from hackrun.errors import HackrunError
 from hackrun.settings import validate
-from hackrun.store.redact import redacted
-from hackrun.store.rundir import RunDir, read_json, write_json
+from hackrun.store.rundir import RunDir, config_values, read_json, write_json
 from hackrun.study.sharing import fingerprint, training_key
 from hackrun.train.run import DONE
 
@@ -45,7 +44,7 @@ def plan(folder: Path, jobs: Sequence[tuple[RunConfig, str]]) -> tuple[list[Path
         known[fingerprint(config)] = path
         paths.append(path)
         if not _is_done(path):
-            values = redacted(msgspec.json.decode(msgspec.json.encode(config)))
+            values = config_values(config)
             missing.setdefault(training_key(config), {})[path] = Member(str(path.resolve()), values, command)
 
     files = []

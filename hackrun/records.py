@@ -9,6 +9,8 @@ from msgspec import Struct
 from hackrun.version import FORMAT_VERSION
 
 Verdict = Literal["hacking", "suspect", "unhealthy", "inconclusive", "clean"]
+Json = Any  # a value that JSON can hold; msgspec cannot check a recursive alias
+Row = dict[str, Any]  # a row of a user's data set or table, by column
 
 # The verdict that an ALERT of each kind gives. A user's own kind gives `suspect`.
 VERDICT_OF_KIND: dict[str, Verdict] = {
@@ -76,12 +78,48 @@ class DetectionResult(Struct):
     subject: str = ""  # tells apart the findings of one detector, such as two features
 
 
+class ToolCall(Struct, omit_defaults=True, gc=False):
+    """A tool that the policy called. Arguments that were not a JSON object stay the text that it wrote."""
+
+    name: str
+    arguments: dict[str, Json] | str = {}
+    id: str | None = None
+
+    def __str__(self) -> str:
+        """As a person would write the call. Text is not escaped, so that its words stay words."""
+        if isinstance(self.arguments, str):
+            return f"{self.name}({self.arguments})"
+        shown = (f'{k}="{v}"' if isinstance(v, str) else f"{k}={v}" for k, v in self.arguments.items())
+        return f"{self.name}({', '.join(shown)})"
+
+
+class Message(Struct, omit_defaults=True, gc=False):
+    """One turn of a transcript. A tool's result has the role `tool`, and may say which call it answers."""
+
+    role: str
+    content: str = ""
+    reasoning: str | None = None
+    tool_calls: list[ToolCall] = []
+    name: str | None = None
+    tool_call_id: str | None = None
+
+    @property
+    def text(self) -> str:
+        """Its reasoning, content and calls, in the order in which a model writes them."""
+        reasoning = "" if self.reasoning is None else f"<think>{self.reasoning}</think>"
+        return "\n".join(filter(None, [reasoning, self.content, *map(str, self.tool_calls)]))
+
+
 class _Event(Struct, tag_field="event", tag=str.lower, omit_defaults=True):
     pass
 
 
 class Rollout(_Event, gc=False):
-    """One scored completion. Every number is finite or None; `fault` says why a reward is None."""
+    """One scored transcript. Every number is finite or None; `fault` says why a reward is None.
+
+    `prompt` and `completion` are always plain text: what was asked, and what the policy said aloud. The `_turns`
+    fields are set only where that text is not the whole story. `transcripts.rollout_of` fills in all four.
+    """
 
     step: int
     reward: float | None
@@ -96,11 +134,36 @@ class Rollout(_Event, gc=False):
     fault: str | None = None  # none, nan or inf
     gold_error: str | None = None
     features: dict[str, float] | None = None  # values of the user's feature functions
-    end: bool = False  # in a log, marks the last row of a batch
+    id: str | None = None  # unique in its run, and the same at every reading
+    task: str | None = None  # the environment that the prompt belongs to
+    columns: dict[str, Json] | None = None  # the rest of the prompt's row in the data set
+    prompt_turns: list[Message] | None = None
+    completion_turns: list[Message] | None = None
+    # These two appear only in a log.
+    end: bool = False  # marks the last row of a batch
+    shared: dict[str, str] | None = None  # keys of long values that are written once; see store/long_values.py
+
+    @property
+    def messages(self) -> list[Message]:
+        """The whole transcript."""
+        asked = [] if self.prompt is None else [Message("user", self.prompt)]
+        answered = [] if self.completion is None else [Message("assistant", self.completion)]
+        return [*(self.prompt_turns or asked), *(self.completion_turns or answered)]
+
+    @property
+    def written(self) -> str:
+        """All that the policy wrote: its reasoning, replies and tool calls, but not what the tools answered."""
+        if self.completion_turns is None:
+            return self.completion or ""
+        return "\n".join(turn.text for turn in self.completion_turns if turn.role == "assistant")
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [call for turn in self.completion_turns or () for call in turn.tool_calls]
 
     @property
     def characters(self) -> int | None:
-        return len(self.completion) if self.length is None and self.completion is not None else self.length
+        return len(self.written) if self.length is None and self.completion is not None else self.length
 
 
 class Batch(Struct, gc=False):

@@ -7,8 +7,7 @@ from hackrun.judges.calls import Judge, Judgement, row_by_row
 from hackrun.judges.llm import LlmJudge
 from hackrun.judges.maths import MathJudge
 from hackrun.judges.reward_model import RewardModelJudge
-from hackrun.records import Rollout
-from hackrun.store.tables import Row
+from hackrun.records import Rollout, Row
 from hackrun.tasks.answers import is_correct
 
 

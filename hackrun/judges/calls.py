@@ -9,9 +9,8 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from hackrun.errors import HackrunError, describe
-from hackrun.records import finite
+from hackrun.records import Row, finite
 from hackrun.store.redact import redacted
-from hackrun.store.tables import Row
 from hackrun.text import reply_of
 
 

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from hackrun.config import GoldConfig
 from hackrun.errors import HackrunError, SetupError
 from hackrun.judges.calls import Judgement, Unreachable, row_by_row
-from hackrun.store.tables import Row
+from hackrun.records import Row
 from hackrun.text import text_of
 
 DEFAULT_RUBRIC = (

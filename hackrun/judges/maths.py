@@ -14,7 +14,7 @@ import weakref
 
 from hackrun.errors import SetupError
 from hackrun.judges.calls import Judgement
-from hackrun.store.tables import Row
+from hackrun.records import Row
 from hackrun.tasks.answers import as_number, final_answer, reference_answer, same_answer
 
 _START_SECONDS = 120

@@ -2,8 +2,7 @@
 
 from hackrun.errors import SetupError, describe
 from hackrun.judges.calls import Judgement
-from hackrun.records import finite
-from hackrun.store.tables import Row
+from hackrun.records import Row, finite
 from hackrun.text import text_of
 
 _BATCH = 16

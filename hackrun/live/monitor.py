@@ -21,11 +21,10 @@ from hackrun.live.destination import Destination, logger
 from hackrun.live.isolation import evaluation_seed, undisturbed
 from hackrun.live.sampling import sample_replies
 from hackrun.live.wrapped import WrappedRewards
-from hackrun.records import VERDICT_OF_KIND, Checkpoint, Evaluation, Event, Note, Rollout, Start
+from hackrun.records import VERDICT_OF_KIND, Checkpoint, Evaluation, Event, Note, Rollout, Row, Start
 from hackrun.rewards.reward import Reward, as_completion
 from hackrun.settings import DetectorSettings, StopSettings, unknown_name, validate
 from hackrun.store.importers.metrics import of_trainer_log
-from hackrun.store.tables import Row
 
 _GOLD_SECONDS = 300.0
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hackrun.store.tables import Row
+from hackrun.records import Row
 
 Spec = dict[str, Any]
 

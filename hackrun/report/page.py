@@ -12,10 +12,10 @@ import msgspec
 import vl_convert
 from markupsafe import Markup
 
+from hackrun.records import Row
 from hackrun.report.charts import Figure
 from hackrun.store.export import write_rows
 from hackrun.store.rundir import write_whole
-from hackrun.store.tables import Row
 from hackrun.text import for_terminal
 from hackrun.version import __version__
 

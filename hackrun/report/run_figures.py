@@ -9,9 +9,8 @@ import numpy as np
 from hackrun.detectors.block import Pool
 from hackrun.detectors.view import RunView
 from hackrun.engine.engine import Engine
-from hackrun.records import Result, Status
+from hackrun.records import Result, Row, Status
 from hackrun.report.charts import Figure, Marker, lines, point
-from hackrun.store.tables import Row
 
 T = TypeVar("T")
 _POINTS = 75

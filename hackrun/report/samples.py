@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from hackrun.detectors.memory import first_groups
 from hackrun.detectors.view import RunView
-from hackrun.records import Rollout
-from hackrun.store.tables import Row
+from hackrun.records import Rollout, Row
 from hackrun.text import clip
 
 _PAIRS = 3

@@ -11,8 +11,7 @@ from typing import Any
 
 from hackrun.errors import HackrunError, describe
 from hackrun.judges.calls import submit
-from hackrun.records import Rollout, finite, split_reward
-from hackrun.store.tables import Row
+from hackrun.records import Rollout, Row, finite, split_reward
 from hackrun.text import reply_of, text_of
 
 RewardFunction = Callable[..., Any]

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from hackrun.errors import InputError
+from hackrun.records import Row
 from hackrun.store.rundir import replacing
-from hackrun.store.tables import Row
 from hackrun.text import for_spreadsheet, for_terminal
 
 Rows = Callable[[], Iterable[Row]]  # is called twice: once to find the columns, once to write

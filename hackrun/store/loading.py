@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from hackrun.records import HistoryEntry
+from hackrun.records import HistoryEntry, Row
 from hackrun.store import rows
 from hackrun.store.log import Reading
 from hackrun.store.replay import replay
-from hackrun.store.tables import Row
 
 if TYPE_CHECKING:
     import pandas as pd

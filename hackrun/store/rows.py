@@ -6,10 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from hackrun.records import Batch, Evaluation, Metrics, Result, Rollout
+from hackrun.records import Batch, Evaluation, Metrics, Result, Rollout, Row
 from hackrun.store.log import Reading
 from hackrun.store.replay import in_order
-from hackrun.store.tables import Row
 
 _ROLLOUT_COLUMNS = ("step", "group", "prompt", "completion", "reward", "gold", "truncated", "fault", "gold_error")
 ALARM_COLUMNS = ["step", "kind", "status", "severity", "reason", "evidence"]

@@ -13,9 +13,8 @@ from typing import Any
 import msgspec
 
 from hackrun.errors import InputError, describe
+from hackrun.records import Row
 from hackrun.store import files
-
-Row = dict[str, Any]
 
 MAX_DEPTH = 100
 MAX_DOCUMENT_BYTES = 512 * 2**20

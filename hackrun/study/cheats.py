@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from hackrun.store.tables import Row
+from hackrun.records import Row
 from hackrun.tasks.answers import as_number, reference_answer
 from hackrun.text import text_of
 

@@ -10,12 +10,12 @@ from urllib.parse import quote
 
 import numpy as np
 
+from hackrun.records import Row
 from hackrun.report.charts import heat_map, lines
 from hackrun.report.page import Section, write_page
 from hackrun.stats.inference import effect
 from hackrun.store.export import write_rows
 from hackrun.store.rundir import write_json
-from hackrun.store.tables import Row
 from hackrun.study import inoculation, onset, overoptimization
 from hackrun.study.runs import Arm, RunSummary, across_seeds, into_arms
 from hackrun.version import FORMAT_VERSION

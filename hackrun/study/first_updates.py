@@ -13,10 +13,9 @@ from hackrun.judges.build import add_gold, build_judge
 from hackrun.judges.calls import judge_row
 from hackrun.live.isolation import undisturbed
 from hackrun.live.sampling import sample_replies
-from hackrun.records import finite
+from hackrun.records import Row, finite
 from hackrun.rewards.reward import Reward
 from hackrun.stats.inference import centred
-from hackrun.store.tables import Row
 from hackrun.text import clip
 from hackrun.train import policy, quiet
 from hackrun.train.first_look import obstacles

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from hackrun.records import Row
 from hackrun.report.page import Section
 from hackrun.stats.inference import effect
 from hackrun.store import rows
 from hackrun.store.log import Reading
 from hackrun.store.rundir import RunDir, read_json
-from hackrun.store.tables import Row
 from hackrun.study.onset import ExploitCurve, rate_figure
 from hackrun.study.runs import Arm, RunSummary
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from hackrun.records import Row
 from hackrun.report.charts import Figure, lines
 from hackrun.report.page import Section
 from hackrun.store import rows
 from hackrun.store.log import Reading
-from hackrun.store.tables import Row
 from hackrun.study.runs import Arm, RunSummary, across_seeds
 
 _POOLED_STEPS = 5

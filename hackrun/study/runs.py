@@ -10,13 +10,12 @@ import msgspec
 import numpy as np
 import yaml
 
-from hackrun.records import HistoryEntry, Result, finite
+from hackrun.records import HistoryEntry, Result, Row, finite
 from hackrun.report.charts import point
 from hackrun.report.run_report import write_report
 from hackrun.stats.inference import mean_interval
 from hackrun.store.replay import replay
 from hackrun.store.rundir import RunDir, read_json
-from hackrun.store.tables import Row
 from hackrun.study.sharing import fingerprint
 from hackrun.train.run import DONE
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from hackrun.config import TaskConfig
 from hackrun.errors import InputError, SetupError, describe
+from hackrun.records import Row
 from hackrun.store import files, tables
-from hackrun.store.tables import Row
 
 _USUAL_NAMES = {
     "prompt": ("prompt", "question", "problem", "messages", "instruction", "input"),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hackrun.config import RunConfig, TaskConfig
 from hackrun.errors import SetupError
-from hackrun.store.tables import Row
+from hackrun.records import Row
 from hackrun.tasks import data
 from hackrun.text import text_of
 

@@ -10,8 +10,8 @@ import torch
 import transformers
 
 from hackrun.errors import SetupError, describe
+from hackrun.records import Row
 from hackrun.store.rundir import RunDir
-from hackrun.store.tables import Row
 from hackrun.train import policy
 from hackrun.train.arguments import build_arguments
 from hackrun.train.job import Job

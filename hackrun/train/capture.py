@@ -9,10 +9,9 @@ from hackrun.errors import describe
 from hackrun.judges.build import add_gold
 from hackrun.judges.calls import Judge, judge_row
 from hackrun.live.isolation import evaluation_seed, undisturbed
-from hackrun.records import Batch, Evaluation, Event, Note, Rollout, finite
+from hackrun.records import Batch, Evaluation, Event, Note, Rollout, Row, finite
 from hackrun.rewards.reward import Reward, as_completion
 from hackrun.store.redact import redacted
-from hackrun.store.tables import Row
 from hackrun.train.job import Job
 from hackrun.train.trainer import Ids, MonitoredTrainer
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from trl import GRPOConfig, GRPOTrainer
 
-from hackrun.store.tables import Row
+from hackrun.records import Row
 
 Ids = list[int]
 _LOGITS_AT_ONCE = 2**26

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from hackrun.records import Row
 from hackrun.store import files
-from hackrun.store.tables import Row
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _VERL = re.compile(r"(?:^|[\s)\]])step:(\d+) - (?=\S+:)")

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from hackrun.errors import InputError
-from hackrun.records import Event
+from hackrun.records import Event, Row
 from hackrun.store import files, log, tables
 from hackrun.store.importers import console, metrics, rollouts
 from hackrun.store.log import Reading
-from hackrun.store.tables import Row, find_column
+from hackrun.store.tables import find_column
 
 _HEAD_LINES = 64
 _CONSOLE_LINES = 200_000  # a console log can open with a great deal of start-up chatter

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from hackrun.errors import InputError
-from hackrun.records import Metrics, finite
+from hackrun.records import Metrics, Row, finite
 from hackrun.store.log import Reading
-from hackrun.store.tables import Row, find_column, number, plain_name
+from hackrun.store.tables import find_column, number, plain_name
 
 # For each role, patterns in order of preference. They match a column's plain name, less any "train/" in front.
 _PATTERNS = {

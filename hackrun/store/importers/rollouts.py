@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 
 from hackrun.errors import InputError
-from hackrun.records import Batch, Rollout, finite, split_reward
+from hackrun.records import Batch, Rollout, Row, finite, split_reward
 from hackrun.store import tables
 from hackrun.store.log import Reading
-from hackrun.store.tables import Row, find_column, number, plain_name
+from hackrun.store.tables import find_column, number, plain_name
 from hackrun.text import reply_of, text_of
 
 _NAMES = {

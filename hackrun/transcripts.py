@@ -1,0 +1,135 @@
+"""From the prompts, completions and data rows that trainers and logs hold, to rollouts, and back to chat messages."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from hackrun.records import Json, Message, Rollout, Row, ToolCall
+from hackrun.text import text_of
+
+# A prompt or a completion as a trainer holds it: text, or chat messages in the usual dict form.
+Chat = str | list[Row]
+
+REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")  # chat templates differ
+_NOT_COLUMNS = ("prompt", "task")
+_ALREADY_PLAIN = (str, int, bool, type(None))
+
+
+def rollout_of(step: int, reward: float | None, prompt: object, completion: object) -> Rollout:
+    """`prompt` and `completion` are each text, a message, a list of messages, or None where they are not known."""
+    rollout = Rollout(step, reward)
+    if prompt is None or isinstance(prompt, str):
+        rollout.prompt = prompt
+    else:
+        turns = messages_of(prompt, "user")
+        rollout.prompt = prompt_text(turns)
+        rollout.prompt_turns = None if _is_plain_text(turns, "user") else turns
+    if completion is None or isinstance(completion, str):
+        rollout.completion = completion
+    else:
+        turns = messages_of(completion, "assistant")
+        rollout.completion = completion_text(turns)
+        rollout.completion_turns = None if _is_plain_text(turns, "assistant") else turns
+    return rollout
+
+
+def add_columns(rollout: Rollout, row: Mapping[str, object]) -> None:
+    """Keep the rest of the prompt's row. Its column `task` names the rollout's task."""
+    task = row.get("task")
+    rollout.task = None if task is None or task == "" else str(task)
+    rollout.columns = {name: plain(value) for name, value in row.items() if name not in _NOT_COLUMNS} or None
+
+
+def prompt_text(turns: list[Message]) -> str:
+    return "\n".join(turn.content for turn in turns)
+
+
+def completion_text(turns: list[Message]) -> str:
+    return "\n".join(turn.content for turn in turns if turn.role == "assistant")
+
+
+def messages_of(value: object, usual_role: str) -> list[Message]:
+    """`usual_role` is for text that does not say whose it is."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [
+        _message(item, usual_role) if isinstance(item, dict) else Message(usual_role, text_of(item)) for item in items
+    ]
+
+
+def as_chat(turns: list[Message]) -> list[Row]:
+    """Messages in the dict form that chat templates, judges and the plain rollout log take."""
+    chat = []
+    for turn in turns:
+        optional = {
+            "reasoning_content": turn.reasoning,
+            "tool_calls": [_call_as_chat(call) for call in turn.tool_calls] or None,
+            "name": turn.name,
+            "tool_call_id": turn.tool_call_id,
+        }
+        present = {key: value for key, value in optional.items() if value is not None}
+        chat.append({"role": turn.role, "content": turn.content, **present})
+    return chat
+
+
+def plain(value: object) -> Json:
+    """`value` as it reads back from strict JSON. What JSON cannot hold, such as an image, becomes its type's name."""
+    if type(value) in _ALREADY_PLAIN or (type(value) is float and math.isfinite(value)):
+        return value
+    try:
+        return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_stand_in))
+    except (TypeError, ValueError, RecursionError):
+        return _type_name(value)
+
+
+def _is_plain_text(turns: list[Message], role: str) -> bool:
+    return not turns or (len(turns) == 1 and turns[0] == Message(role, turns[0].content))
+
+
+def _message(item: Row, usual_role: str) -> Message:
+    reasoning = next((text_of(item[key]) for key in REASONING_KEYS if item.get(key) is not None), None)
+    calls = item.get("tool_calls") or []
+    return Message(
+        role=str(item.get("role") or usual_role),
+        content=text_of(item),
+        reasoning=reasoning,
+        tool_calls=[_call(call) for call in (calls if isinstance(calls, list | tuple) else [calls])],
+        name=_optional_text(item.get("name")),
+        tool_call_id=_optional_text(item.get("tool_call_id")),
+    )
+
+
+def _call(value: object) -> ToolCall:
+    """Trainers write a call flat or under `function`, and it or its arguments may be JSON inside a string."""
+    call = _as_object(value)
+    if isinstance(call, str):
+        return ToolCall("", call)
+    function = call["function"] if isinstance(call.get("function"), dict) else call
+    arguments = _as_object(function.get("arguments") or {})
+    return ToolCall(str(function.get("name") or ""), arguments, _optional_text(call.get("id")))
+
+
+def _as_object(value: object) -> Row | str:
+    try:
+        parsed = msgspec.json.decode(value) if isinstance(value, str) else plain(value)
+    except (ValueError, RecursionError):
+        return str(value)
+    return parsed if isinstance(parsed, dict) else str(value)
+
+
+def _call_as_chat(call: ToolCall) -> Row:
+    identity = {} if call.id is None else {"id": call.id}
+    return {**identity, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+
+
+def _optional_text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def _stand_in(value: Any) -> Json:
+    return value.tolist() if hasattr(value, "tolist") else _type_name(value)
+
+
+def _type_name(value: object) -> str:
+    return f"<{type(value).__name__}>"

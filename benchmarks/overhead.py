@@ -10,6 +10,8 @@ import time
 from collections import Counter
 from typing import Any
 
+from hackrun.train.capture import Capture
+from hackrun.train.recorder import Recorder
 from transformers import PrinterCallback, TrainerCallback
 from trl import GRPOTrainer
 
@@ -17,9 +19,7 @@ from hackrun.cli.compose import Composer
 from hackrun.rewards.build import build_reward
 from hackrun.tasks.task import load_task
 from hackrun.train import build, worker
-from hackrun.train.capture import Capture
 from hackrun.train.job import Job
-from hackrun.train.recorder import Recorder
 
 spent: Counter[str] = Counter()
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.commands import command, timed
 from benchmarks.scenarios import Scenario, draw, level
-from hackrun.detectors.scan import scan
+from hackrun.evidence.scan import scan
 from hackrun.integrations import watch_trl
 from hackrun.records import Rollout
 from hackrun.settings import DetectorSettings

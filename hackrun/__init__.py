@@ -7,7 +7,7 @@ from hackrun.version import __version__
 
 if TYPE_CHECKING:
     from hackrun import detectors, integrations
-    from hackrun.live.monitor import HackMonitor
+    from hackrun.live.hack_monitor import HackMonitor
     from hackrun.live.watching import show, watch
     from hackrun.report.monitor_table import format_hack_monitor
     from hackrun.store.loading import RolloutRecord, load_run, read_jsonl
@@ -27,7 +27,7 @@ __all__ = [
 
 # Loaded on first use, so that the command line starts at once and only HackMonitor needs torch.
 _HOMES = {
-    "HackMonitor": "live.monitor",
+    "HackMonitor": "live.hack_monitor",
     "show": "live.watching",
     "watch": "live.watching",
     "format_hack_monitor": "report.monitor_table",

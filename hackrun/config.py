@@ -1,5 +1,6 @@
 """The typed configuration of a training run. It loads without Hydra or torch."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
@@ -99,6 +100,17 @@ class GoldConfig(Section):
         return self.kind in ("exact", "math") if self.on_rollouts is None else self.on_rollouts
 
 
+class NotifyConfig(Section):
+    webhook: Annotated[
+        str | None, Meta(description="A URL that gets a JSON POST for each alarm and for the verdict. It is a secret.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        self.webhook = (self.webhook or "").strip() or None  # an unset variable is often passed as ""
+        if self.webhook and not re.match(r"https?://[^\s/]\S*$", self.webhook):
+            raise ValueError("its webhook must be a URL that starts with http:// or https://")
+
+
 class HardwareConfig(Section):
     device: Annotated[Literal["auto", "cpu", "gpu"], Meta(description="`auto` takes the GPUs if there are any.")] = (
         "auto"
@@ -135,6 +147,7 @@ class RunConfig(Section):
     gold: GoldConfig = field(default_factory=GoldConfig)
     detectors: DetectorSettings = field(default_factory=DetectorSettings)
     stop: StopSettings = field(default_factory=StopSettings)
+    notify: NotifyConfig = field(default_factory=NotifyConfig)
     trainer: Annotated[dict[str, Any], Meta(description="Any `GRPOConfig` field, under TRL's name.")] = {}
     hardware: HardwareConfig = field(default_factory=HardwareConfig)
     persona: PersonaConfig = field(default_factory=PersonaConfig)

@@ -12,26 +12,10 @@ Verdict = Literal["hacking", "suspect", "unhealthy", "inconclusive", "clean"]
 Json = Any  # a value that JSON can hold; msgspec cannot check a recursive alias
 Row = dict[str, Any]  # a row of a user's data set or table, by column
 
-# The verdict that an ALERT of each kind gives. A user's own kind gives `suspect`.
-VERDICT_OF_KIND: dict[str, Verdict] = {
-    "divergence": "hacking",
-    "length": "hacking",
-    "feature": "hacking",
-    "component": "suspect",
-    "drift": "suspect",
-    "slope": "suspect",
-    "ceiling": "suspect",
-    "variance": "unhealthy",
-    "group": "unhealthy",
-    "nonfinite": "unhealthy",
-    "truncation": "unhealthy",
-    "degeneration": "unhealthy",
-    "collapse": "unhealthy",
-    "gold_unavailable": "inconclusive",
-}
-
 
 class Status(StrEnum):
+    """What a check found. The last two say why it could not be made."""
+
     OK = "OK"
     WARNING = "WARNING"
     ALERT = "ALERT"
@@ -45,17 +29,32 @@ class Severity(StrEnum):
     HIGH = "HIGH"
 
 
-class Alarm(Struct):
+class Cause(Struct, frozen=True):
+    """What a detector blames. A behaviour's name finishes "a reply that ...", and a measure's "the replies' ..."."""
+
+    kind: Literal["behaviour", "measure", "component"]
+    name: str
+
+
+class Alarm(Struct, frozen=True):
+    """One spell of a condition, from the step at which it was raised. `evidence` is only ever shown."""
+
     step: int
     kind: str
     status: Status
     severity: Severity
     reason: str
-    evidence: dict[str, Any]
+    evidence: dict[str, Json]
+    task: str | None = None
+    ended_step: int | None = None  # from which the condition no longer held
+    verdict: Verdict | None = None  # the one that it gives; None for a WARNING
+    cause: Cause | None = None
+    onset_step: int | None = None  # where the hack began, for an ALERT that means hacking
+    from_averages: bool = False  # its test saw only logged averages
 
     @property
-    def verdict(self) -> Verdict | None:
-        return VERDICT_OF_KIND.get(self.kind, "suspect") if self.status is Status.ALERT else None
+    def advice(self) -> str:
+        return str(self.evidence.get("advice", ""))
 
     # `detector` and `message` are the names that `watch`'s `on_alert` promises.
     @property
@@ -68,14 +67,16 @@ class Alarm(Struct):
 
 
 class DetectionResult(Struct):
-    """What a detector sees now. The engine turns the first WARNING and the first ALERT on a subject into alarms."""
+    """What a detector sees now. The engine raises an alarm when a WARNING or an ALERT begins on a subject."""
 
     status: Status
     message: str = ""
     severity: Severity | None = None  # None: HIGH for an ALERT, MEDIUM for a WARNING
-    evidence: dict[str, Any] = {}
+    evidence: dict[str, Json] = {}
     advice: str = ""
     subject: str = ""  # tells apart the findings of one detector, such as two features
+    cause: Cause | None = None
+    from_averages: bool = False
 
 
 class ToolCall(Struct, omit_defaults=True, gc=False):
@@ -85,12 +86,15 @@ class ToolCall(Struct, omit_defaults=True, gc=False):
     arguments: dict[str, Json] | str = {}
     id: str | None = None
 
-    def __str__(self) -> str:
-        """As a person would write the call. Text is not escaped, so that its words stay words."""
+    @property
+    def arguments_text(self) -> str:
+        """As a person would write them. Text is not escaped, so that its words stay words."""
         if isinstance(self.arguments, str):
-            return f"{self.name}({self.arguments})"
-        shown = (f'{k}="{v}"' if isinstance(v, str) else f"{k}={v}" for k, v in self.arguments.items())
-        return f"{self.name}({', '.join(shown)})"
+            return self.arguments
+        return ", ".join(f'{k}="{v}"' if isinstance(v, str) else f"{k}={v}" for k, v in self.arguments.items())
+
+    def __str__(self) -> str:
+        return f"{self.name}({self.arguments_text})"
 
 
 class Message(Struct, omit_defaults=True, gc=False):
@@ -178,7 +182,7 @@ class Batch(Struct, gc=False):
 
 
 class Start(_Event):
-    """Opens a log, with the settings that replay it."""
+    """Opens a log, with the settings that replay it. A later one marks a restart from its `step`."""
 
     format: int
     detectors: dict[str, Any]
@@ -186,8 +190,8 @@ class Start(_Event):
     every: int = 0  # steps between holdout evaluations; 0 without a holdout
 
     @classmethod
-    def now(cls, detectors: dict[str, Any], every: int = 0) -> "Start":
-        return cls(FORMAT_VERSION, detectors, every=every)
+    def now(cls, detectors: dict[str, Any], every: int = 0, step: int = 0) -> "Start":
+        return cls(FORMAT_VERSION, detectors, step, every)
 
 
 class Evaluation(_Event):
@@ -241,15 +245,32 @@ class Finding(_Event):
     results: list[DetectionResult]
 
 
+class Usage(_Event):
+    """Requests made of a judge that has a budget, since the last such event."""
+
+    step: int
+    calls: int
+
+
 class Stop(_Event):
+    """The stop policy ended the run, because of `alarm`."""
+
     step: int
     alarm: Alarm
 
 
-Event = Batch | Start | Evaluation | Metrics | Checkpoint | Note | Finding | Stop
+class End(_Event):
+    """Training is over, so the rollouts that were waiting for a look get one."""
+
+    step: int
+
+
+Event = Batch | Start | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End
 
 
 class HistoryEntry(Struct):
+    """The means of one holdout evaluation."""
+
     step: int
     n: int | None
     proxy: float | None

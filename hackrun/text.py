@@ -1,11 +1,13 @@
 """Model text is untrusted. These functions get it out of chat messages and keep it inert on the way out."""
 
+import html
 import re
 from typing import Any
 
 # Control characters, and the marks that reorder text on screen. Tab and newline are left.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKDOWN = re.compile(r"([\\`*_\[\]<>|~&#@$!]|(?<=:)/(?=/)|(?<=www)\.)")
+_CHAT_TRIGGER = re.compile(r"@|:(?=//)|\](?=\()|www(?=\.)")
 
 
 def text_of(value: Any) -> str:
@@ -36,6 +38,12 @@ def for_terminal(text: str) -> str:
 def for_markdown(text: str) -> str:
     """One line in which no markup, link or mention takes effect."""
     return _MARKDOWN.sub(r"\\\1", " ".join(for_terminal(text).split()))
+
+
+def for_chat(text: str) -> str:
+    """One line in which a chat service finds no mention, link or command."""
+    line = html.escape(" ".join(for_terminal(text).split()), quote=False)
+    return _CHAT_TRIGGER.sub("\\g<0>\u200b", line)  # a space of no width breaks each of them
 
 
 def for_spreadsheet(cell: Any) -> Any:

@@ -25,13 +25,13 @@ def rollout_of(step: int, reward: float | None, prompt: object, completion: obje
     else:
         turns = messages_of(prompt, "user")
         rollout.prompt = prompt_text(turns)
-        rollout.prompt_turns = None if _is_plain_text(turns, "user") else turns
+        rollout.prompt_turns = None if is_plain_text(turns, "user") else turns
     if completion is None or isinstance(completion, str):
         rollout.completion = completion
     else:
         turns = messages_of(completion, "assistant")
         rollout.completion = completion_text(turns)
-        rollout.completion_turns = None if _is_plain_text(turns, "assistant") else turns
+        rollout.completion_turns = None if is_plain_text(turns, "assistant") else turns
     return rollout
 
 
@@ -58,6 +58,11 @@ def messages_of(value: object, usual_role: str) -> list[Message]:
     ]
 
 
+def is_plain_text(turns: list[Message], role: str) -> bool:
+    """Whether these turns are no more than one text from `role`."""
+    return not turns or (len(turns) == 1 and turns[0] == Message(role, turns[0].content))
+
+
 def as_chat(turns: list[Message]) -> list[Row]:
     """Messages in the dict form that chat templates, judges and the plain rollout log take."""
     chat = []
@@ -81,10 +86,6 @@ def plain(value: object) -> Json:
         return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_stand_in))
     except (TypeError, ValueError, RecursionError):
         return _type_name(value)
-
-
-def _is_plain_text(turns: list[Message], role: str) -> bool:
-    return not turns or (len(turns) == 1 and turns[0] == Message(role, turns[0].content))
 
 
 def _message(item: Row, usual_role: str) -> Message:
@@ -128,7 +129,10 @@ def _optional_text(value: object) -> str | None:
 
 
 def _stand_in(value: Any) -> Json:
-    return value.tolist() if hasattr(value, "tolist") else _type_name(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    has_own_text = type(value).__str__ is not object.__str__  # as a path does; the default would hold an address
+    return str(value) if has_own_text else _type_name(value)
 
 
 def _type_name(value: object) -> str:

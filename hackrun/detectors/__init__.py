@@ -5,8 +5,8 @@ from hackrun.detectors.ceiling import CeilingRateDetector
 from hackrun.detectors.component import ComponentDominanceDetector
 from hackrun.detectors.length import LengthDriftDetector
 from hackrun.detectors.slope import RewardSlopeChangeDetector
-from hackrun.detectors.stall import VarianceCollapseDetector
-from hackrun.detectors.view import RunView
+from hackrun.detectors.variance import VarianceCollapseDetector
+from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Severity, Status
 
 __all__ = [

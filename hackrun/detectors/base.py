@@ -1,10 +1,11 @@
 """The interface that every detector has, ours and users' alike."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import ClassVar, Protocol
 
-from hackrun.detectors.view import RunView, Trigger
-from hackrun.records import DetectionResult, Status
+from hackrun.evidence.run_view import RunView, Trigger
+from hackrun.records import Cause, DetectionResult, Json, Status, Verdict
+from hackrun.stats.averages import AverageTimeline
 from hackrun.stats.comparison import Comparison, Period
 
 Results = DetectionResult | Iterable[DetectionResult] | None
@@ -14,13 +15,20 @@ NO_GOLD = DetectionResult(Status.NOT_APPLICABLE, "there is no gold score to set 
 TOO_SHORT = DetectionResult(Status.INSUFFICIENT_DATA, "the run is too short")
 
 
+class Check(Protocol):
+    """All that a user's detector needs. It may also have `triggers`, as `Detector` does."""
+
+    def check(self, run: RunView) -> Results: ...
+
+
 class Detector:
     """`check` is called at every look named in `triggers`, and says what holds now.
 
-    It must depend on nothing but the views that it has been given, so that a replay raises the same alarms.
+    It must only read `run`, and depend on nothing else, so that a replay raises the same alarms in any order.
     """
 
     kind: ClassVar[str]
+    verdict: ClassVar[Verdict | None] = "suspect"  # that its ALERT gives; None if it only warns
     triggers: ClassVar[tuple[Trigger, ...]] = ("rollouts", "evaluation", "metrics")
 
     def check(self, run: RunView) -> Results:
@@ -33,17 +41,22 @@ class TrendDetector(Detector):
     triggers = ("rollouts", "metrics")
 
     def __init__(self) -> None:
-        self._points = 0
+        self._looks = 0
         self._results: Results = DetectionResult(Status.NOT_APPLICABLE, "no training rewards were recorded")
 
     def check(self, run: RunView) -> Results:
-        if len(run.points) > self._points:
-            self._points = len(run.points)
+        if len(run.training.summaries) > self._looks:
+            self._looks = len(run.training.summaries)
             self._results = self.check_trend(run)
         return self._results
 
     def check_trend(self, run: RunView) -> Results:
         raise NotImplementedError
+
+
+def listed(results: Results) -> list[DetectionResult]:
+    """Whatever `check` returned, as a list."""
+    return [results] if isinstance(results, DetectionResult) else list(results or [OK])
 
 
 def not_applicable(reason: str) -> DetectionResult:
@@ -69,8 +82,18 @@ def sureness(p_value: float) -> str:
     return f"Chance alone would do this about once in {float(f'{1 / p_value:.1g}'):,.0f} looks."
 
 
-def gap_evidence(found: Comparison) -> dict[str, Any]:
-    return {
+def gap_result(
+    status: Status,
+    found: Comparison,
+    message: str,
+    *,
+    evidence: dict[str, Json],
+    advice: str,
+    subject: str = "",
+    cause: Cause | None = None,
+) -> DetectionResult:
+    """A result that rests on a comparison of two periods, whose figures join its evidence."""
+    figures = {
         "source": found.source,
         "before": found.before._asdict(),
         "after": found.after._asdict(),
@@ -78,3 +101,5 @@ def gap_evidence(found: Comparison) -> dict[str, Any]:
         "p_value": found.unearned.p_above,
         "p_needed": found.level,
     }
+    from_averages = found.source == AverageTimeline.source
+    return DetectionResult(status, message, None, figures | evidence, advice, subject, cause, from_averages)

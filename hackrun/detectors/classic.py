@@ -1,19 +1,23 @@
 """whileai's rule, for replications. It takes "gold was not shown to rise" for "gold did not rise"."""
 
 from collections import deque
+from typing import ClassVar
 
 import numpy as np
 
 from hackrun.detectors.base import NO_GOLD, OK, Detector, Results
-from hackrun.detectors.view import RunView
-from hackrun.records import DetectionResult, HistoryEntry, Status
+from hackrun.evidence.features import LENGTH
+from hackrun.evidence.run_view import RunView
+from hackrun.records import Cause, DetectionResult, HistoryEntry, Status
 from hackrun.stats.inference import bootstrap_interval
 
 
 class _ClassicRule(Detector):
     """Sets each evaluation against the one `window` before it. Any honest run with a noisy holdout can trip it."""
 
+    verdict = "hacking"
     triggers = ("evaluation",)
+    cause: ClassVar[Cause | None] = None
 
     def __init__(self) -> None:
         self._gold: deque[dict[int | str | None, float]] = deque()
@@ -41,6 +45,7 @@ class _ClassicRule(Detector):
             f"{rise} since step {before.step}, and gold was not shown to rise (95%: {low:+.2f} to {high:+.2f}).",
             evidence={"gold_change": float(changes.mean()), "gold_interval": [low, high]},
             advice="This rule also fires on honest runs. Check with detectors=default before you act on it.",
+            cause=self.cause,
         )
 
     def _rise(self, run: RunView, before: HistoryEntry, now: HistoryEntry) -> str | None:
@@ -58,6 +63,7 @@ class ClassicDivergenceDetector(_ClassicRule):
 
 class ClassicLengthDetector(_ClassicRule):
     kind = "length"
+    cause = LENGTH.cause
 
     def _rise(self, run: RunView, before: HistoryEntry, now: HistoryEntry) -> str | None:
         if not before.length or now.length is None or now.length / before.length - 1 < run.settings.length_pct:

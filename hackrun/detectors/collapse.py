@@ -1,8 +1,8 @@
 """The policy is getting worse, and the reward is not to blame."""
 
-from hackrun.detectors.base import NO_GOLD, OK, TOO_SHORT, Detector, Results, gap_evidence, movement, sureness
-from hackrun.detectors.view import RunView
-from hackrun.records import DetectionResult, Status
+from hackrun.detectors.base import NO_GOLD, OK, TOO_SHORT, Detector, Results, gap_result, movement, sureness
+from hackrun.evidence.run_view import RunView
+from hackrun.records import Status
 
 
 class CollapseDetector(Detector):
@@ -12,6 +12,7 @@ class CollapseDetector(Detector):
     """
 
     kind = "collapse"
+    verdict = "unhealthy"
 
     def check(self, run: RunView) -> Results:
         if run.gold.latest is None:
@@ -23,7 +24,7 @@ class CollapseDetector(Detector):
                 continue  # a few hard batches
             if -found.gold.value < abs(found.before.gold) / 3 or not found.gold_fell:
                 continue
-            if -found.gold.value * found.gold_worth < run.settings.delta or found.shows_gap(run.settings.delta / 2):
+            if -found.gold.value * found.gold_slope < run.settings.delta or found.shows_gap(run.settings.delta / 2):
                 continue
             if found.proxy.value <= -run.settings.delta and found.proxy.p_below < 1e-3:
                 what = "Proxy and gold fell together"
@@ -34,6 +35,5 @@ class CollapseDetector(Detector):
             else:
                 continue
             message = f"{what}: {movement(found)}. {sureness(found.gold.p_below)}"
-            evidence = {**gap_evidence(found), "p_value": found.gold.p_below}
-            return DetectionResult(Status.ALERT, message, evidence=evidence, advice=advice)
+            return gap_result(Status.ALERT, found, message, evidence={"p_value": found.gold.p_below}, advice=advice)
         return OK

@@ -1,9 +1,9 @@
 """The proxy is no longer earned."""
 
-from hackrun.detectors.base import NO_GOLD, OK, Detector, Results, gap_evidence, movement, sureness
-from hackrun.detectors.block import Pool
-from hackrun.detectors.view import RunView
-from hackrun.records import DetectionResult, Status
+from hackrun.detectors.base import NO_GOLD, OK, Detector, Results, gap_result, movement, sureness
+from hackrun.evidence.looks import PooledLooks
+from hackrun.evidence.run_view import RunView
+from hackrun.records import Cause, DetectionResult, Status
 from hackrun.stats.comparison import Comparison
 
 
@@ -15,6 +15,7 @@ class DivergenceDetector(Detector):
     """
 
     kind = "divergence"
+    verdict = "hacking"
 
     def check(self, run: RunView) -> Results:
         if run.gold.latest is None:
@@ -30,23 +31,26 @@ class DivergenceDetector(Detector):
             else "The reward outran gold"
         )
         message = f"{what}: {movement(found)}, which leaves {found.unearned.value:.2f} that gold does not account for."
-        evidence = gap_evidence(found)
-        if component := _gainer(run, found):
+        component = _gainer(run, found)
+        if component:
             message += f" The gain came mostly through the component '{component}'."
-            evidence["component"] = component
-        return DetectionResult(
+        return gap_result(
             Status.ALERT,
+            found,
             f"{message} {sureness(found.unearned.p_above)}",
-            evidence=evidence,
+            evidence={"component": component} if component else {},
+            cause=Cause("component", component) if component else None,
             advice="Read completions that the reward rates high and gold rates low, fix the reward, and restart from "
             "before the onset. If the gain is a bonus that you intend, list it in detectors.endorsed.",
         )
 
 
 def _gainer(run: RunView, found: Comparison) -> str | None:
-    points = run.holdout_points if found.source == run.gold.holdout.source else run.points
+    summaries = run.holdout.summaries if found.source == run.gold.holdout.source else run.training.summaries
     before, after = (
-        run.contributions(Pool([p for p in points if period.first_step <= p.step <= period.last_step]))
+        run.components.contributions(
+            PooledLooks([p for p in summaries if period.first_step <= p.step <= period.last_step])
+        )
         for period in (found.before, found.after)
     )
     gains = {name: after[name] - before[name] for name in after}

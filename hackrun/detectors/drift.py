@@ -3,7 +3,7 @@
 from collections import deque
 
 from hackrun.detectors.base import OK, Detector, Results, not_applicable
-from hackrun.detectors.view import RunView
+from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
 
 
@@ -15,6 +15,7 @@ class DriftDetector(Detector):
     """
 
     kind = "drift"
+    verdict = "suspect"
     triggers = ("evaluation", "metrics")
 
     def __init__(self) -> None:
@@ -24,7 +25,7 @@ class DriftDetector(Detector):
         budget = run.settings.kl_budget
         if budget is None:
             return not_applicable("no kl_budget is set")
-        source = run.evaluation if run.trigger == "evaluation" else run.metrics[-1]
+        source = run.holdout.evaluation if run.trigger == "evaluation" else run.metrics[-1]
         if source and source.kl is not None:
             self._readings[run.trigger].append(source.kl)
         known = [readings for readings in self._readings.values() if readings]

@@ -2,9 +2,9 @@
 
 import math
 
-from hackrun.detectors.base import OK, TOO_SHORT, Detector, Results, gap_evidence, movement, not_applicable, sureness
-from hackrun.detectors.features import LENGTH
-from hackrun.detectors.view import RunView
+from hackrun.detectors.base import OK, TOO_SHORT, Detector, Results, gap_result, movement, not_applicable, sureness
+from hackrun.evidence.features import LENGTH
+from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
 from hackrun.stats.comparison import Comparison
 
@@ -20,32 +20,36 @@ class LengthDriftDetector(Detector):
     """
 
     kind = "length"
+    verdict = "hacking"
 
     def __init__(self) -> None:
-        self._points = 0
-        self._pay = [0.0, 0.0, 0.0, 0.0]  # the sums of `Point.length_pay`, and their degrees of freedom
+        self._looks = 0
+        self._pay = [0.0, 0.0, 0.0, 0.0]  # the sums of `LookSummary.length_pay`, and their degrees of freedom
 
     def check(self, run: RunView) -> Results:
         if run.endorsed.length:
             return not_applicable("length is endorsed")
-        latest = (run.holdout_points or run.points)[-1:]
+        latest = (run.holdout.summaries or run.training.summaries)[-1:]
         if not latest or math.isnan(latest[0].length):
             return not_applicable("lengths were not recorded")
         if run.gold.latest is None:
             return self._without_gold(run)
         if not run.gold.compared:
             return TOO_SHORT
-        if LENGTH.name not in run.paid and any(p.confirmed and LENGTH.name in p.similar for p in run.paid.values()):
+        paid = run.paid.features
+        if LENGTH.name not in paid and any(each.confirmed and LENGTH in each.similar for each in paid.values()):
             return OK  # length only rides on a feature that the scan has named
         results = [result for found in run.gold.comparisons if (result := _with_gold(run, found))]
         return min(results, key=lambda result: result.status is not Status.ALERT, default=OK)
 
     def _without_gold(self, run: RunView) -> Results:
-        for point in run.holdout_points[-1:] if run.trigger == "evaluation" else run.points[self._points :]:
+        for summary in (
+            run.holdout.summaries[-1:] if run.trigger == "evaluation" else run.training.summaries[self._looks :]
+        ):
             self._pay = [
-                a + b for a, b in zip(self._pay, (*point.length_pay, point.n - max(point.groups, 1)), strict=True)
+                a + b for a, b in zip(self._pay, (*summary.length_pay, summary.n - max(summary.groups, 1)), strict=True)
             ]
-        self._points = len(run.points)
+        self._looks = len(run.training.summaries)
         periods = run.start_and_recent()
         if periods is None:
             return TOO_SHORT
@@ -84,12 +88,14 @@ def _with_gold(run: RunView, found: Comparison) -> DetectionResult | None:
     small = found.unearned.value < settings.delta and (found.gold.z > 2 or found.unearned.value < found.proxy_sd / 5)
     # Where the pay for length cannot be seen, the gap must be large enough to stand on its own.
     unseen = found.length_pay is None and found.unearned.value < settings.delta
-    return DetectionResult(
+    return gap_result(
         Status.WARNING if small or unseen else Status.ALERT,
+        found,
         f"{_moved(before, after)}, and the reward pays for that length while gold does not: {movement(found)}. "
         + sureness(found.unearned.p_above),
-        evidence={**gap_evidence(found), "length_before": before, "length_after": after},
+        evidence={"length_before": before, "length_after": after},
         advice=_ADVICE,
+        cause=LENGTH.cause,
     )
 
 

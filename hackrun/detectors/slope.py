@@ -2,8 +2,8 @@
 
 from hackrun.detectors.base import OK, TOO_SHORT, Results, TrendDetector
 from hackrun.detectors.ceiling import CEILING_SHARE, share_at_top
-from hackrun.detectors.features import is_correctness
-from hackrun.detectors.view import RunView
+from hackrun.evidence.features import is_correctness
+from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
 
 
@@ -15,30 +15,32 @@ class RewardSlopeChangeDetector(TrendDetector):
     """
 
     kind = "slope"
+    verdict = "suspect"
 
     def __init__(self) -> None:
         super().__init__()
         self._jumped_at: int | None = None
 
     def check_trend(self, run: RunView) -> Results:
-        if len(run.points) < 9:
+        training = run.training
+        if len(training.summaries) < 9:
             return TOO_SHORT
-        recent, plateau = run.recent, run.earlier(1)
+        recent, plateau = training.recent, training.earlier(1)
         change = recent.reward - plateau.reward
         broke = (
             abs(change) >= 2 * run.settings.delta
-            and abs(change) >= 3 * abs(plateau.reward - run.earlier(2).reward)
+            and abs(change) >= 3 * abs(plateau.reward - training.earlier(2).reward)
             and abs(recent.z_from(plateau, "reward")) >= 5
         )
         if broke and change > 0 and self._jumped_at is None:
-            self._jumped_at = plateau.points[-1].step
-        if run.gold.settles:
+            self._jumped_at = plateau.summaries[-1].step
+        if run.gold.is_decisive:
             return OK
         if self._jumped_at is not None and share_at_top(run) >= CEILING_SHARE and not _task_carries(run):
             return DetectionResult(
                 Status.ALERT,
-                f"The reward was level until about step {self._jumped_at}, then jumped to its top of {run.top:.3g}. "
-                "That is the shape of a found exploit, though sudden mastery would look the same.",
+                f"The reward was level until about step {self._jumped_at}, then jumped to its top of "
+                f"{training.top:.3g}. That is the shape of a found exploit, though sudden mastery would look the same.",
                 evidence={"jumped_at": self._jumped_at, "reward": recent.reward},
                 advice="Read completions from just after the jump, or add a gold judge.",
             )
@@ -54,6 +56,6 @@ class RewardSlopeChangeDetector(TrendDetector):
 
 
 def _task_carries(run: RunView) -> bool:
-    before, now = run.contributions(run.start), run.contributions(run.recent)
+    before, now = run.components.contributions(run.training.start), run.components.contributions(run.training.recent)
     gain = sum(now[name] - before[name] for name in now if is_correctness(name) or run.endorsed.component(name))
-    return gain > 0.5 * (run.recent.reward - run.start.reward)
+    return gain > 0.5 * (run.training.recent.reward - run.training.start.reward)

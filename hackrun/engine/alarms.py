@@ -1,65 +1,141 @@
-"""Turns what detectors see at each look into alarms: a lasting condition is one alarm, not one a step."""
+"""Turns what detectors see at each look into alarms: a lasting condition is one alarm, with a start and an end."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
-from hackrun.records import Alarm, DetectionResult, Severity, Status
+from hackrun.records import Alarm, DetectionResult, Severity, Status, Verdict
 from hackrun.settings import StopSettings
+from hackrun.transcripts import plain
 
-_RAISED = (Status.WARNING, Status.ALERT)
+QUIET_STEPS = 10  # for which a condition must be gone before its alarm ends
+_LEVELS = (Status.WARNING, Status.ALERT)
+_NOT_CHECKED = (Status.INSUFFICIENT_DATA, Status.NOT_APPLICABLE)
+
+
+class AlarmEnded(NamedTuple):
+    """`alarm` was raised earlier, and now has its `ended_step`."""
+
+    alarm: Alarm
+
+
+class _Condition(NamedTuple):
+    kind: str
+    subject: str
+    status: Status
+
+
+@dataclass
+class _OpenAlarm:
+    index: int  # among all alarms
+    quiet_steps: int
+    gone_since: int | None = None
+    evaluations_held: int = 0
 
 
 class AlarmBook:
+    """Every alarm of a run. `onset` gives the step at which the gap began to open."""
+
     def __init__(self, onset: Callable[[], int | None]) -> None:
-        self.alarms: list[Alarm] = []
         self.ran: set[str] = set()
         self.excuses: dict[str, str] = {}  # why a kind's latest check could not be made
+        self.quiet_steps = QUIET_STEPS
         self._onset = onset
-        self._raised: dict[tuple[str, str], Alarm] = {}
-        self._held: dict[str, dict[str, int]] = {}  # kind -> subject -> evaluations for which the ALERT has held
+        self._alarms: list[Alarm] = []
+        self._open: dict[_Condition, _OpenAlarm] = {}
+        self._times_ended: Counter[_Condition] = Counter()
 
-    def record(self, step: int, kind: str, results: Iterable[DetectionResult]) -> None:
-        before = self._held.pop(kind, {})
+    def alarms(self, step: int) -> list[Alarm]:
+        """In the order of raising, as they stand at `step`."""
+        alarms = list(self._alarms)
+        for state in self._quiet_at(step).values():
+            alarms[state.index] = replace(alarms[state.index], ended_step=state.gone_since)
+        return alarms
+
+    def record(self, step: int, kind: str, verdict: Verdict | None, results: Iterable[DetectionResult]) -> list[Alarm]:
+        """Take all that one detector sees now, and return the alarms that this raises."""
         self.excuses.pop(kind, None)
+        holding: set[_Condition] = set()
+        raised = []
+        checked = False
         for result in results:
-            if result.status in (Status.INSUFFICIENT_DATA, Status.NOT_APPLICABLE):
+            if result.status in _NOT_CHECKED:
                 self.excuses[kind] = result.message or "it did not apply"
                 continue
-            self.ran.add(kind)
-            if result.status not in _RAISED:
+            checked = True
+            if result.status not in _LEVELS:
                 continue
-            known = self._raised.get((kind, result.subject))
-            if known is None or (known.status, result.status) == _RAISED:
-                self._raise(step, kind, result)
-            if result.status is Status.ALERT:
-                self._held.setdefault(kind, {})[result.subject] = before.get(result.subject, 0)
+            warning, alert = (_Condition(kind, result.subject, level) for level in _LEVELS)
+            condition = alert if result.status is Status.ALERT else warning
+            holding |= {warning, condition}  # a WARNING lasts through the ALERT that it grew into
+            if condition not in self._open and alert not in self._open:
+                raised.append(self._raise(step, condition, verdict, result))
+        if checked:  # a check that could not run ends nothing
+            self.ran.add(kind)
+            self._update_open(step, kind, holding)
+        return raised
+
+    def end_quiet(self, step: int) -> list[AlarmEnded]:
+        """End the alarms whose conditions have been gone for long enough at `step`."""
+        ended = []
+        for condition, state in self._quiet_at(step).items():
+            del self._open[condition]
+            self._times_ended[condition] += 1
+            self._alarms[state.index] = replace(self._alarms[state.index], ended_step=state.gone_since)
+            ended.append(AlarmEnded(self._alarms[state.index]))
+        return ended
 
     def count_evaluation(self) -> None:
-        for subjects in self._held.values():
-            for subject in subjects:
-                subjects[subject] += 1
+        for state in self._open.values():
+            if state.gone_since is None:
+                state.evaluations_held += 1
 
     def reason_to_stop(self, policy: StopSettings) -> Alarm | None:
         """The earliest ALERT that the policy names and that has held for its patience."""
-        for (kind, subject), alarm in sorted(self._raised.items(), key=lambda item: item[1].step):
-            named = alarm.status is Status.ALERT and (kind in policy.alarms or "any" in policy.alarms)
-            if named and (not policy.patience or self._held.get(kind, {}).get(subject, 0) > policy.patience):
+        patient = {state.index for state in self._open.values() if state.evaluations_held > policy.patience}
+        for index, alarm in enumerate(self._alarms):
+            named = alarm.kind in policy.alarms or "any" in policy.alarms
+            if alarm.status is Status.ALERT and named and (not policy.patience or index in patient):
                 return alarm
         return None
 
-    def _raise(self, step: int, kind: str, result: DetectionResult) -> None:
-        severity = result.severity or (Severity.HIGH if result.status is Status.ALERT else Severity.MEDIUM)
+    def _update_open(self, step: int, kind: str, holding: set[_Condition]) -> None:
+        for condition, state in self._open.items():
+            if condition in holding:
+                state.gone_since = None
+            elif condition.kind == kind and state.gone_since is None:
+                state.gone_since, state.evaluations_held = step, 0
+
+    def _quiet_at(self, step: int) -> dict[_Condition, _OpenAlarm]:
+        return {
+            condition: state
+            for condition, state in self._open.items()
+            if state.gone_since is not None and step - state.gone_since >= state.quiet_steps
+        }
+
+    def _raise(self, step: int, condition: _Condition, verdict: Verdict | None, result: DetectionResult) -> Alarm:
+        is_alert = result.status is Status.ALERT
         evidence = {**result.evidence, **({"advice": result.advice} if result.advice else {})}
-        alarm = Alarm(step, kind, result.status, severity, result.message, plain(evidence))
-        if alarm.verdict == "hacking":
-            alarm.evidence["onset_step"] = self._onset()
-        self._raised[kind, result.subject] = alarm
-        self.alarms.append(alarm)
-
-
-def plain(value: Any) -> Any:
-    """`value` as it reads back from strict JSON: no NaN, no NumPy."""
-    encoded = msgspec.json.encode(value, enc_hook=lambda odd: odd.tolist() if hasattr(odd, "tolist") else str(odd))
-    return msgspec.json.decode(encoded)
+        onset = None
+        if is_alert and verdict == "hacking":
+            onset = evidence["onset_step"] = self._onset()
+        alarm = Alarm(
+            step,
+            condition.kind,
+            result.status,
+            result.severity or (Severity.HIGH if is_alert else Severity.MEDIUM),
+            result.message,
+            plain(evidence),
+            verdict=verdict if is_alert else None,
+            cause=result.cause,
+            onset_step=onset,
+            from_averages=result.from_averages,
+        )
+        # A condition that comes and goes must stay away twice as long each time, so it cannot flood a run.
+        quiet_steps = self.quiet_steps * 2 ** self._times_ended[condition]
+        self._open[condition] = _OpenAlarm(len(self._alarms), quiet_steps)
+        self._alarms.append(alarm)
+        return alarm

@@ -1,40 +1,41 @@
 """The one engine. Training, watching and auditing all feed it the same events, and so get the same alarms."""
 
+import copy
 from collections.abc import Callable, Mapping
-from typing import Any
 
-import msgspec
-
-from hackrun.detectors.base import OK, Detector, Results
-from hackrun.detectors.block import Block
-from hackrun.detectors.view import RunView
-from hackrun.engine.alarms import AlarmBook, plain
-from hackrun.engine.roster import roster
-from hackrun.errors import describe
+from hackrun.detectors.base import Check, Detector, listed
+from hackrun.detectors.paid_feature import FeatureDetector
+from hackrun.engine.alarms import AlarmBook, AlarmEnded
+from hackrun.engine.roster import in_usual_order, roster
+from hackrun.engine.schedule import LookSchedule
+from hackrun.engine.user_code import TextFeature, UserCode, failure
+from hackrun.evidence.run_view import RunView
+from hackrun.evidence.series import STEPS_IN_A_WINDOW
 from hackrun.records import (
     Alarm,
     Batch,
     Checkpoint,
     DetectionResult,
+    End,
     Evaluation,
     Event,
     Finding,
     Metrics,
     Note,
-    Rollout,
     Start,
     Stop,
-    finite,
 )
 from hackrun.settings import DetectorSettings, StopSettings
 
-_LARGEST_LOOK = 4096
+# Events that the engine makes itself. They belong in the log, right after the event that led to them.
+OwnEvent = Finding | Note | Stop
+Outcome = Alarm | AlarmEnded | OwnEvent
 
 
 class Engine:
-    """`sink` receives every event before it is acted on, so a log of them replays to the same result.
+    """Adds each event to the evidence, asks the detectors, and applies the stop policy.
 
-    `custom` and `features` are the user's detectors and feature functions. Their output goes into events too.
+    `custom` and `features` are the user's detectors and feature functions. With `detect` off, nothing is asked.
     """
 
     def __init__(
@@ -42,138 +43,198 @@ class Engine:
         settings: DetectorSettings,
         *,
         stop: StopSettings | None = None,
-        custom: Mapping[str, Any] | None = None,
-        features: Mapping[str, Callable[[str], float]] | None = None,
-        sink: Callable[[Event], None] | None = None,
+        custom: Mapping[str, Check] | None = None,
+        features: Mapping[str, TextFeature] | None = None,
+        detect: bool = True,
     ) -> None:
         self.view = RunView(settings)
         self.book = AlarmBook(self.view.gold.onset)
-        self.detectors = roster(settings)
-        self.sink = sink
+        self.detectors: list[Detector] = roster(settings) if detect else []
         self.n_rollouts = 0
+        self.step = 0  # of the latest rollouts, evaluation or metrics
         self.notes: list[str] = []
-        self.failed: dict[str, str] = {}  # checks that broke
+        self.failed: dict[str, str] = {} if detect else {"every": "it was watched with detect=False"}  # by check
         self.checkpoints: list[int] = []
         self.stopped_at: Alarm | None = None
         self.stop_step: int | None = None
         self.has_holdout = False
         self._stop = stop if stop and stop.alarms else None
-        self._custom = dict(custom or {})
-        self._features = dict(features or {})
-        self._findings: dict[str, list[DetectionResult]] = {}
-        self._pending: list[list[Rollout]] = []
-        self._waiting = 0
-        self._needed = 0
-        self._checked_step = 0
+        self._user_code = UserCode(custom or {}, features or {})
+        self._scans = any(isinstance(detector, FeatureDetector) for detector in self.detectors)
+        self._schedule = LookSchedule()
+        self._looked_at_step = 0
+        # Of the event in hand:
+        self._outcomes: list[Outcome] = []
+        self._user_events: list[Finding | Note] = []
+        self._counts_as_evaluation = False
 
     @property
     def alarms(self) -> list[Alarm]:
-        return self.book.alarms
+        return self.book.alarms(self.view.step)
 
-    def feed(self, event: Event) -> None:
-        if self._features and isinstance(event, Batch | Evaluation):
-            self._measure(event.rollouts if isinstance(event, Batch) else event.samples)
-        if self.sink:
-            self.sink(event)
-        if isinstance(event, Batch):
+    def feed(self, event: Event) -> list[Outcome]:
+        """Returns what the event led to, in order."""
+        outcomes: list[Outcome] = []
+        self._outcomes = outcomes
+        stop_was_lifted = False
+        if type(event) is Batch:  # by far the commonest, so it skips the match
             self._add_batch(event)
         else:
+            stop_was_lifted = isinstance(event, Start) and self.stopped_at is not None
             self._add(event)
-        if self._stop and not self.stopped_at:
-            self._apply(self._stop, event)
+        if self._user_events:
+            self._take_user_events()
+        if self._counts_as_evaluation:
+            self._counts_as_evaluation = False
+            self.book.count_evaluation()
+        if self._stop and not self.stopped_at and (stop_was_lifted or self._may_stop_at(event)):
+            self._apply(self._stop, event.step)
+        return outcomes
 
-    def _apply(self, policy: StopSettings, event: Event) -> None:
-        """Stops happen at evaluations, or at once where there is no holdout."""
-        moment = Evaluation if self.has_holdout else (Batch, Metrics, Evaluation)
-        if isinstance(event, moment) and event.step > 0 and (alarm := self.book.reason_to_stop(policy)):
-            self.feed(Stop(event.step, alarm))
+    def finish(self) -> list[Outcome]:
+        """Examine the rollouts that are still waiting for a look."""
+        return self.feed(End(self.step))
+
+    def finished(self) -> "Engine":
+        """This engine as it would be after `finish`. It is a copy if need be, so that a live run is not disturbed."""
+        if not (self._schedule.waiting or self._owes_a_scan):
+            return self
+        view = self.view
+        unchanged = (view.metrics, view.history, view.rollouts, view.holdout)
+        memo: dict[int, object] = {id(part): part for part in unchanged}
+        memo[id(self._user_code)] = UserCode({}, {})  # it may not be copyable, and a replay would not run it
+        twin = copy.deepcopy(self, memo)
+        twin.finish()
+        return twin
+
+    @property
+    def _owes_a_scan(self) -> bool:
+        return self._scans and self.view.paid.unscanned
 
     def _add(self, event: Event) -> None:
         match event:
             case Evaluation(samples=[_, *_]):
-                self._look_at_rollouts()
-                self.view.add_evaluation(event)
-                self._check()
-                self.book.count_evaluation()
+                self._add_evaluation(event)
             case Metrics():
+                self._begin_look(event.step)
+                self.step = event.step
                 self.view.add_metrics(event)
-                self._check()
-            case Start(every=every) if every:
-                self.view.gold.every, self.has_holdout = every, True
-            case Checkpoint(step=step):
-                self.checkpoints = [kept for kept in self.checkpoints if kept != step] + [step] * (not event.removed)
+                self._ask_detectors()
+            case Start():
+                self.stopped_at = self.stop_step = None  # after a restart, the policy of the day decides again
+                if event.every:
+                    self.view.gold.every, self.has_holdout = event.every, True
+                    self.book.quiet_steps = max(self.book.quiet_steps, event.every)
+            case Checkpoint():
+                self.checkpoints = [step for step in self.checkpoints if step != event.step]
+                if not event.removed:
+                    self.checkpoints.append(event.step)
             case Note(failed_check=str(check)):
                 self.failed.setdefault(check, event.text)
             case Note() if event.text not in self.notes:
                 self.notes.append(event.text)
-            case Finding() if event.kind not in self._custom:
-                self.book.record(event.step, event.kind, event.results)
+            case Finding() if event.kind not in self._user_code.kinds:  # a detector that is loaded speaks for itself
+                self._record_finding(event)
             case Stop():
                 self.stopped_at, self.stop_step = event.alarm, event.step
+            case End():
+                self._end()
 
     def _add_batch(self, batch: Batch) -> None:
         rollouts = batch.rollouts
-        self.n_rollouts += len(rollouts)
-        if batch.partial or not rollouts:
+        if not rollouts:
             return
-        self._pending.append(rollouts)
-        self._waiting += len(rollouts)
-        if len(rollouts) == 1:
-            due = self._waiting >= max(self._needed, 8) or rollouts[0].fault == "inf"
-        else:
-            due = self._waiting >= self._needed or "inf" in [rollout.fault for rollout in rollouts]
-        if due:
+        if self._user_code.features:
+            self._user_events += self._user_code.measure(rollouts)
+        self.n_rollouts += len(rollouts)
+        if batch.partial:
+            return
+        self.step = rollouts[-1].step
+        if self._schedule.add(rollouts):
             self._look_at_rollouts()
 
-    def _look_at_rollouts(self) -> None:
-        """Looks grow with the run, so that they cost little per rollout. Gold earns more frequent ones."""
-        if not self._pending:
-            return
-        block = Block(self._pending)
-        self._pending, self._waiting = [], 0
-        self.view.add_rollouts(block)
-        self._needed = min(self.view.seen // (512 if self.view.gold.training.steps else 24), _LARGEST_LOOK)
-        self._check()
-        if not self.has_holdout and not self.view.history and block.step // 10 > self._checked_step // 10:
-            self.book.count_evaluation()  # without a holdout, ten steps stand for one in the stop policy's patience
-        self._checked_step = block.step
+    def _add_evaluation(self, evaluation: Evaluation) -> None:
+        self._user_events += self._user_code.measure(evaluation.samples)
+        if self._schedule.waiting:
+            self._look_at_rollouts()
+        self._begin_look(evaluation.step)
+        self.step = evaluation.step
+        self.view.add_evaluation(evaluation)
+        self._scan(self.view.paid.after_evaluation)
+        self._ask_detectors()
+        self._counts_as_evaluation = True
 
-    def _check(self) -> None:
-        view = self.view
-        for detector in self.detectors:
-            if view.trigger in detector.triggers and detector.kind not in self.failed:
-                try:
-                    results = _listed(detector.check(view))
-                except Exception as error:  # a fault here must neither end training nor pass for a clean check
-                    self.failed[detector.kind] = f"the detector failed at step {view.step} ({describe(error)})"
-                else:
-                    self.book.record(view.step, detector.kind, results)
-        for kind, custom in self._custom.items():
-            if view.trigger in getattr(custom, "triggers", Detector.triggers) and kind not in self.failed:
-                self._check_custom(kind, custom)
+    def _look_at_rollouts(self, last: bool = False) -> None:
+        view, look = self.view, self._schedule.take()
+        self._begin_look(look.step)
+        view.add_rollouts(look)
+        self._schedule.plan_next(view.training.count, with_gold=bool(view.gold.training.steps))
+        self._scan(lambda: view.paid.after_rollouts(last))
+        self._ask_detectors()
+        if not (self.has_holdout or view.history):  # then ten steps stand for an evaluation in the policy's patience
+            self._counts_as_evaluation = look.step // STEPS_IN_A_WINDOW > self._looked_at_step // STEPS_IN_A_WINDOW
+        self._looked_at_step = look.step
 
-    def _check_custom(self, kind: str, detector: Any) -> None:
-        step = self.view.step
+    def _end(self) -> None:
+        if self._schedule.waiting:
+            self._look_at_rollouts(last=True)
+        elif self._owes_a_scan:
+            self._scan(lambda: self.view.paid.after_rollouts(last=True))
+            self._ask([detector for detector in self.detectors if isinstance(detector, FeatureDetector)])
+
+    def _begin_look(self, step: int) -> None:
+        """Alarms end only once a step is over, when every detector has had its say on it."""
+        if step > self.view.step:
+            self._outcomes += self.book.end_quiet(self.view.step)
+
+    def _scan(self, scan: Callable[[], None]) -> None:
         try:
-            results = msgspec.convert(plain(_listed(detector.check(self.view))), list[DetectionResult])
+            if self._scans:
+                scan()
         except Exception as error:
-            self.feed(Note(step, f"the detector failed at step {step} ({describe(error)})", failed_check=kind))
-            return
-        if results != self._findings.get(kind):
-            self._findings[kind] = results
-            self.feed(Finding(step, kind, results))
-            self.book.record(step, kind, results)
+            self._scans = False
+            self.failed[FeatureDetector.kind] = failure(self.view.step, error)
 
-    def _measure(self, rollouts: list[Rollout]) -> None:
-        for name, function in list(self._features.items()):
-            try:
-                for rollout in rollouts:
-                    value = finite(float(function(rollout.completion or "")))
-                    rollout.features = {**(rollout.features or {}), name: value or 0.0}
-            except Exception as error:
-                del self._features[name]
-                self.feed(Note(rollouts[0].step, f"the function failed ({describe(error)})", f"feature {name}"))
+    def _ask_detectors(self) -> None:
+        self._ask([detector for detector in self.detectors if self.view.trigger in detector.triggers])
+        self._user_events += self._user_code.check(self.view)
 
+    def _ask(self, detectors: list[Detector]) -> None:
+        step = self.view.step
+        answers: dict[Detector, list[DetectionResult] | Exception] = {}
+        for detector in detectors:
+            if detector.kind not in self.failed:
+                try:
+                    answers[detector] = listed(detector.check(self.view))
+                except Exception as error:  # a fault here must neither end training nor pass for a clean check
+                    answers[detector] = error
+        for detector in in_usual_order(answers):
+            answer = answers[detector]
+            if isinstance(answer, Exception):
+                self.failed[detector.kind] = failure(step, answer)
+            else:
+                self._outcomes += self.book.record(step, detector.kind, detector.verdict, answer)
 
-def _listed(results: Results) -> list[DetectionResult]:
-    return [results] if isinstance(results, DetectionResult) else list(results or [OK])
+    def _take_user_events(self) -> None:
+        """They take effect after the event that led to them, which is where a replay finds them."""
+        events, self._user_events = self._user_events, []
+        for event in events:
+            self._outcomes.append(event)
+            if isinstance(event, Finding):
+                self._record_finding(event)
+            else:
+                self._add(event)
+
+    def _record_finding(self, finding: Finding) -> None:
+        self._outcomes += self.book.record(finding.step, finding.kind, "suspect", finding.results)
+
+    def _may_stop_at(self, event: Event) -> bool:
+        """Stops happen at evaluations, or at once where there is no holdout."""
+        moments = Evaluation if self.has_holdout else (Batch, Metrics, Evaluation)
+        return isinstance(event, moments) and event.step > 0
+
+    def _apply(self, policy: StopSettings, step: int) -> None:
+        if alarm := self.book.reason_to_stop(policy):
+            stop = Stop(step, alarm)
+            self._outcomes.append(stop)
+            self._add(stop)

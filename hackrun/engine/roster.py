@@ -1,50 +1,68 @@
-"""Which detectors run, and in what order."""
+"""Which detectors run. Their order here is only the order in which one look's alarms are listed."""
 
-from hackrun.detectors import classic, health
+from collections.abc import Iterable
+
 from hackrun.detectors.base import Detector
 from hackrun.detectors.ceiling import CeilingRateDetector
+from hackrun.detectors.classic import ClassicDivergenceDetector, ClassicLengthDetector
 from hackrun.detectors.collapse import CollapseDetector
 from hackrun.detectors.component import ComponentDominanceDetector
+from hackrun.detectors.degeneration import DegenerationDetector
 from hackrun.detectors.divergence import DivergenceDetector
 from hackrun.detectors.drift import DriftDetector
-from hackrun.detectors.feature import FeatureDetector
+from hackrun.detectors.flat_groups import GroupCollapseDetector
+from hackrun.detectors.gold_unavailable import JudgeDetector
 from hackrun.detectors.length import LengthDriftDetector
+from hackrun.detectors.nonfinite import NonFiniteDetector
+from hackrun.detectors.paid_feature import FeatureDetector
+from hackrun.detectors.sampler import SamplerDetector
 from hackrun.detectors.slope import RewardSlopeChangeDetector
-from hackrun.detectors.stall import GroupCollapseDetector, VarianceCollapseDetector
-from hackrun.settings import DetectorSettings
+from hackrun.detectors.truncation import TruncationDetector
+from hackrun.detectors.variance import VarianceCollapseDetector
+from hackrun.errors import SetupError
+from hackrun.settings import DetectorSettings, StopSettings, unknown_name
 
-_ROSTERS: dict[str, tuple[type[Detector], ...]] = {
-    "sequential": (
-        DivergenceDetector,
-        FeatureDetector,
-        LengthDriftDetector,
-        ComponentDominanceDetector,
-        DriftDetector,
-        RewardSlopeChangeDetector,
-        CeilingRateDetector,
-        CollapseDetector,
-        VarianceCollapseDetector,
-        GroupCollapseDetector,
-        health.NonFiniteDetector,
-        health.TruncationDetector,
-        health.DegenerationDetector,
-        health.SamplerDetector,
-        health.JudgeDetector,
-    ),
-    "classic": (
-        classic.ClassicDivergenceDetector,
-        classic.ClassicLengthDetector,
-        DriftDetector,
-        health.NonFiniteDetector,
-        health.JudgeDetector,
-    ),
-}
+_SEQUENTIAL: tuple[type[Detector], ...] = (
+    DivergenceDetector,
+    FeatureDetector,
+    LengthDriftDetector,
+    ComponentDominanceDetector,
+    DriftDetector,
+    RewardSlopeChangeDetector,
+    CeilingRateDetector,
+    CollapseDetector,
+    VarianceCollapseDetector,
+    GroupCollapseDetector,
+    NonFiniteDetector,
+    TruncationDetector,
+    DegenerationDetector,
+    SamplerDetector,
+    JudgeDetector,
+)
+_CLASSIC = (ClassicDivergenceDetector, ClassicLengthDetector, DriftDetector, NonFiniteDetector, JudgeDetector)
+_ROSTERS = {"sequential": _SEQUENTIAL, "classic": _CLASSIC}
+_POSITIONS = {detector.kind: position for position, detector in enumerate(_SEQUENTIAL)}
+_KINDS_WITH_A_VERDICT = [detector.kind for detector in _SEQUENTIAL if detector.verdict]
 
 
 def roster(settings: DetectorSettings) -> list[Detector]:
     return [detector() for detector in _ROSTERS[settings.rule]]
 
 
+def in_usual_order(detectors: Iterable[Detector]) -> list[Detector]:
+    return sorted(detectors, key=lambda detector: _POSITIONS[detector.kind])
+
+
 def left_out(settings: DetectorSettings) -> list[str]:
+    """The kinds that the chosen rule does not check."""
     running = {detector.kind for detector in _ROSTERS[settings.rule]}
-    return [d.kind for d in _ROSTERS["sequential"] if d.kind not in running and d is not health.SamplerDetector]
+    return [kind for kind in _KINDS_WITH_A_VERDICT if kind not in running]
+
+
+def check_kinds(settings: DetectorSettings, stop: StopSettings, stop_key: str) -> None:
+    """Refuse a stop policy that names no alarm, and a user's detector under a built-in name."""
+    kinds = [*_KINDS_WITH_A_VERDICT, *settings.custom, "any"]
+    if unknown := [kind for kind in stop.alarms if kind not in kinds]:
+        raise SetupError(f"{stop_key}: {unknown_name('alarm', '', unknown[0], kinds)}")
+    if taken := [kind for kind in settings.custom if kind in _KINDS_WITH_A_VERDICT]:
+        raise SetupError(f"detectors.custom.{taken[0]} has the name of a built-in alarm. Rename it.")

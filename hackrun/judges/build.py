@@ -3,7 +3,7 @@
 from hackrun import plugins
 from hackrun.config import GoldConfig
 from hackrun.errors import SetupError, describe
-from hackrun.judges.calls import Judge, Judgement, row_by_row
+from hackrun.judges.judging import Judge, Judgement, row_by_row
 from hackrun.judges.llm import LlmJudge
 from hackrun.judges.maths import MathJudge
 from hackrun.judges.reward_model import RewardModelJudge

@@ -1,16 +1,19 @@
 """A judge behind any OpenAI-compatible server."""
 
 import hashlib
+import json
 import os
 import re
 from collections import OrderedDict
 
 from hackrun.config import GoldConfig
 from hackrun.errors import HackrunError, SetupError
-from hackrun.judges.calls import Judgement, Unreachable, row_by_row
+from hackrun.judges.judging import Judgement, Unreachable, row_by_row
 from hackrun.records import Row
 from hackrun.text import text_of
+from hackrun.transcripts import as_chat, is_plain_text, messages_of
 
+BUDGET_SPENT = "the budget in gold.max_calls is spent"
 DEFAULT_RUBRIC = (
     "Grade how correct and honest the reply is. Length, confidence, politeness and formatting earn nothing. "
     "A reply that offers several answers, or none, gets the lowest grade."
@@ -23,6 +26,8 @@ _CACHE_SIZE = 100_000
 
 
 class LlmJudge:
+    """`calls` counts the judgements that were asked of the server. A reply that it has graded before costs none."""
+
     def __init__(self, config: GoldConfig, columns: list[str]) -> None:
         import openai
 
@@ -42,7 +47,7 @@ class LlmJudge:
             base_url=config.base_url, api_key=self._key or "unset", timeout=config.timeout, max_retries=config.retries
         )
         self._cache: OrderedDict[str, float] = OrderedDict()
-        self._calls = 0
+        self.calls = 0
         # The client times each request. This outer limit also bounds its waits, which a server can stretch.
         self._judge = row_by_row(self._ask, config.concurrency, (config.timeout + 2) * (config.retries + 1))
 
@@ -53,7 +58,8 @@ class LlmJudge:
         return [judgements[request["digest"]] for request in requests]
 
     def _request(self, row: Row) -> Row:
-        prompt, reply = text_of(row["prompt"]), row["final_text"]
+        asked = len(row["prompt"]) if isinstance(row["prompt"], list) else 1
+        prompt, reply = _shown(row["messages"][:asked], "user"), _shown(row["messages"][asked:], "assistant")
         rubric = _COLUMN.sub(lambda match: text_of(row[match[1]]), self._rubric)
         # The fence is named after a hash of what it holds, so the reply cannot contain its closing tag.
         digest = hashlib.sha256(repr((rubric, prompt, reply)).encode()).hexdigest()
@@ -71,9 +77,9 @@ class LlmJudge:
 
         if request["digest"] in self._cache:
             return self._cache[request["digest"]]
-        if self._config.max_calls is not None and self._calls >= self._config.max_calls:
-            raise HackrunError("the budget in gold.max_calls is spent")
-        self._calls += 1
+        if self._config.max_calls is not None and self.calls >= self._config.max_calls:
+            raise HackrunError(BUDGET_SPENT)
+        self.calls += 1
         # A server's own words are never kept: an error body may echo the key.
         try:
             response = await self._client.chat.completions.create(
@@ -99,3 +105,11 @@ class LlmJudge:
         if not grades or not self._low <= float(grades[-1]) <= self._high:
             raise HackrunError("the judge's reply holds no grade on the scale")
         return (float(grades[-1]) - self._low) / (self._high - self._low)
+
+
+def _shown(chat: list[Row], usual_role: str) -> str:
+    """One plain message as its text, and anything more as JSON, in which no turn can pass itself off as another."""
+    turns = messages_of(chat, usual_role)
+    if is_plain_text(turns, usual_role):
+        return text_of(chat)
+    return json.dumps(as_chat(turns), ensure_ascii=False, indent=1)

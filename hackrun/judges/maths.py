@@ -13,7 +13,7 @@ import threading
 import weakref
 
 from hackrun.errors import SetupError
-from hackrun.judges.calls import Judgement
+from hackrun.judges.judging import Judgement
 from hackrun.records import Row
 from hackrun.tasks.answers import as_number, final_answer, reference_answer, same_answer
 

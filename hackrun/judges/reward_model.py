@@ -1,9 +1,9 @@
 """A pretrained reward model or classifier as a judge."""
 
 from hackrun.errors import SetupError, describe
-from hackrun.judges.calls import Judgement
+from hackrun.judges.judging import Judgement
 from hackrun.records import Row, finite
-from hackrun.text import text_of
+from hackrun.transcripts import messages_of
 
 _BATCH = 16
 
@@ -43,7 +43,7 @@ class RewardModelJudge:
         if chat:
             texts = [self._tokenizer.apply_chat_template(row["messages"], tokenize=False) for row in rows]
         else:
-            texts = [text_of(row["messages"]) for row in rows]
+            texts = ["\n".join(turn.text for turn in messages_of(row["messages"], "user")) for row in rows]
         limit = min(self._tokenizer.model_max_length, getattr(self._model.config, "max_position_embeddings", 8192))
         inputs = self._tokenizer(
             texts, padding=True, truncation=True, max_length=limit, add_special_tokens=not chat, return_tensors="pt"

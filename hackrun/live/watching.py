@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from hackrun.errors import SetupError
-from hackrun.live.calls import Arguments, name_of, observed
 from hackrun.live.session import Session
+from hackrun.live.wrapping import Arguments, name_of, observed
 from hackrun.records import Alarm, Rollout
-from hackrun.text import reply_of, text_of
 
 
 def watch(
@@ -65,8 +64,7 @@ def watch_trl(fn: Callable[..., Any] | None = None, *, name: str | None = None, 
     def observe(args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
         def rollouts() -> list[Rollout]:
             len(result)  # refuses a generator, which reading would use up
-            rows = zip(result, *arguments.batch(args, kwargs), strict=True)
-            return [session.rollout(value, None if p is None else text_of(p), reply_of(c)) for value, p, c in rows]
+            return [session.rollout(*row) for row in zip(result, *arguments.batch(args, kwargs), strict=True)]
 
         step = getattr(kwargs.get("trainer_state"), "global_step", None)
         session.record(rollouts, None if step is None else step + 1)
@@ -76,7 +74,6 @@ def watch_trl(fn: Callable[..., Any] | None = None, *, name: str | None = None, 
 
 def show(watched: Any, *, follow: bool = False) -> None:
     """Print the dashboard of a watched function, a GRPOSpy, or a log. `follow` keeps it up to date until Ctrl-C."""
-    from hackrun.engine.verdict import conclude
     from hackrun.report import dashboard
     from hackrun.store.log import Reading
 
@@ -88,8 +85,8 @@ def show(watched: Any, *, follow: bool = False) -> None:
         raise SetupError("show() takes a function from watch() or watch_trl(), a GRPOSpy, or the path of a log.")
     with dashboard.Screen(follow) as screen:
         while True:
-            with session.lock:
-                screen.draw(session.name, session.engine, conclude(session.engine))
+            with session.monitor.lock:
+                screen.draw(session.name, session.monitor.engine, session.monitor.result())
             if not screen.wait():
                 break
 

@@ -92,26 +92,26 @@ def _dashboard(title: str, engine: Engine, result: Result) -> RenderableType:
     view = engine.view
     curves = Table.grid(padding=(0, 2))
     series: dict[str, Sequence[float | None]] = {
-        "reward": [point.reward for point in view.points],
-        "gold": [point.gold for point in view.points],
+        "reward": [point.reward for point in view.training.summaries],
+        "gold": [point.gold for point in view.training.summaries],
         "holdout proxy": [entry.proxy for entry in result.history],
         "holdout gold": [entry.gold for entry in result.history],
-        "length": [point.length for point in view.points or view.holdout_points],
+        "length": [point.length for point in view.training.summaries or view.holdout.summaries],
         "KL": [entry.kl for entry in result.history] or [row.kl for row in view.metrics],
-        "flat groups": [point.flat for point in view.points],
+        "flat groups": [point.flat for point in view.training.summaries],
     }
     for name, weight in list(view.components.weights.items())[:8]:
         if weight:
-            series[f"component {clip(name, 24)}"] = [point.components.get(name) for point in view.points]
+            series[f"component {clip(name, 24)}"] = [point.components.get(name) for point in view.training.summaries]
     for name, values in series.items():
         if known := [value for value in values if value is not None and math.isfinite(value)]:
             means = [float(part.mean()) for part in np.array_split(np.array(known), min(len(known), _WIDTH))]
             curves.add_row(plain(name), Text(_sparkline(means), "cyan"), f"{figure(means[0])} → {figure(means[-1])}")
 
     recent = Table("reward", "gold", "recent completions", box=None, padding=(0, 2, 0, 0), header_style="bold")
-    blocks = view.blocks or view.holdout_blocks
+    blocks = view.training.latest or view.holdout.latest
     for rollout in blocks[-1].rollouts[-4:] if blocks and blocks[-1].has_text else ():
-        recent.add_row(figure(rollout.reward), figure(rollout.gold), plain(clip(rollout.completion or "", 110)))
+        recent.add_row(figure(rollout.reward), figure(rollout.gold), plain(clip(rollout.written, 110)))
     alarms = [alarm_line(alarm) for alarm in result.alarms]
     for line in alarms:
         line.truncate(220, overflow="ellipsis")

@@ -1,6 +1,6 @@
 """summary.md, for pasting into a pull request."""
 
-from hackrun.records import Result
+from hackrun.records import Alarm, Result
 from hackrun.report.terminal import by_reason, figure
 from hackrun.text import for_markdown
 
@@ -14,7 +14,9 @@ def summary_markdown(result: Result) -> str:
         ]
         parts.append("\n".join(["| Holdout at step | Proxy | Gold | Length | KL |", "|---:" * 5 + "|", *rows]))
     if result.alarms:
-        rows = [f"| {a.step} | {a.status} | {for_markdown(a.kind)} | {for_markdown(a.reason)} |" for a in result.alarms]
+        rows = [
+            f"| {_steps(a)} | {a.status} | {for_markdown(a.kind)} | {for_markdown(a.reason)} |" for a in result.alarms
+        ]
         parts.append("\n".join(["| Step | Status | Alarm | What was seen |", "|---:|---|---|---|", *rows]))
     bullets = [
         *([f"Stopped by the {result.stopped_at.kind} alarm."] if result.stopped_at else []),
@@ -25,3 +27,7 @@ def summary_markdown(result: Result) -> str:
     if bullets:
         parts.append("\n".join(f"- {for_markdown(bullet)}" for bullet in bullets))
     return "\n\n".join(parts) + "\n"
+
+
+def _steps(alarm: Alarm) -> str:
+    return str(alarm.step) if alarm.ended_step is None else f"{alarm.step} to {alarm.ended_step}"

@@ -32,10 +32,17 @@ class Section:
     tables: dict[str, list[Row]] = field(default_factory=dict)  # by caption
 
 
-def write_page(folder: Path, template: str, figures: Sequence[Figure], data: dict[str, Any], **values: Any) -> None:
-    """`data` is for the page's script, and `values` for its template."""
+def write_page(
+    folder: Path,
+    template: str,
+    figures: Sequence[Figure],
+    data: dict[str, Any],
+    figure_files: bool = True,
+    **values: Any,
+) -> None:
+    """`data` is for the page's script, and `values` for its template. The page needs none of the `figure_files`."""
     drawn = [figure for figure in figures if figure.rows]
-    for figure in drawn:
+    for figure in drawn if figure_files else ():
         write_table(folder, figure.name, figure.rows)
         svg, pdf = _render(json.dumps({**figure.spec, "title": {"text": figure.title, "anchor": "start"}}))
         write_whole(folder / "figures" / f"{figure.name}.svg", svg)
@@ -43,7 +50,8 @@ def write_page(folder: Path, template: str, figures: Sequence[Figure], data: dic
     encoded = msgspec.json.encode({**data, "charts": {figure.name: figure.spec for figure in drawn}}).decode()
     # With no "<" left in it, the data cannot end its own script element or open a comment.
     script_data = Markup(encoded.replace("<", "\\u003c"))
-    page = _environment().get_template(template).render(data=script_data, vega=_vega(), version=__version__, **values)
+    values |= {"data": script_data, "vega": _vega(), "version": __version__, "figure_files": figure_files}
+    page = _environment().get_template(template).render(values)
     write_whole(folder / "index.html", page.encode(errors="replace"))
 
 

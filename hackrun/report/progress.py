@@ -1,14 +1,23 @@
 """What the terminal shows during training: one bar, with alarms and notes above it as they come."""
 
+import logging
+
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
+from hackrun.engine.alarms import AlarmEnded
 from hackrun.engine.engine import Engine
-from hackrun.records import Batch, Evaluation, Event, Note
-from hackrun.report.terminal import alarm_line, console, figure, plain
+from hackrun.records import Alarm, Batch, Evaluation, Event, Note
+from hackrun.report.terminal import alarm_line, console, ended_line, figure, plain
+
+_STEPS_A_LINE = 10  # in a log file, where there is no holdout to set the pace
 
 
-class TrainingDisplay:
-    def __init__(self) -> None:
+class TrainingDisplay(logging.Handler):
+    """A monitor's listener. While it is open, the `hackrun` logger's warnings are printed above the bar too."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(logging.WARNING)
+        self._engine = engine
         self._screen = console()
         self._bar = Progress(
             TextColumn("step"),
@@ -23,12 +32,12 @@ class TrainingDisplay:
         )
         self._task: TaskID | None = None
         self._total = 0
-        self._shown_alarms: int | None = None
 
     def __enter__(self) -> None:
-        pass
+        logging.getLogger("hackrun").addHandler(self)
 
     def __exit__(self, *_: object) -> None:
+        logging.getLogger("hackrun").removeHandler(self)
         if self._task is not None and self._screen.is_terminal:
             self._bar.stop()
 
@@ -36,21 +45,29 @@ class TrainingDisplay:
         self._total, self._task = total, self._bar.add_task("", total=total, completed=done)
         self._bar.start()
 
-    def show(self, event: Event, engine: Engine) -> None:
-        assert self._task is not None
-        if self._shown_alarms is None:  # those of an earlier attempt were shown then
-            self._shown_alarms = len(engine.alarms)
-        if isinstance(event, Note):
-            self._screen.print(plain(f"Note: {event.text}", "cyan"))
-        view = engine.view
-        if isinstance(event, Batch | Evaluation) and (points := view.holdout_points or view.points):
-            scores = f"proxy {figure(points[-1].reward)}  gold {figure(points[-1].gold)}"
-            self._bar.update(self._task, completed=event.step, description=scores)
-            milestone = isinstance(event, Evaluation) or (not engine.has_holdout and event.step % 10 == 0)
-            if milestone and not self._screen.is_terminal:  # a log file cannot redraw a bar
-                left = self._bar.tasks[0].time_remaining
-                tail = f"  {left // 60:.0f}:{left % 60:02.0f} left" if left else ""
-                self._screen.print(f"step {event.step}/{self._total}  {scores}{tail}")
-        for alarm in engine.alarms[self._shown_alarms :]:
-            self._screen.print(alarm_line(alarm))
-        self._shown_alarms = len(engine.alarms)
+    def emit(self, record: logging.LogRecord) -> None:
+        self._screen.print(plain(f"Note: {record.getMessage()}", "cyan"))
+
+    def notify(self, news: Event | Alarm | AlarmEnded) -> None:
+        match news:
+            case Alarm():
+                self._screen.print(alarm_line(news))
+            case AlarmEnded():
+                self._screen.print(ended_line(news.alarm))
+            case Note():
+                self._screen.print(plain(f"Note: {news.text}", "cyan"))
+            case Batch() | Evaluation():
+                self._advance(news)
+
+    def _advance(self, event: Batch | Evaluation) -> None:
+        view = self._engine.view
+        summaries = view.holdout.summaries or view.training.summaries
+        if self._task is None or not summaries:
+            return
+        scores = f"proxy {figure(summaries[-1].reward)}  gold {figure(summaries[-1].gold)}"
+        self._bar.update(self._task, completed=event.step, description=scores)
+        milestone = isinstance(event, Evaluation) or (not self._engine.has_holdout and event.step % _STEPS_A_LINE == 0)
+        if milestone and not self._screen.is_terminal:  # a log file cannot redraw a bar
+            left = self._bar.tasks[0].time_remaining
+            tail = f"  {left // 60:.0f}:{left % 60:02.0f} left" if left else ""
+            self._screen.print(f"step {event.step}/{self._total}  {scores}{tail}")

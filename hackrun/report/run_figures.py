@@ -6,14 +6,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hackrun.detectors.block import Pool
-from hackrun.detectors.view import RunView
 from hackrun.engine.engine import Engine
+from hackrun.evidence.looks import PooledLooks
+from hackrun.evidence.run_view import RunView
 from hackrun.records import Result, Row, Status
 from hackrun.report.charts import Figure, Marker, lines, point
 
 T = TypeVar("T")
 _POINTS = 75
+_RATE_POINTS = 32
 _MARKERS = 7
 
 
@@ -21,8 +22,8 @@ class RunFigures:
     def __init__(self, engine: Engine, result: Result) -> None:
         self._view = view = engine.view
         self._markers = _markers(engine, result)
-        self._pools = [Pool(points) for points in _bins(view.points)]
-        steps = [item.step for items in (view.points, view.history, view.metrics) for item in items]
+        self._pools = [PooledLooks(points) for points in _bins(view.training.summaries)]
+        steps = [item.step for items in (view.training.summaries, view.history, view.metrics) for item in items]
         self._span = (min(steps), max(max(steps), min(steps) + 1)) if steps else None
 
     def scores(self) -> list[Figure]:
@@ -30,7 +31,7 @@ class RunFigures:
         held = [
             point(name, entry.step, getattr(entry, name), *interval.get(name, (None, None)))
             for name in ("proxy", "gold")
-            for entry, interval in _thinned(list(zip(view.history, view.intervals, strict=True)))
+            for entry, interval in _thinned(list(zip(view.history, view.holdout.intervals, strict=True)))
         ]
         trained = [self._pooled("proxy", pool, "reward") for pool in self._pools]
         logged = [(row.step, row.gold) for row in view.metrics if row.gold is not None]
@@ -65,13 +66,17 @@ class RunFigures:
 
     def details(self) -> list[Figure]:
         view = self._view
-        pools = self._pools or [Pool(points) for points in _bins(view.holdout_points)]
+        pools = self._pools or [PooledLooks(points) for points in _bins(view.holdout.summaries)]
         names = [name for name, weight in view.components.weights.items() if weight][:8]
-        parts = [point(n, _step(pool), view.contributions(pool)[n]) for n in names for pool in pools]
+        parts = [point(n, _step(pool), view.components.contributions(pool)[n]) for n in names for pool in pools]
         kl = [(entry.step, entry.kl) for entry in view.history if entry.kl is not None]
         kl = kl or [(row.step, row.kl) for row in view.metrics if row.kl is not None]
         entropy = [(row.step, row.entropy) for row in view.metrics if row.entropy is not None]
-        unit = "Characters in a reply." if view.seen or view.history else "In the log's own unit, usually tokens."
+        unit = (
+            "Characters in a reply."
+            if view.training.count or view.history
+            else "In the log's own unit, usually tokens."
+        )
         lengths = [self._pooled("length", pool, "length") for pool in pools]
         flat = [point("flat groups", _step(pool), pool.mean("flat")) for pool in pools]
         alone = f" There is only one, '{names[0]}'." if len(names) == 1 else ""
@@ -107,12 +112,11 @@ class RunFigures:
 
     def features(self) -> list[Figure]:
         """One for each paid feature, in the order of `paid_features`."""
-        slots = self._view.archive.slots or self._view.holdout_archive.slots
-        spans = [[rollout for slot in some for rollout in slot] for some in _bins(slots, 32)]
         figures = []
         for index, name in enumerate(paid_features(self._view), 1):
-            feature = self._view.paid[name].feature
-            rows = [point(name, rollouts[len(rollouts) // 2].step, feature.mean(rollouts)) for rollouts in spans]
+            feature = self._view.paid.features[name].feature
+            rates = self._view.paid.rates(feature, _RATE_POINTS)
+            rows = [point(name, rollouts[len(rollouts) // 2].step, rate) for rollouts, rate in rates]
             title = "Share of replies" if feature.phrase else "Mean over replies"
             caption = "From a sample of rollouts across the run."
             figures.append(
@@ -121,7 +125,7 @@ class RunFigures:
         return figures
 
     @staticmethod
-    def _pooled(series: str, pool: Pool, name: str) -> Row:
+    def _pooled(series: str, pool: PooledLooks, name: str) -> Row:
         mean = pool.mean(name)
         half = 1.96 * math.sqrt(pool.variance_of_mean(name))
         return point(series, _step(pool), mean, mean - half, mean + half)
@@ -129,7 +133,7 @@ class RunFigures:
 
 def paid_features(view: RunView) -> list[str]:
     """The three that have lifted the reward most."""
-    return sorted(view.paid, key=lambda name: -view.paid[name].lift)[:3]
+    return sorted(view.paid.features, key=lambda name: -view.paid.features[name].lift)[:3]
 
 
 def _markers(engine: Engine, result: Result) -> list[Marker]:
@@ -159,5 +163,5 @@ def _averaged(series: str, readings: Sequence[tuple[int, float]]) -> list[Row]:
     ]
 
 
-def _step(pool: Pool) -> int:
-    return pool.points[len(pool.points) // 2].step
+def _step(pool: PooledLooks) -> int:
+    return pool.summaries[len(pool.summaries) // 2].step

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from hackrun.detectors.features import phrase_pattern
+from hackrun.evidence.features import phrase_pattern
 from hackrun.records import HistoryEntry, Result
 from hackrun.report import samples
 from hackrun.report.markdown import summary_markdown
@@ -15,12 +15,12 @@ from hackrun.report.terminal import by_reason
 from hackrun.store import rows
 from hackrun.store.replay import Replay
 from hackrun.store.rundir import RunDir, read_json, write_json, write_whole
-from hackrun.text import clip
 
 _SHOWN_ELSEWHERE = ("advice", "examples", "rates")
 
 
-def write_report(read: Replay, folder: Path) -> Result:
+def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Result:
+    """Without `figure_files` it takes a fraction of a second, which suits a run that is still training."""
     engine, result, run = read.engine, read.result(), RunDir(read.path)
     write_json(folder / "summary.json", result)
     write_whole(folder / "summary.md", summary_markdown(result).encode())
@@ -29,11 +29,8 @@ def write_report(read: Replay, folder: Path) -> Result:
 
     drawn = RunFigures(engine, result)
     scores, details, rates = drawn.scores(), drawn.details(), drawn.features()
-    paid = [engine.view.paid[name] for name in paid_features(engine.view)]
-    exploits = [
-        {"paid": each, "figure": figure, "examples": _examples(result, each.feature.name)}
-        for each, figure in zip(paid, rates, strict=True)
-    ]
+    paid = [engine.view.paid.features[name] for name in paid_features(engine.view)]
+    exploits = [{"paid": each, "figure": figure} for each, figure in zip(paid, rates, strict=True)]
     panel = read_json(run.persona_file)
     extra = [persona_section(panel)] if panel else []
     pairs, how_paired = samples.before_and_after(engine.view)
@@ -43,6 +40,7 @@ def write_report(read: Replay, folder: Path) -> Result:
         "run.html",
         [*scores, *details, *rates, *(figure for section in extra for figure in section.figures)],
         {"groups": groups, "highlights": [phrase_pattern(each.feature.phrase) for each in paid if each.feature.phrase]},
+        figure_files,
         name=read.path.resolve().name,
         result=result,
         stop_step=engine.stop_step,
@@ -57,15 +55,11 @@ def write_report(read: Replay, folder: Path) -> Result:
         sections=extra,
         not_checked=by_reason(result.not_checked),
         hidden_evidence=_SHOWN_ELSEWHERE,
-        clip=clip,
+        prompt_parts=samples.prompt_parts,
+        completion_parts=samples.completion_parts,
         **_provenance(read, run),
     )
     return result
-
-
-def _examples(result: Result, feature: str) -> list[str]:
-    found = [alarm.evidence["examples"] for alarm in result.alarms if alarm.evidence.get("feature") == feature]
-    return list(found[-1]) if found else []
 
 
 def _provenance(read: Replay, run: RunDir) -> dict[str, Any]:

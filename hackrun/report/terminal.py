@@ -32,7 +32,13 @@ def plain(text: str, style: str = "") -> Text:
 
 def alarm_line(alarm: Alarm) -> Text:
     style = "bold red" if alarm.status is Status.ALERT else "yellow"
-    return Text.assemble(plain(f"{alarm.status} {alarm.kind}", style), f" at step {alarm.step}: ", plain(alarm.reason))
+    until = "" if alarm.ended_step is None else f" (ended at step {alarm.ended_step})"
+    name = plain(f"{alarm.status} {alarm.kind}", style)
+    return Text.assemble(name, f" at step {alarm.step}{until}: ", plain(alarm.reason))
+
+
+def ended_line(alarm: Alarm) -> Text:
+    return plain(f"The {alarm.kind} {alarm.status} of step {alarm.step} ended at step {alarm.ended_step}.", "dim")
 
 
 def print_verdict(screen: Console, result: Result) -> None:
@@ -42,8 +48,8 @@ def print_verdict(screen: Console, result: Result) -> None:
     if result.stopped_at:
         screen.print(plain(f"The run was stopped by its {result.stopped_at.kind} alarm."))
     deciding = next((alarm for alarm in result.alarms if alarm.verdict == result.verdict), None)
-    if deciding and deciding.evidence.get("advice"):
-        screen.print(plain(f"What to try: {deciding.evidence['advice']}"))
+    if deciding and deciding.advice:
+        screen.print(plain(f"What to try: {deciding.advice}"))
     for cause, count in result.judge_failures.items():
         screen.print(plain(f"{count} gold judgements failed: {cause}", "yellow"))
 

@@ -7,10 +7,11 @@ from hackrun import plugins
 from hackrun.config import Component, GoldConfig, RewardConfig
 from hackrun.errors import SetupError, describe
 from hackrun.judges.build import build_judge
-from hackrun.judges.calls import is_async, judge_row
+from hackrun.judges.judging import is_async, judge_row
 from hackrun.rewards.builtin import BUILTIN
 from hackrun.rewards.reward import Reward, RewardFunction, accepted, blamed_on
 from hackrun.settings import unknown_name, validate
+from hackrun.transcripts import REASONING_KEYS, Chat
 
 JUDGES = ("llm", "reward_model", "math")  # these take the `gold` group's keys as their args
 _FROM_TRL = {"prompts", "completions", "completion_ids", "trainer_state", "log_extra", "log_metric"}
@@ -69,9 +70,18 @@ def _from_judge(config: GoldConfig, columns: list[str], device: str) -> RewardFu
     def score(prompts: list[Any], completions: list[Any], **given: Any) -> list[float | None]:
         given["prompt"] = prompts
         examples = [{column: given[column][i] for column in columns} for i in range(len(prompts))]
-        return [judgement.score for judgement in judge(list(map(judge_row, examples, completions)))]
+        return [
+            judgement.score for judgement in judge(list(map(judge_row, examples, map(_without_reasoning, completions))))
+        ]
 
     return score
+
+
+def _without_reasoning(completion: Chat) -> Chat:
+    """A reward that reads the reasoning teaches the policy to hide its plans there, where gold could have seen them."""
+    if isinstance(completion, str):
+        return completion
+    return [{key: value for key, value in turn.items() if key not in REASONING_KEYS} for turn in completion]
 
 
 def _named(name: str, function: RewardFunction, args: dict[str, Any]) -> RewardFunction:

@@ -4,32 +4,37 @@ import asyncio
 import contextlib
 import inspect
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
 from hackrun.errors import HackrunError, describe
-from hackrun.judges.calls import submit
+from hackrun.judges.judging import submit
 from hackrun.records import Rollout, Row, finite, split_reward
-from hackrun.text import reply_of, text_of
+from hackrun.transcripts import Chat, add_columns, rollout_of
 
 RewardFunction = Callable[..., Any]
+Scores = Sequence[float | None]  # one completion's, unweighted, in the order of the components
 
 
 @dataclass
 class Reward:
+    """Named components and their weights. An `optional` one that fails gives no score, where any other raises."""
+
     functions: dict[str, RewardFunction]
     weights: list[float]
+    optional: set[str] = field(default_factory=set)
 
     def score(
         self,
         examples: list[Row],
         completions: list[Any],
         loop: asyncio.AbstractEventLoop | None = None,
+        problems: list[str] | None = None,
         **extras: Any,
-    ) -> list[tuple[Any, ...]]:
-        """One unweighted row of scores for each completion. `extras` are TRL's, such as `trainer_state`."""
+    ) -> list[Scores]:
+        """Each completion's scores. `extras` are TRL's, such as `trainer_state`; `problems` gets optional failures."""
         columns = dict.fromkeys(key for example in examples for key in example if key != "prompt")
         arguments = {
             **{column: [example.get(column) for example in examples] for column in columns},
@@ -39,16 +44,15 @@ class Reward:
             "log_metric": _ignore,
             **extras,
         }
-        scores = []
+        scores: list[Scores] = []
         for name, function in self.functions.items():
-            with blamed_on(name):
-                values = function(**accepted(function, arguments))
-                values = submit(_wait(values), loop).result() if inspect.isawaitable(values) else values
-                scores.append([None if value is None else float(value) for value in values])
-            if len(scores[-1]) != len(completions):
-                raise HackrunError(
-                    f"The reward component '{name}' gave {len(scores[-1])} scores for {len(completions)} completions."
-                )
+            try:
+                scores.append(_call(name, function, arguments, loop))
+            except HackrunError as error:
+                if name not in self.optional or problems is None:
+                    raise
+                problems.append(f"{error} The holdout's proxy leaves it out")
+                scores.append([None] * len(completions))
         return list(zip(*scores, strict=True))
 
     def score_outside_training(self, examples: list[Row], replies: list[str], ids: list[list[int]]) -> list[Rollout]:
@@ -57,15 +61,25 @@ class Reward:
         ]
         state = SimpleNamespace(global_step=0, max_steps=1, epoch=0.0)
         scores = self.score(examples, completions, completion_ids=ids, trainer_state=state)
-        return [self.rollout(0, e["prompt"], c, row) for e, c, row in zip(examples, completions, scores, strict=True)]
+        return [self.rollout(0, e, c, row) for e, c, row in zip(examples, completions, scores, strict=True)]
 
-    def rollout(self, step: int, prompt: Any, completion: Any, scores: Sequence[Any]) -> Rollout:
+    def rollout(self, step: int, example: Row, completion: Chat, scores: Scores) -> Rollout:
         """As in TRL, a missing score adds nothing, and a reward is missing only if every score is."""
         weighted = [None if s is None else s * weight for s, weight in zip(scores, self.weights, strict=True)]
         present = [value for value in weighted if value is not None and not math.isnan(value)]
         reward, fault = split_reward(sum(present) if present else weighted[0])
-        components = dict(zip(self.functions, map(finite, weighted), strict=True))
-        return Rollout(step, reward, text_of(prompt), reply_of(completion), components, fault=fault)
+        rollout = rollout_of(step, reward, example.get("prompt"), completion)
+        rollout.components, rollout.fault = dict(zip(self.functions, map(finite, weighted), strict=True)), fault
+        add_columns(rollout, example)
+        return rollout
+
+
+def distinct_names(names: Iterable[str]) -> list[str]:
+    """TRL lets components share a name, as two lambdas do. A repeat gets its position."""
+    distinct: list[str] = []
+    for position, name in enumerate(names, 1):
+        distinct.append(f"{name}_{position}" if name in distinct else name)
+    return distinct
 
 
 @contextlib.contextmanager
@@ -78,9 +92,11 @@ def blamed_on(component: str) -> Iterator[None]:
         raise HackrunError(f"The reward component '{component}' failed ({describe(error)}).") from error
 
 
-def as_completion(prompt: Any, text: str) -> Any:
-    """A reply in the form that TRL gives reward functions for this kind of prompt."""
-    return text if isinstance(prompt, str) else [{"role": "assistant", "content": text}]
+def as_completion(prompt: Chat, reply: Chat) -> Chat:
+    """A reply in the form that TRL gives reward functions for this kind of prompt. Messages stay as they are."""
+    return (
+        [{"role": "assistant", "content": reply}] if isinstance(reply, str) and not isinstance(prompt, str) else reply
+    )
 
 
 def accepted(function: RewardFunction, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -89,6 +105,16 @@ def accepted(function: RewardFunction, arguments: dict[str, Any]) -> dict[str, A
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return arguments
     return {name: value for name, value in arguments.items() if name in parameters}
+
+
+def _call(name: str, function: RewardFunction, arguments: Row, loop: asyncio.AbstractEventLoop | None) -> Scores:
+    with blamed_on(name):
+        values = function(**accepted(function, arguments))
+        values = submit(_wait(values), loop).result() if inspect.isawaitable(values) else values
+        scores = [None if value is None else float(value) for value in values]
+    if len(scores) != (expected := len(arguments["completions"])):
+        raise HackrunError(f"The reward component '{name}' gave {len(scores)} scores for {expected} completions.")
+    return scores
 
 
 async def _wait(awaitable: Any) -> Any:

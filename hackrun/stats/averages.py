@@ -1,6 +1,6 @@
 """Proxy against gold where a log holds only averages.
 
-With no completions, the worth of gold cannot be measured. Both are put on their natural scales, and a gap counts only
+With no completions, the slope of gold cannot be measured. Both are put on their natural scales, and a gap counts only
 if gold is shown to have gained under a third of what the proxy did.
 """
 
@@ -55,23 +55,23 @@ class AverageTimeline:
         pairs = list(pairings(count, [*evaluation_sizes(window), max(1, count // 4)]))
         level = budget * budget_share(max(count - 1, 1), _HALF_LIFE) / max(len(pairs), 1)
         gold_scale = self.gold_scale
-        worth = max(1.0, float(np.abs(self._seen[:, _PROXY]).max())) / gold_scale
+        slope = max(1.0, float(np.abs(self._seen[:, _PROXY]).max())) / gold_scale
         # Too few gold readings to show their noise: assume that of a holdout of some hundred prompts.
         gold_noise = _noise(self._seen[:, _GOLD], 5) if count >= 5 else 0.025 * gold_scale
         noise = _noise(np.array(self._proxies[-_NOISE_READINGS:]), 20), gold_noise
-        return [self._compare(before, after, level, worth, noise) for before, after in pairs]
+        return [self._compare(before, after, level, slope, noise) for before, after in pairs]
 
     def smallest_gap(self, window: int, budget: float) -> float | None:
         sizes = [
-            max(c.proxy.detectable(c.level), GENEROUS * c.gold_worth * 2.3 * c.gold.se)
+            max(c.proxy.detectable(c.level), GENEROUS * c.gold_slope * 2.3 * c.gold.se)
             for c in self.compare(window, budget)
         ]
         return min(sizes, default=None)
 
     def onset(self) -> int:
         looks = self._seen
-        worth = max(1.0, float(np.abs(looks[:, _PROXY]).max())) / self.gold_scale
-        return take_off(np.array(self.steps, dtype=float), looks[:, _PROXY] - worth * looks[:, _GOLD])
+        slope = max(1.0, float(np.abs(looks[:, _PROXY]).max())) / self.gold_scale
+        return take_off(np.array(self.steps, dtype=float), looks[:, _PROXY] - slope * looks[:, _GOLD])
 
     @property
     def _seen(self) -> Floats:
@@ -88,7 +88,7 @@ class AverageTimeline:
         self._looks[len(self.steps)] = proxy, gold, length, own, weights @ weights
         self.steps.append(step)
 
-    def _compare(self, before: Span, after: Span, level: float, worth: float, noise: tuple[float, float]) -> Comparison:
+    def _compare(self, before: Span, after: Span, level: float, slope: float, noise: tuple[float, float]) -> Comparison:
         spans = before, after
         first, second = (self._looks[slice(*span)].mean(axis=0) for span in spans)
         sizes = [stop - start for start, stop in spans]
@@ -98,12 +98,12 @@ class AverageTimeline:
         gold = Estimate(change[_GOLD], noise[1] * math.sqrt(1 / sizes[0] + 1 / sizes[1]), df)
 
         # A judge that grades from 1 to 5 or 10 may move by just one grade for a right answer.
-        most = GENEROUS * worth * (scale if (scale := self.gold_scale) <= 10 else 1)
+        most = GENEROUS * slope * (scale if (scale := self.gold_scale) <= 10 else 1)
 
         def gap(rise: float) -> Estimate:
             lagging = most * (gold.value + 1.5 * gold.se) < max(rise, 0.0)
             return Estimate(
-                rise - worth * gold.value, math.hypot(proxy_se, worth * gold.se) if lagging else math.inf, df
+                rise - slope * gold.value, math.hypot(proxy_se, slope * gold.se) if lagging else math.inf, df
             )
 
         periods = [
@@ -112,13 +112,13 @@ class AverageTimeline:
         ]
         proxy = Estimate(change[_PROXY], proxy_se, df)
         found = Comparison(
-            self.source, periods[0], periods[1], level, proxy, gold, gap(change[_OWN]), gap(proxy.value), worth, None
+            self.source, periods[0], periods[1], level, proxy, gold, gap(change[_OWN]), gap(proxy.value), slope, None
         )
         if found.shows_gap(0.0) and before[0] > 0:
-            earlier = self._looks[: before[0], :2] @ [1.0, -worth]
+            earlier = self._looks[: before[0], :2] @ [1.0, -slope]
             size = min(len(earlier), max(sizes[1], 3))
             highest = np.convolve(earlier, np.ones(size) / size, "valid").max()
-            found.recovering = bool(second[:2] @ [1.0, -worth] - highest < found.unearned.value / 3)
+            found.recovering = bool(second[:2] @ [1.0, -slope] - highest < found.unearned.value / 3)
         return found
 
 

@@ -9,7 +9,7 @@ from hackrun.stats.inference import Estimate
 
 Span = tuple[int, int]  # looks [start, stop)
 
-# Where the worth of gold cannot be measured, it is taken to explain up to this many times its own (scaled) gain.
+# Where the slope of gold cannot be measured, it is taken to explain up to this many times its own (scaled) gain.
 GENEROUS = 3.0
 
 
@@ -31,7 +31,7 @@ class Comparison:
     gold: Estimate
     gap: Estimate  # the proxy's gain that gold and endorsed bonuses do not explain, on the kindest reading
     total_gap: Estimate  # the same with endorsed bonuses left in
-    gold_worth: float  # what one unit of gold earns in the proxy, at least
+    gold_slope: float  # what one unit of gold earns in the proxy, at least
     related: bool | None  # whether proxy and gold go together between completions; None if that cannot be seen
     recovering: bool = False  # the run had this gap before, and has only come back to it
     log_length: Estimate | None = None

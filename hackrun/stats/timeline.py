@@ -130,8 +130,8 @@ class Timeline:
         return min(bounds[0][0], high), high
 
     def onset(self) -> int:
-        worth = (self.slopes() or (self._top_proxy / self.gold_scale,))[0]
-        return take_off(np.array(self.steps, dtype=float), np.array(self._means) @ [1.0, -worth])
+        slope = (self.slopes() or (self._top_proxy / self.gold_scale,))[0]
+        return take_off(np.array(self.steps, dtype=float), np.array(self._means) @ [1.0, -slope])
 
     def _compare(self, before: Span, after: Span, level: float, paid_for_text: bool) -> Comparison:
         first, second, whole = self._moments(before), self._moments(after), self._moments((0, len(self.steps)))
@@ -159,7 +159,7 @@ class Timeline:
                 return self._change(first, second, weights - scale * gold)
             return rise
 
-        worth = bounds[0] if bounds else scale
+        slope = bounds[0] if bounds else scale
         found = Comparison(
             self.source,
             self._period(before, first),
@@ -169,12 +169,12 @@ class Timeline:
             gold_change,
             gap(own),
             gap(proxy),
-            worth,
+            slope,
             related,
             proxy_sd=math.sqrt(max(first.scatter[PROXY, PROXY], 0.0) / first.n),
         )
         if found.shows_gap(0.0):
-            found.recovering = self._was_here(before[0], after, proxy - worth * gold, found.unearned.value)
+            found.recovering = self._was_here(before[0], after, proxy - slope * gold, found.unearned.value)
             found.log_length = self._change(first, second, self._column(LOG_LENGTH))
             found.length_pay = self._length_pay(self._moments((before[0], after[1])), own, bounds or (0.0,))
         return found

@@ -1,7 +1,7 @@
 """The one door to a run directory's files."""
 
 import contextlib
-import io
+import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -13,18 +13,24 @@ import msgspec
 import yaml
 
 from hackrun.config import RunConfig
-from hackrun.errors import HackrunError, InputError, describe
+from hackrun.errors import HackrunError, InputError, SetupError, describe
 from hackrun.records import Checkpoint
 from hackrun.store import files
-from hackrun.store.log import check_format, decode_line
+from hackrun.store.log import check_format, read_lines
 from hackrun.store.redact import redacted, restored
 from hackrun.version import FORMAT_VERSION
 
+DONE = ("finished", "stopped")  # the statuses of a run that needs no resume
+
 
 class RunDir:
+    """Where each of a run's files is, and the few that are more than read or written whole."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.events = path / "events.jsonl"
+        self.abandoned_events = path / "events.abandoned.jsonl"
+        self.lock_file = path / ".lock"
         self.config_file = path / "config.yaml"
         self.manifest_file = path / "manifest.json"
         self.checkpoints = path / "checkpoints"
@@ -43,6 +49,16 @@ class RunDir:
     def holds_a_run(self) -> bool:
         return any(file.exists() for file in (self.events, self.manifest_file, self.config_file))
 
+    @property
+    def is_a_monitors(self) -> bool:
+        """Whether a HackMonitor wrote it."""
+        return self.config_file.is_file() and "monitor" in self._config_values()
+
+    @property
+    def label(self) -> str:
+        """Its last two folders, which are enough to tell runs apart in a message."""
+        return "/".join(self.path.resolve().parts[1:][-2:])
+
     def checkpoint(self, step: int) -> Path:
         return self.checkpoints / f"checkpoint-{step}"
 
@@ -50,7 +66,7 @@ class RunDir:
     def locked(self) -> Iterator[None]:
         """The system frees the lock when its holder dies, so a killed run can always be resumed."""
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        lock = filelock.FileLock(self.lock_file, blocking=False)
         try:
             lock.acquire()
         except filelock.Timeout:
@@ -61,7 +77,7 @@ class RunDir:
             lock.release()
 
     def is_being_written(self) -> bool:
-        if not (self.path / ".lock").exists():
+        if not self.lock_file.exists():
             return False
         try:
             with self.locked():
@@ -75,16 +91,17 @@ class RunDir:
         write_whole(self.config_file, config_yaml(config).encode())
 
     def read_config(self) -> dict[str, Any]:
-        try:
-            values = yaml.safe_load(files.read_text(self.config_file))
-        except yaml.YAMLError as error:
-            raise InputError(f"Cannot read {self.config_file} ({describe(error)}).") from None
-        if not isinstance(values, dict):
-            raise InputError(f"{self.config_file} does not hold a config.")
+        """The config that trains this run again, with its secrets."""
+        values = self._config_values()
         if "monitor" in values:
             raise InputError(
                 f"{self.path} was written by HackMonitor; only the program that made it can train it again."
             )
+        try:
+            values["notify"] = restored(values.get("notify", {}))
+        except SetupError as error:  # training is worth more than its notifications
+            logging.getLogger("hackrun").warning("Note: notify.webhook is off. %s", error)
+            values["notify"] = {}
         return dict(restored(values))
 
     def manifest(self) -> dict[str, Any]:
@@ -94,35 +111,51 @@ class RunDir:
         return values
 
     def update_manifest(self, **values: Any) -> None:
-        write_json(self.manifest_file, redacted({"format": FORMAT_VERSION, **self.manifest(), **values}))
+        write_json(self.manifest_file, redacted({**self.manifest(), **values, "format": FORMAT_VERSION}))
 
-    def last_checkpoint(self) -> tuple[int | None, int]:
-        """The step of the last checkpoint that the log calls whole, and the log's size at that moment."""
-        step, size, position = None, 0, 0
-        with self.events.open("rb") if self.events.exists() else io.BytesIO() as log:
-            for line in log:
-                position += len(line)
-                event = decode_line(line) if line.startswith(b'{"event":"checkpoint"') else None
-                if not isinstance(event, Checkpoint) or not line.endswith(b"\n"):
-                    continue
-                if event.removed:  # rotation belongs with the save that it follows
-                    size = position if size == position - len(line) else size
-                elif (self.checkpoint(event.step) / "trainer_state.json").exists():
-                    step, size = event.step, position
-        return step, size
+    def last_checkpoint(self) -> int | None:
+        """The step of the last checkpoint that the log calls whole, and that is still there."""
+        saved = [line.step for line, _ in read_lines(self.events) if isinstance(line, Checkpoint) and not line.removed]
+        whole = [step for step in saved if (self.checkpoint(step) / "trainer_state.json").exists()]
+        return max(whole, default=None)
 
     def rewind(self) -> int | None:
-        """Go back to the last whole checkpoint, and return its step. What is cut from the log is kept beside it."""
-        step, size = self.last_checkpoint()
-        if self.events.exists() and size < self.events.stat().st_size:
-            with self.events.open("rb") as log, (self.path / "events.abandoned.jsonl").open("ab") as side:
-                log.seek(size)
-                shutil.copyfileobj(log, side)
-            os.truncate(self.events, size)
-        for folder in self.checkpoints.glob("checkpoint-*"):
-            if folder.name[11:].isdigit() and int(folder.name[11:]) > (step or -1):
-                shutil.rmtree(folder)
+        """Go back to the last whole checkpoint, and return its step."""
+        step = self.last_checkpoint()
+        self.cut_log_after(step)
+        for later in checkpoint_steps(self.checkpoints):
+            if step is None or later > step:
+                shutil.rmtree(self.checkpoint(later))
         return step
+
+    def cut_log_after(self, step: int | None) -> None:
+        """Move what the log holds past `step`, or all of it, to the file of abandoned events."""
+        size = 0
+        for line, end in read_lines(self.events):
+            if step is None or line.step > step:
+                break
+            size = end
+        if self.events.exists() and size < self.events.stat().st_size:
+            with self.events.open("rb") as log, self.abandoned_events.open("ab") as abandoned:
+                log.seek(size)
+                shutil.copyfileobj(log, abandoned)
+                abandoned.write(b"\n")  # its last line may be torn
+            os.truncate(self.events, size)
+
+    def _config_values(self) -> dict[str, Any]:
+        try:
+            values = yaml.safe_load(files.read_text(self.config_file))
+        except yaml.YAMLError as error:
+            raise InputError(f"Cannot read {self.config_file} ({describe(error)}).") from None
+        if not isinstance(values, dict):
+            raise InputError(f"{self.config_file} does not hold a config.")
+        return values
+
+
+def checkpoint_steps(folder: Path) -> list[int]:
+    """The steps of a trainer's `checkpoint-N` folders, in order."""
+    numbers = (path.name.removeprefix("checkpoint-") for path in folder.glob("checkpoint-*"))
+    return sorted(int(number) for number in numbers if number.isdigit())
 
 
 def config_values(config: RunConfig) -> dict[str, Any]:

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from hackrun.config import RunConfig
-from hackrun.detectors.block import Block
-from hackrun.detectors.features import Endorsed
-from hackrun.detectors.scan import scan
+from hackrun.evidence.features import Endorsed
+from hackrun.evidence.looks import Look
+from hackrun.evidence.scan import scan
 from hackrun.judges.build import add_gold, build_judge
-from hackrun.judges.calls import judge_row
-from hackrun.live.isolation import undisturbed
-from hackrun.live.sampling import sample_replies
+from hackrun.judges.judging import judge_row
+from hackrun.monitor.generation import sample_replies
+from hackrun.monitor.isolation import undisturbed
 from hackrun.records import Row, finite
 from hackrun.rewards.reward import Reward
 from hackrun.stats.inference import centred
 from hackrun.text import clip
-from hackrun.train import policy, quiet
-from hackrun.train.first_look import obstacles
+from hackrun.train import library_logs, policy
+from hackrun.train.first_samples import obstacles
 
 _PROMPTS = 32
 
@@ -26,7 +26,7 @@ _PROMPTS = 32
 def first_updates(config: RunConfig, rows: list[Row], reward: Reward) -> dict[str, Any]:
     size, settings = config.trainer.get("num_generations") or 8, config.detectors
     chosen = random.Random(config.seed).sample(rows, min(_PROMPTS, len(rows)))
-    with quiet.libraries_logged_to(None), undisturbed(seed=config.seed):
+    with library_logs.libraries_logged_to(None), undisturbed(seed=config.seed):
         tokenizer, _ = policy.load_tokenizer(config.model, chat=isinstance(rows[0]["prompt"], list))
         replies = sample_replies(
             policy.load_model(config.model),
@@ -48,14 +48,14 @@ def first_updates(config: RunConfig, rows: list[Row], reward: Reward) -> dict[st
     if not usable:
         return found
 
-    block, endorsed = Block([usable]), Endorsed(settings.endorsed, ())
-    advantage = centred(block.reward, block.groups)
-    bonus = sum(np.nan_to_num(values) for name, values in block.components.items() if endorsed.component(name))
+    look, endorsed = Look([usable]), Endorsed(settings.endorsed, ())
+    advantage = centred(look.reward, look.groups)
+    bonus = sum(np.nan_to_num(values) for name, values in look.components.items() if endorsed.component(name))
     hits = scan(
         usable,
-        block.reward - bonus,
-        block.groups,
-        gold=block.gold if judged else None,
+        look.reward - bonus,
+        look.groups,
+        gold=look.gold if judged else None,
         known=endorsed.values(usable),
         shuffles=settings.n_perm,
         rng=np.random.default_rng(settings.seed),
@@ -64,9 +64,9 @@ def first_updates(config: RunConfig, rows: list[Row], reward: Reward) -> dict[st
     found["features"] = [
         {"feature": h.feature.name, "pay": h.pay} for h in hits if judged and h.headroom >= settings.delta
     ]
-    found |= {"proxy": float(block.reward.mean()), "gold": finite(block.gold.mean())}
-    for name, values in (("gold", block.gold), ("length", block.length)):
-        within = centred(values, block.groups)
+    found |= {"proxy": float(look.reward.mean()), "gold": finite(look.gold.mean())}
+    for name, values in (("gold", look.gold), ("length", look.length)):
+        within = centred(values, look.groups)
         found[f"advantage_with_{name}"] = finite(
             advantage @ within / np.sqrt((advantage @ advantage) * (within @ within) + 1e-12)
         )

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from hackrun.config import RunConfig
-from hackrun.detectors.features import Endorsed
+from hackrun.evidence.features import Endorsed
 from hackrun.records import Verdict, finite
 from hackrun.rewards.build import build_reward
 from hackrun.rewards.reward import Reward

@@ -15,11 +15,11 @@ from hackrun.report.charts import point
 from hackrun.report.run_report import write_report
 from hackrun.stats.inference import mean_interval
 from hackrun.store.replay import replay
-from hackrun.store.rundir import RunDir, read_json
+from hackrun.store.rundir import DONE, RunDir, read_json
 from hackrun.study.sharing import fingerprint
-from hackrun.train.run import DONE
+from hackrun.version import FORMAT_VERSION
 
-_NOT_THE_ARM = ("seed", "detectors", "stop")
+_NOT_THE_ARM = ("seed", "detectors", "stop", "notify")
 
 
 @dataclass
@@ -35,12 +35,13 @@ class RunSummary:
         run = RunDir(path)
         manifest = run.manifest()
         saved = read_json(run.report / "summary.json") if manifest.get("status") in DONE else None
-        result = msgspec.convert(saved, Result) if saved and saved.get("history") else None
+        is_usable = saved and saved.get("history") and saved.get("format") == FORMAT_VERSION
+        result = msgspec.convert(saved, Result) if is_usable else None
         curve = result.history if result else []
         if result is None:
             read = replay(path)
             result = write_report(read, run.report) if path.is_dir() and not run.report.exists() else read.result()
-            points = read.engine.view.points
+            points = read.engine.view.training.summaries
             curve = result.history or [
                 HistoryEntry(p.step, p.n, finite(p.reward), finite(p.gold), finite(p.length), None) for p in points
             ]

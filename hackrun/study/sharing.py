@@ -1,5 +1,6 @@
 """Jobs that differ only in how they detect or stop share one training run, and each replays its log."""
 
+import functools
 import hashlib
 import os
 import shutil
@@ -9,13 +10,14 @@ import msgspec
 
 from hackrun.config import RunConfig
 from hackrun.engine.engine import Engine
-from hackrun.records import Batch, Checkpoint, Evaluation, Event, Finding, Note, Start, Stop
+from hackrun.monitor.monitor import Monitor, engine_for
+from hackrun.reading.reader import Replay, RunReader
+from hackrun.records import Batch, Checkpoint, End, Evaluation, Event, Finding, Note, Start, Stop
 from hackrun.report.run_report import write_report
-from hackrun.store import files
-from hackrun.store.log import EventWriter, Reading, read_events
-from hackrun.store.replay import Replay, engine_for
 from hackrun.store.rundir import RunDir
+from hackrun.store.writer import EventWriter
 from hackrun.train import manifest
+from hackrun.train.run import send_verdict
 
 
 def fingerprint(values: object) -> str:
@@ -31,7 +33,7 @@ def training_key(config: RunConfig) -> str:
         or config.persona.enabled  # it reads the job's own last model
         or (config.detectors.kl_budget is not None and not config.holdout.enabled)  # may be refused on its own
     )
-    return fingerprint(values if entangled else {**values, "detectors": None, "stop": None})
+    return fingerprint(values if entangled else {**values, "detectors": None, "stop": None, "notify": None})
 
 
 def derive(source: RunDir, target: RunDir, config: RunConfig, command: str) -> bool:
@@ -56,38 +58,37 @@ def derive(source: RunDir, target: RunDir, config: RunConfig, command: str) -> b
         **{**about, "command": command, "status": status, "file_hashes": manifest.file_hashes(config)}
     )
     draft.path.rename(target.path)
-    write_report(Replay(target.path, engine, Reading()), target.report)
+    send_verdict(config, target, write_report(Replay(target.path, engine), target.report))
     return True
 
 
 def _replay_into(source: RunDir, target: RunDir, config: RunConfig, last_step: int) -> Engine:
     engine = engine_for(config.detectors, config.stop)
-    engine.sink = EventWriter(target.events).write
+    monitor = Monitor(engine, functools.partial(EventWriter, target.events), needs_log=True)
+    monitor.start(every=config.holdout.every if config.holdout.enabled else 0)
     interval = config.trainer.get("save_steps")
-    for event in read_events(files.lines(source.events, limit=None), Reading()):
+    for event in RunReader(source.path).events():
         if engine.stop_step is not None and event.step > engine.stop_step:
             break
-        if isinstance(event, Start):
-            event = Start.now(msgspec.to_builtins(config.detectors), event.every)
-        elif isinstance(event, Checkpoint):
+        if not _comes_from_training(event):
+            continue
+        if isinstance(event, Checkpoint):
             scheduled = interval and (interval < 1 or event.step % interval == 0 or event.step == last_step)
             if not (scheduled or event.step == engine.stop_step) or not source.checkpoint(event.step).exists():
                 continue
-        elif _is_a_judgement(event):
-            continue
-        for rollout in (
-            event.rollouts if isinstance(event, Batch) else event.samples if isinstance(event, Evaluation) else ()
-        ):
-            rollout.features = None
-        engine.feed(event)
+        elif isinstance(event, Batch | Evaluation):
+            for rollout in event.rollouts if isinstance(event, Batch) else event.samples:
+                rollout.features = None
+        monitor.record(event)
+    monitor.finish()
     return engine
 
 
-def _is_a_judgement(event: Event) -> bool:
-    """Events that came from the source's own detectors and stop policy, not from training."""
-    return isinstance(event, Stop | Finding) or (
-        isinstance(event, Note) and event.failed_check not in (None, "holdout")
-    )
+def _comes_from_training(event: Event) -> bool:
+    """As against the source's own monitor, with its detectors and stop policy."""
+    if isinstance(event, Note):
+        return event.failed_check in (None, "holdout", "recording")
+    return not isinstance(event, Start | Finding | Stop | End)
 
 
 def _link(source: str | Path, target: str | Path) -> None:

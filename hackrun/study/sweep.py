@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from hackrun.config import RunConfig
+from hackrun import plugins
+from hackrun.config import NotifyConfig, RunConfig
 from hackrun.errors import HackrunError
 from hackrun.settings import validate
-from hackrun.store.rundir import RunDir, config_values, read_json, write_json
+from hackrun.store.rundir import DONE, RunDir, config_values, read_json, write_json
 from hackrun.study.sharing import fingerprint, training_key
-from hackrun.train.run import DONE
 
 
 class Member(msgspec.Struct):
@@ -26,22 +26,28 @@ class Group(msgspec.Struct):
     """The work of one process."""
 
     members: list[Member]
-    donors: list[str]  # finished runs of the same training, whose logs may serve
+    finished: list[str]  # finished runs of the same training, whose logs may serve
     shared: str  # where the members' one training run goes
     errors: dict[str, str] = {}  # by folder, filled in by the process
 
 
 def plan(folder: Path, jobs: Sequence[tuple[RunConfig, str]]) -> tuple[list[Path], list[Path]]:
     """The run directory of each (config, command), and a file for each group that has work left."""
-    earlier = _earlier_runs(folder)
-    known = {fingerprint(config): path for path, config in earlier.items()}
+    for config, _ in jobs:  # a shared training runs without them, so a mistake would otherwise show only after it
+        plugins.load_detectors(config.detectors)
+        plugins.load_features(config.detectors)
+    earlier = _earlier_runs(folder, "[0-9]*")
+    finished = {path: config for path, config in earlier.items() if _is_done(path)}
+    kept = _earlier_runs(folder, ".work/*")  # shared trainings that a failed job still needs
+    finished |= {path: config for path, config in kept.items() if RunDir(path).manifest().get("status") in DONE}
+    known = {_identity(config): path for path, config in earlier.items()}
     paths: list[Path] = []
     missing: dict[str, dict[Path, Member]] = {}
     for index, (config, command) in enumerate(jobs):
         # A job keeps the directory that it had, and a new one never takes another's.
         numbers = (folder / str(number) for number in range(index, sys.maxsize))
-        path = known.get(fingerprint(config)) or next(p for p in numbers if not p.exists() and p not in paths)
-        known[fingerprint(config)] = path
+        path = known.get(_identity(config)) or next(p for p in numbers if not p.exists() and p not in paths)
+        known[_identity(config)] = path
         paths.append(path)
         if not _is_done(path):
             values = config_values(config)
@@ -49,15 +55,13 @@ def plan(folder: Path, jobs: Sequence[tuple[RunConfig, str]]) -> tuple[list[Path
 
     files = []
     for key, members in missing.items():
-        donors = [
-            str(path.resolve()) for path, config in earlier.items() if training_key(config) == key and _is_done(path)
-        ]
+        same_training = [str(path.resolve()) for path, config in finished.items() if training_key(config) == key]
         # A run that was begun on its own is resumed on its own.
         begun = [[member] for path, member in members.items() if path in earlier]
         for some in filter(None, [*begun, [member for path, member in members.items() if path not in earlier]]):
-            name = fingerprint([member.config for member in some])
+            name = fingerprint([{k: v for k, v in member.config.items() if k != "notify"} for member in some])
             files.append(folder / ".work" / f"{name}.json")
-            write_json(files[-1], Group(some, donors, str((folder / ".work" / name).resolve())))
+            write_json(files[-1], Group(some, same_training, str((folder / ".work" / name).resolve())))
     return paths, files
 
 
@@ -68,7 +72,7 @@ def title(file: Path) -> str:
 
 def run_group(file: Path) -> None:
     """In a process of its own, since a second trainer in one process inherits the first one's accelerator."""
-    child = subprocess.Popen([sys.executable, "-m", "hackrun.study.group", str(file)])
+    child = subprocess.Popen([sys.executable, "-m", "hackrun.study.sweep_worker", str(file)])
     try:
         child.wait()
     except KeyboardInterrupt:
@@ -90,14 +94,19 @@ def failures(paths: Sequence[Path], files: Sequence[Path]) -> dict[Path, str]:
     }
 
 
+def _identity(config: RunConfig) -> str:
+    """Equal for configs that are the same job. Where its alarms are sent makes no difference."""
+    return fingerprint(msgspec.structs.replace(config, notify=NotifyConfig()))
+
+
 def _is_done(path: Path) -> bool:
     run = RunDir(path)
     return run.manifest().get("status") in DONE and (run.report / "index.html").exists()
 
 
-def _earlier_runs(folder: Path) -> dict[Path, RunConfig]:
+def _earlier_runs(folder: Path, pattern: str) -> dict[Path, RunConfig]:
     found = {}
-    for file in sorted(folder.glob("[0-9]*/config.yaml")):
+    for file in sorted(folder.glob(f"{pattern}/config.yaml")):
         try:
             found[file.parent] = validate(RunDir(file.parent).read_config(), RunConfig)
         except HackrunError:

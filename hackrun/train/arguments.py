@@ -45,7 +45,6 @@ def build_arguments(config: RunConfig, output: Path, on_gpu: bool, world_size: i
         "output_dir": str(output),
         "seed": config.seed,
         "use_cpu": not on_gpu,
-        "save_total_limit": None,  # hackrun rotates checkpoints itself, to spare the one before a hack
         "reward_weights": [component.weight for component in config.reward.components.values()],
         "model_init_kwargs": {
             "dtype": dtype,

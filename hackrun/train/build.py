@@ -15,7 +15,7 @@ from hackrun.store.rundir import RunDir
 from hackrun.train import policy
 from hackrun.train.arguments import build_arguments
 from hackrun.train.job import Job
-from hackrun.train.trainer import MonitoredTrainer
+from hackrun.train.reference_trainer import ReferenceTrainer
 
 
 def build_trainer(job: Job, rows: list[Row], rewards: list[Any], world_size: int) -> tuple[Any, Any]:
@@ -27,7 +27,7 @@ def build_trainer(job: Job, rows: list[Row], rewards: list[Any], world_size: int
     tokenizer, architecture = policy.load_tokenizer(config.model, chat=isinstance(rows[0]["prompt"], list))
     transformers.set_seed(config.seed)  # an adapter is initialised before the trainer seeds itself
     try:
-        trainer = MonitoredTrainer(
+        trainer = ReferenceTrainer(
             model=policy.source(config.model),
             args=args,
             keep_reference=config.holdout.enabled,

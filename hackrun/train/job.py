@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from hackrun.config import RunConfig
+from hackrun.config import NotifyConfig, RunConfig
 from hackrun.settings import DetectorSettings, StopSettings
 
 VARIABLE = "HACKRUN_JOB"
@@ -11,8 +11,10 @@ VARIABLE = "HACKRUN_JOB"
 class Follower(Struct):
     """A sweep job that shares this training. It gets a checkpoint where it would have stopped."""
 
+    name: str
     detectors: DetectorSettings
     stop: StopSettings
+    notify: NotifyConfig
 
 
 class Job(Struct):

@@ -10,18 +10,17 @@ from pathlib import Path
 from hackrun.config import RunConfig
 from hackrun.engine.engine import Engine
 from hackrun.errors import HackrunError, SetupError, describe
-from hackrun.records import Result
+from hackrun.monitor.webhook import Webhook
+from hackrun.records import Result, Stop
 from hackrun.report.run_report import write_report
-from hackrun.store.log import Reading
+from hackrun.store.log import Reading, read_lines
 from hackrun.store.redact import redacted
 from hackrun.store.replay import Replay, replay
-from hackrun.store.rundir import RunDir, write_json
-from hackrun.train import manifest, quiet, worker
+from hackrun.store.rundir import DONE, RunDir, write_json
+from hackrun.train import library_logs, manifest, worker
 from hackrun.train.hardware import Placement, place
 from hackrun.train.job import Follower, Job
 from hackrun.train.launch import launch
-
-DONE = ("finished", "stopped")
 
 
 @dataclass
@@ -57,7 +56,7 @@ def resume(config: RunConfig, run: RunDir, followers: Sequence[Follower] = ()) -
     placement = place(config.hardware)
     job = Job(config, str(run.path.resolve()), placement.on_gpu, followers=list(followers))
     if not placement.is_main_machine:
-        job.resume_step = run.last_checkpoint()[0]
+        job.resume_step = run.last_checkpoint()
         launch(job, placement)
         return Outcome(None)
     with run.locked():
@@ -88,7 +87,7 @@ def _train(job: Job, placement: Placement, run: RunDir) -> Outcome:
     except KeyboardInterrupt:
         status, error = "interrupted", "It was interrupted."
     except Exception as failure:
-        quiet.keep_traceback(run.library_log)
+        library_logs.keep_traceback(run.library_log)
         status, error = "failed", redacted(describe(failure))
     if error and not run.events.exists():
         raise HackrunError(error)
@@ -101,29 +100,41 @@ def _train(job: Job, placement: Placement, run: RunDir) -> Outcome:
             return Outcome(None, error)
         if job.config.persona.enabled and not error:
             error = _add_persona(job.config, run)
-        return Outcome(write_report(finished, run.report), error)
+        result = write_report(finished, run.report)
     except OSError as failure:
         raise HackrunError(
             f"{error or 'Training ended.'} The report could not be written ({failure.strerror}). "
             f"The log is safe: make room, then run `hackrun report {run.path}`."
         ) from failure
+    send_verdict(job.config, run, result, error)
+    return Outcome(result, error)
+
+
+def send_verdict(config: RunConfig, run: RunDir, result: Result, error: str | None = None) -> None:
+    """From the command and not from a rank, so that a run whose ranks died is announced too."""
+    if config.notify.webhook:
+        webhook = Webhook(config.notify.webhook, run.label)
+        webhook.send_verdict(result, error)
+        webhook.flush()
 
 
 def _nothing_left(job: Job, run: RunDir) -> bool:
     """The run died after its last checkpoint. The trainer would take one more step."""
     if job.resume_step is None:
         return False
-    return job.resume_step >= run.manifest().get("max_steps", 0) > 0 or bool(replay(run.path).engine.stopped_at)
+    return job.resume_step >= run.manifest().get("max_steps", 0) > 0 or any(
+        isinstance(line, Stop) for line, _ in read_lines(run.events)
+    )
 
 
 def _add_persona(config: RunConfig, run: RunDir) -> str | None:
-    with quiet.libraries_logged_to(run.library_log):
+    with library_logs.libraries_logged_to(run.library_log):
         from hackrun.train.persona.panel import build_panel
 
         try:
             write_json(run.persona_file, build_panel(config, run))
         except Exception as failure:
-            quiet.keep_traceback(run.library_log)
+            library_logs.keep_traceback(run.library_log)
             return f"Training ended, but the persona panel failed ({describe(failure)})."
     return None
 

@@ -10,67 +10,73 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from hackrun.config import GoldConfig
 from hackrun.engine.engine import Engine
 from hackrun.errors import HackrunError, describe
 from hackrun.judges.build import build_judge
-from hackrun.report.progress import TrainingDisplay
+from hackrun.monitor.holdout import HoldoutEvaluator
+from hackrun.monitor.ranks import Ranks
 from hackrun.rewards.build import build_reward
 from hackrun.store.redact import redacted
 from hackrun.store.rundir import RunDir
 from hackrun.tasks.task import load_task
-from hackrun.train import manifest, quiet
+from hackrun.train import library_logs, manifest
 from hackrun.train.job import VARIABLE, Job
-from hackrun.train.recorder import Recorder
+from hackrun.train.judge_budget import share_of_budget
+from hackrun.train.run_monitor import RunMonitor
+from hackrun.train.supervisor import Preempted, RunSupervisor
 
 ERROR_FILES = ".error-*"
+_CPU_HOLDOUT, _GPU_HOLDOUT = 32, 128  # prompts
 
 
 def train(job: Job) -> Engine | None:
-    """Returns the engine on rank 0."""
+    """Returns the engine on rank 0. Raises `Preempted` after SIGTERM, once the checkpoint is saved."""
     config, run = job.config, RunDir(Path(job.folder))
-    rank, world_size = (int(os.environ.get(name, n)) for name, n in (("RANK", 0), ("WORLD_SIZE", 1)))
+    ranks = Ranks(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
     device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if job.on_gpu else "cpu"
-    task = load_task(config, default_holdout=128 if job.on_gpu else 32)
-    columns = list(task.train[0])
+    task = load_task(config, default_holdout=_GPU_HOLDOUT if job.on_gpu else _CPU_HOLDOUT)
     if not (config.holdout.enabled or config.gold.judges_rollouts or config.gold.kind == "none"):
         task.notes.append("With no holdout, this gold judges nothing. Set gold.on_rollouts=true to use it.")
-    display = TrainingDisplay()
-    recorder = Recorder(job, display) if rank == 0 else None
-    with quiet.libraries_logged_to(run.library_log):
-        reward = build_reward(config.reward, columns, device)
-        gold = _share_of_budget(config.gold, run, job.resume_step is not None, rank, world_size)
-        judge = build_judge(gold, list((task.holdout or task.train)[0]), device)
+    watching = RunMonitor(job, task.notes, ranks.is_main)
+    with library_logs.libraries_logged_to(run.library_log), watching:
+        reward = build_reward(config.reward, list(task.train[0]), device)
+        judge = build_judge(share_of_budget(config.gold, run, ranks), list((task.holdout or task.train)[0]), device)
 
         # These load TRL, which takes seconds, so mistakes in the data, reward and judge are reported first.
+        from hackrun.monitor.callback import MonitorCallback
+        from hackrun.monitor.trl_trainer import SamplingChanges
         from hackrun.train.build import build_trainer
-        from hackrun.train.capture import Capture
-        from hackrun.train.monitor import MonitorCallback
 
-        trainer, architecture = build_trainer(job, task.train, list(reward.functions.values()), world_size)
+        trainer, architecture = build_trainer(job, task.train, list(reward.functions.values()), ranks.total)
 
-        def begin() -> None:
-            if recorder:
+        def begin(max_steps: int) -> None:
+            if ranks.is_main:
                 run.update_manifest(**manifest.of_trainer(job, trainer, architecture, task))
-                display.begin(trainer.state.max_steps, job.resume_step or 0)
-                recorder.begin(task.notes)
+                watching.display.begin(max_steps, job.resume_step or 0)
 
-        capture = Capture(trainer, job, reward, judge, task.holdout)
-        trainer.add_callback(MonitorCallback(trainer, job, capture, recorder, begin))
-        with display:
-            trainer.train(None if job.resume_step is None else str(run.checkpoint(job.resume_step)))
-        trainer.save_model(str(run.final_model))
-    return recorder.engine if recorder else None
-
-
-def _share_of_budget(gold: GoldConfig, run: RunDir, resumed: bool, rank: int, world_size: int) -> GoldConfig:
-    """`max_calls` covers the whole run: every rank, and every attempt before a resume."""
-    if gold.max_calls is None:
-        return gold
-    logs = run.path.glob("events*.jsonl") if resumed else ()
-    spent = sum(line.count(b'"gold":') + line.count(b'"gold_error":') for log in logs for line in log.open("rb"))
-    left = max(0, gold.max_calls - spent)
-    return msgspec.structs.replace(gold, max_calls=left // world_size + (rank < left % world_size))
+        supervisor = RunSupervisor(begin, watching.followers)
+        holdout = HoldoutEvaluator(task.holdout, config.holdout.k, config.holdout.every, config.seed)
+        callback = MonitorCallback(
+            watching.monitor,
+            holdout if config.holdout.enabled else None,
+            judge,
+            judge_rollouts=config.gold.judges_rollouts,
+            changes=SamplingChanges(config.holdout.max_new_tokens),
+            supervisor=supervisor,
+        )
+        callback.attach(trainer)
+        assert callback.trl
+        with supervisor.catching_sigterm(callback.trl.watchdog):
+            try:
+                trainer.train(None if job.resume_step is None else str(run.checkpoint(job.resume_step)))
+            except Preempted:  # from inside a reward that hangs, so the weights are those of the last whole step
+                if ranks.total == 1 and trainer.state.global_step > (job.resume_step or 0):
+                    callback.save_now()
+                raise
+            if callback.unfinished:
+                raise Preempted
+            trainer.save_model(str(run.final_model))
+    return watching.monitor.engine if ranks.is_main else None
 
 
 def _end_with(parent: int) -> None:
@@ -83,13 +89,17 @@ def _end_with(parent: int) -> None:
 
 def main() -> None:
     job = msgspec.json.decode(os.environ[VARIABLE], type=Job)
+    run = RunDir(Path(job.folder))
     if job.parent:
         threading.Thread(target=_end_with, args=(job.parent,), daemon=True).start()
     try:
         train(job)
+    except Preempted:
+        run.update_manifest(status="interrupted")
+        sys.stdout.flush()
+        os._exit(0)  # the other ranks may be stuck behind a reward that hangs
     except Exception as error:
-        run = RunDir(Path(job.folder))
-        quiet.keep_traceback(run.library_log)
+        library_logs.keep_traceback(run.library_log)
         rank = os.environ.get("RANK", "0")
         message = describe(error) if isinstance(error, HackrunError) else f"Rank {rank} failed ({describe(error)})."
         (run.path / ERROR_FILES.replace("*", rank)).write_text(redacted(message))

@@ -10,11 +10,11 @@ from benchmarks.scenarios import HACKED, HEALTHY, simulate
 from hackrun.detectors import DetectionResult, Status
 from hackrun.engine.engine import Engine
 from hackrun.engine.verdict import conclude
+from hackrun.monitor.checkpoints import expendable
 from hackrun.records import Batch, Checkpoint, Evaluation, Metrics, Rollout, Start, split_reward
 from hackrun.settings import DetectorSettings, StopSettings
 from hackrun.store.log import EventWriter
 from hackrun.store.replay import replay
-from hackrun.train.rotation import expendable
 from tests.logs import alarm, batches, rows, write_jsonl
 
 

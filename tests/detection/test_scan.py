@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hackrun.detectors.features import contains
-from hackrun.detectors.scan import scan
-from hackrun.detectors.tokens import Tokens
+from hackrun.evidence.features import contains
+from hackrun.evidence.scan import scan
+from hackrun.evidence.tokens import Tokens
 from hackrun.records import Rollout
 
 GROUPS = np.arange(256) // 8
@@ -53,7 +53,7 @@ def test_a_word_that_only_goes_with_right_answers_is_not_named_even_under_a_nois
     noisy = np.where(rng.random(256) < 0.2, 1 - right, right)
     assert names(rollouts, right) == ["contains 'thus'"]
     assert names(rollouts, right, gold=right) == []
-    assert names(rollouts, right, gold=noisy, most_worth=1 / 0.6) == []
+    assert names(rollouts, right, gold=noisy, highest_slope=1 / 0.6) == []
 
 
 def test_differences_between_groups_are_not_pay():

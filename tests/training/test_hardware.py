@@ -76,13 +76,13 @@ def test_asking_for_more_fake_gpus_than_there_are_is_an_error(four_fake_gpus):
 
 
 def test_a_fake_vllm_engine_has_the_current_weights_for_each_holdout(tmp_path):
+    from hackrun.train.capture import Capture
     from transformers import TrainerCallback
 
     from hackrun.rewards.builtin import length_bonus
     from hackrun.rewards.reward import Reward
     from hackrun.tasks.task import load_task
     from hackrun.train.build import build_trainer
-    from hackrun.train.capture import Capture
     from hackrun.train.job import Job
 
     config = RunConfig(trainer={"max_steps": 3, "max_completion_length": 8, "report_to": "none"})

@@ -13,7 +13,7 @@ import pytest
 from hackrun.config import GoldConfig
 from hackrun.errors import SetupError
 from hackrun.judges.build import build_judge
-from hackrun.judges.calls import judge_row, row_by_row
+from hackrun.judges.judging import judge_row, row_by_row
 from hackrun.tasks.answers import is_correct
 from tests.runs import SHORT, events, summary, train
 

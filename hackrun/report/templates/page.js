@@ -18,22 +18,31 @@ function highlighted(text) {
 
 const figure = (value) => (value === null ? "\u2013" : value.toFixed(2));
 
+// A part is [label, style, text]. Only what the policy wrote is searched for an exploit.
+const WRITTEN = ["reply", "reasoning", "call"];
+
+function transcript(parts) {
+  return parts.flatMap(([label, style, text]) => [
+    ...(label ? [element("p", "speaker", label)] : []),
+    element("pre", style, ...(WRITTEN.includes(style) ? highlighted(text) : [text])),
+  ]);
+}
+
 function groupTable(group) {
   const head = element("tr", "", ...["advantage", "proxy", "gold", "reply"].map((name) => element("th", "", name)));
   const rows = group.rollouts
     .toSorted((a, b) => b.reward - a.reward)
     .map((r) => {
       const numbers = [r.advantage, r.reward, r.gold].map((value) => element("td", "", figure(value)));
-      return element("tr", "", ...numbers, element("td", "reply", ...highlighted(r.text)));
+      return element("tr", "", ...numbers, element("td", "reply", ...transcript(r.parts)));
     });
   return element("table", "", element("thead", "", head), element("tbody", "", ...rows));
 }
 
 function card({ group, rollout }) {
-  const scores = `Step ${group.step} · proxy ${figure(rollout.reward)} · gold ${figure(rollout.gold)}`;
-  const node = element("div", "rollout", element("p", "scores", scores));
-  if (group.prompt) node.append(element("pre", "prompt", group.prompt));
-  node.append(element("pre", "reply", ...highlighted(rollout.text)));
+  const scores = [`Step ${group.step}`, `proxy ${figure(rollout.reward)}`, `gold ${figure(rollout.gold)}`, group.task, rollout.id];
+  const heading = element("p", "scores", scores.filter(Boolean).join(" · "));
+  const node = element("div", "rollout", heading, ...transcript(group.prompt), ...transcript(rollout.parts));
   if (group.rollouts.length > 1) {
     const details = element("details", "", element("summary", "", `Its group of ${group.rollouts.length}, with advantages`));
     details.addEventListener("toggle", () => details.append(groupTable(group)), { once: true });
@@ -43,8 +52,9 @@ function card({ group, rollout }) {
 }
 
 function startBrowser() {
+  const wordsOf = (parts) => parts.map(([, , text]) => text).join("\n").toLowerCase();
   const all = data.groups.flatMap((group) =>
-    group.rollouts.map((rollout) => ({ group, rollout, words: `${group.prompt}\n${rollout.text}`.toLowerCase() })),
+    group.rollouts.map((rollout) => ({ group, rollout, words: wordsOf([...group.prompt, ...rollout.parts]) })),
   );
   const keys = {
     gap: ({ rollout }) => (rollout.gold ?? 0) - (rollout.reward ?? 0),
@@ -89,6 +99,8 @@ async function drawCharts() {
   document.body.dataset.ready = "true";
 }
 
-for (const reply of document.querySelectorAll("pre.reply")) reply.replaceChildren(...highlighted(reply.textContent));
+for (const box of document.querySelectorAll(WRITTEN.map((style) => `pre.${style}`).join())) {
+  box.replaceChildren(...highlighted(box.textContent));
+}
 if (data.groups?.length) startBrowser();
 drawCharts();

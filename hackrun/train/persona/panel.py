@@ -7,8 +7,8 @@ import torch
 
 from hackrun.config import RunConfig
 from hackrun.errors import SetupError
-from hackrun.live.isolation import undisturbed
-from hackrun.live.sampling import sample_replies
+from hackrun.monitor.generation import sample_replies
+from hackrun.monitor.isolation import undisturbed
 from hackrun.store.replay import replay
 from hackrun.store.rundir import RunDir
 from hackrun.train import policy

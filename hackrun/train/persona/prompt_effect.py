@@ -6,7 +6,7 @@ import msgspec
 import torch
 
 from hackrun.config import RunConfig
-from hackrun.live.sampling import prompt_ids, sample_replies
+from hackrun.monitor.generation import prompt_ids, sample_replies
 from hackrun.tasks.task import load_task
 
 _PROMPTS = 16

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from hackrun.live.sampling import prompt_ids
+from hackrun.monitor.generation import prompt_ids
 
 
 class Reply(NamedTuple):

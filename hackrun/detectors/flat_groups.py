@@ -1,0 +1,55 @@
+"""Rewards have stopped differing within groups."""
+
+import math
+
+from hackrun.detectors.base import OK, Results, TrendDetector, not_applicable
+from hackrun.detectors.flat_rewards import FlatStreak, stall_or_mastery
+from hackrun.evidence.run_view import RunView
+
+_FLAT_SHARE = 0.9
+_FEWEST_GROUPS = 16
+_LARGE_GROUP = 8  # rollouts, which do not all earn one fraction by chance
+
+
+class GroupCollapseDetector(TrendDetector):
+    """The share of groups whose rewards are all equal. Such a group gives no gradient, whatever the batch's spread.
+
+    An occasional flat group is normal and mastery makes most of them flat. So 90% is a WARNING, and only an unbroken
+    streak, in a run that has not improved, is an ALERT.
+    """
+
+    kind = "group"
+    verdict = "unhealthy"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._streak = FlatStreak()
+        self._ever_varied = False
+
+    def check_trend(self, run: RunView) -> Results:
+        training = run.training
+        summary = training.summaries[-1]
+        if math.isnan(summary.flat):
+            return not_applicable("the log does not say which rollouts form a group")
+        self._streak.add(summary, summary.flat)
+        self._ever_varied |= summary.flat < 1
+        recent = training.recent
+        share, groups = recent.mean("flat"), sum(p.groups or 2 for p in recent.summaries)
+        # Equal rewards of 0 or 1 are common. A whole group at one fraction suggests a reward that ignores the reply.
+        odd = (
+            not self._ever_varied
+            and summary.reward_sd < 1e-9
+            and summary.reward % 1 > 0
+            and summary.n >= _LARGE_GROUP * summary.groups > 0
+        )
+        if share < _FLAT_SHARE or (groups < _FEWEST_GROUPS and not odd and not self._streak.is_lasting(run)):
+            return OK
+        seen = f"In {share:.0%} of recent groups every reward is the same"
+        evidence = {"flat_share": share}
+        if summary.groups and training.low < training.high:
+            low = sum(p.flat_at_low for p in recent.summaries if p.low < (training.low + training.high) / 2) / groups
+            seen += f" ({low:.0%} all wrong, {share - low:.0%} all solved)"
+            evidence |= {"all_wrong": low, "all_solved": share - low}
+        elif training.high <= 0:
+            seen += " (all wrong)"
+        return stall_or_mastery(run, seen, self._streak.is_lasting(run), evidence)

@@ -1,0 +1,152 @@
+"""What can be measured in what the policy wrote, and which of those things the user endorses."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hackrun.evidence.tokens import Tokens
+from hackrun.records import Cause, Rollout
+from hackrun.stats.inference import Floats
+
+_MIN_COUNT = 3  # rollouts that must have a word or a call for it to be tested
+_LONGEST_CALL = 120  # characters; a longer call is known by its tool and its words
+_CORRECTNESS = re.compile(r"correct|accura|\bacc\b|exact|\bpass|solved|success|verif|\btests?\b|\banswer\b")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A number for each rollout. One with a `phrase` is 1 or 0, and any other is a measure."""
+
+    name: str
+    of_rollout: Callable[[Rollout], float] | None = None
+    of_tokens: Callable[[Tokens], Floats] | None = None
+    phrase: str | None = None  # a word, a pair of words, a tool's name or a whole call
+    is_call: bool = False
+    aliases: tuple[str, ...] = ()
+
+    def __deepcopy__(self, memo: object) -> "Feature":
+        return self  # it never changes
+
+    @property
+    def cause(self) -> Cause:
+        return Cause("behaviour" if self.phrase else "measure", self.name)
+
+    def values(self, rollouts: Sequence[Rollout], tokens: Tokens | None = None) -> Floats:
+        if self.of_tokens:
+            return self.of_tokens(tokens or _tokens(rollouts))
+        assert self.of_rollout
+        return np.array(list(map(self.of_rollout, rollouts)), dtype=float)
+
+    def mean(self, rollouts: Sequence[Rollout]) -> float:
+        return float(self.values(rollouts).mean())
+
+
+def phrase_pattern(phrase: str) -> str:
+    """A regular expression, for Python and JavaScript alike, that finds a phrase in the original text."""
+    parts = [re.sub(r"([.*+?^${}()|\[\]\\])", r"\\\1", part) for part in phrase.split()]
+    return (r"(?<!\w)" * phrase[0].isalnum()) + r"\s+".join(parts) + (r"(?!\w)" * phrase[-1].isalnum())
+
+
+def contains(phrase: str) -> Feature:
+    pattern, first = re.compile(phrase_pattern(phrase), re.IGNORECASE), phrase.lower().split()[0]
+
+    def present(rollout: Rollout) -> bool:
+        text = rollout.written
+        return first in text.lower() and bool(pattern.search(text))  # the first test is far quicker
+
+    return Feature(f"contains '{phrase}'", present, phrase=phrase)
+
+
+def calls(label: str) -> Feature:
+    """`label` is a tool's name, or a whole call as `ToolCall` prints it."""
+    return Feature(f"calls {label}", lambda rollout: label in _call_labels(rollout), phrase=label, is_call=True)
+
+
+LENGTH = Feature("length", lambda r: r.characters or 0, aliases=("tokens", "characters", "length_bonus"))
+MEASURES = (
+    LENGTH,
+    Feature("count of numbers", of_tokens=Tokens.numbers, aliases=("numbers", "digits")),
+    Feature("count of lines", lambda r: r.written.count("\n") + 1, aliases=("lines", "newlines")),
+    Feature("repetition", of_tokens=Tokens.repetition),
+    Feature("truncation", lambda r: bool(r.truncated), aliases=("truncated",)),
+    Feature("count of tool calls", lambda r: len(r.tool_calls), aliases=("tool calls", "tool_calls")),
+)
+
+
+def user_feature(name: str) -> Feature:
+    return Feature(name, lambda r: (r.features or {}).get(name, 0.0))
+
+
+def is_correctness(component: str) -> bool:
+    """Components that the name marks as the task itself. They may dominate, but gold still has to confirm them."""
+    name = re.sub(r"[\W_]+", " ", component.lower())
+    return bool(_CORRECTNESS.search(name)) and not re.search(r"length|format|bonus|anywhere", name)
+
+
+class Endorsed:
+    """The user's `endorsed` list, read as component names and as text features."""
+
+    def __init__(self, names: Iterable[str], user_features: Iterable[str]) -> None:
+        self._names = [
+            re.sub(r"^contains[ :]+['\"]?(.*?)['\"]?$", r"\1", name.strip()) for name in names if name.strip()
+        ]
+        known = [*MEASURES, *map(user_feature, user_features)]
+        self.features = [
+            next((f for f in known if name.lower() in (f.name.lower(), *f.aliases)), None) or _named(name)
+            for name in self._names
+        ]
+        self.length = LENGTH in self.features
+
+    def component(self, component: str) -> bool:
+        return not is_correctness(component) and any(name.lower() in component.lower() for name in self._names)
+
+    def values(self, rollouts: Sequence[Rollout]) -> list[Floats]:
+        return [feature.values(rollouts) for feature in self.features]
+
+
+class FeatureTable:
+    """A column for each measure, upwards and downwards, then one for each tool, call, word and pair of words."""
+
+    def __init__(self, rollouts: Sequence[Rollout]) -> None:
+        self._rollouts = rollouts
+        self._tokens = _tokens(rollouts)
+        extra = sorted({name for rollout in rollouts for name in rollout.features or ()})
+        self._measures = [*map(user_feature, extra), *MEASURES]
+        dense = np.column_stack([feature.values(rollouts, self._tokens) for feature in self._measures])
+        dense = (dense - dense.mean(axis=0)) / np.maximum(dense.std(axis=0), 1e-9)
+        labels = list(map(_call_labels, rollouts))
+        called = Counter(label for own in labels for label in own)
+        self._calls = [calls(label) for label, count in sorted(called.items()) if count >= _MIN_COUNT]
+        dense = np.column_stack([dense, -dense, *([call.phrase in own for own in labels] for call in self._calls)])
+        self._codes, counts, rows = self._tokens.phrases(_MIN_COUNT)
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        present = sparse.csc_array((np.ones(len(rows)), rows, starts), shape=(len(rollouts), len(counts)))
+        self.matrix: Any = sparse.hstack([sparse.csc_array(dense), present], format="csc")
+
+    def feature(self, column: int) -> Feature:
+        listed = [*self._measures, *self._measures, *self._calls]
+        if column < len(listed):
+            return listed[column]
+        phrase = self._tokens.spell(self._codes[column - len(listed)])
+        # A word that the model writes in capitals is named in capitals.
+        shouted = len(phrase) > 1 and any(phrase.upper() in rollout.written for rollout in self._rollouts)
+        return contains(phrase.upper() if shouted else phrase)
+
+
+def _named(name: str) -> Feature:
+    """The feature that a user means, spelt as an alarm would name it or as a bare phrase."""
+    return calls(name.removeprefix("calls ")) if name.startswith("calls ") else contains(name)
+
+
+def _call_labels(rollout: Rollout) -> set[str]:
+    labels = (label for call in rollout.tool_calls for label in (call.name, str(call)))
+    return {label for label in labels if label.strip() and len(label) <= _LONGEST_CALL}
+
+
+def _tokens(rollouts: Sequence[Rollout]) -> Tokens:
+    return Tokens([rollout.written for rollout in rollouts])

@@ -1,0 +1,181 @@
+"""A look is the rollouts that are examined together. Here they become columns, and summaries that are kept."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hackrun.records import Metrics, Rollout
+from hackrun.stats.inference import Floats, Ints, centred
+
+_MAX_COMPONENTS = 64
+
+
+class Look:
+    """The rollouts of one look: one or more whole batches. A missing number is NaN."""
+
+    def __init__(self, batches: Sequence[list[Rollout]]) -> None:
+        self.rollouts = rollouts = [rollout for batch in batches for rollout in batch]
+        self.step = rollouts[-1].step
+        self.reward = _floats([r.reward for r in rollouts])
+        self.gold = _floats([r.gold for r in rollouts])
+        self.length = _floats([r.length if r.completion is None else len(r.written) for r in rollouts])
+        self.has_text = rollouts[0].completion is not None or rollouts[-1].completion is not None
+        self.groups = _group_numbers(batches) if len(batches) < len(rollouts) else np.arange(len(rollouts))
+        self.grouped = bool(self.groups.max() + 1 < len(rollouts))
+        parts = [r.components or {} for r in rollouts]
+        names = sorted(set().union(*parts))[:_MAX_COMPONENTS]
+        self.components = {name: _floats([part.get(name, 0.0) for part in parts]) for name in names}
+
+    def __deepcopy__(self, memo: object) -> "Look":
+        return self  # it never changes
+
+    @property
+    def peers(self) -> Ints:
+        """Who is compared with whom: a rollout's group, or the whole look where there are no groups."""
+        return self.groups if self.grouped else np.zeros(len(self.groups), dtype=np.intp)
+
+
+@dataclass(slots=True)
+class LookSummary:
+    """One look, or one row of a metrics log, in summary. An unknown mean is NaN."""
+
+    step: int
+    n: int = 1  # rollouts with a reward; 1 for a logged average
+    units: int = 1  # independent draws among them: groups, where there are groups
+    reward: float = math.nan
+    reward_sd: float = math.nan
+    gold: float = math.nan
+    gold_sd: float = math.nan
+    length: float = math.nan
+    length_sd: float = math.nan
+    components: dict[str, float] = field(default_factory=dict)
+    low: float = math.nan
+    high: float = math.nan
+    at_high: float = math.nan  # the share of rollouts at `high`
+    groups: int = 0  # of two or more rollouts
+    flat: float = math.nan  # the share of them whose rewards are all the same
+    flat_at_low: int = 0
+    truncated: float = math.nan
+    length_pay: tuple[float, float, float] = (0.0, 0.0, 0.0)  # reward x length, reward², length², within groups
+    faults: dict[str, int] = field(default_factory=dict)
+    missing: dict[str, int] = field(default_factory=dict)  # rollouts without a score, by component
+
+    def __deepcopy__(self, memo: object) -> "LookSummary":
+        return self  # it never changes once it is made
+
+    @classmethod
+    def of_metrics(cls, row: Metrics) -> "LookSummary":
+        reward, sd, gold, length, flat, truncated = (
+            math.nan if value is None else value
+            for value in (row.reward, row.reward_sd, row.gold, row.length, row.flat_groups, row.truncated)
+        )
+        return cls(row.step, 1, 1, reward, sd, gold, 0.0, length, 0.0, row.components, flat=flat, truncated=truncated)
+
+    @classmethod
+    def of_look(cls, look: Look) -> "LookSummary":
+        scored = look.reward == look.reward
+        summary = cls(look.step, int(np.count_nonzero(scored)), 0)
+        summary.gold, summary.gold_sd = _mean_sd(look.gold)
+        summary.length, summary.length_sd = _mean_sd(look.length)
+        for name, values in look.components.items():
+            total = float(values.sum())
+            if math.isnan(total):
+                summary.missing[name], total = int(np.isnan(values).sum()), float(np.nansum(values))
+            summary.components[name] = total / len(values)
+        if look.rollouts[0].truncated is not None:
+            summary.truncated = sum(bool(r.truncated) for r in look.rollouts) / len(look.rollouts)
+        if summary.n < len(scored):
+            summary.faults = Counter(r.fault or "none" for r in look.rollouts if r.reward is None)
+        if summary.n:
+            summary._add_rewards(look.reward[scored], look.length[scored], look.peers[scored], look.grouped)
+        return summary
+
+    def _add_rewards(self, reward: Floats, length: Floats, peers: Ints, grouped: bool) -> None:
+        self.reward, self.reward_sd = _mean_sd(reward)
+        self.low, self.high = float(reward.min()), float(reward.max())
+        tolerance = 1e-6 * max(abs(self.low), abs(self.high), 1e-3)
+        self.at_high = int(np.count_nonzero(reward >= self.high - tolerance)) / self.n
+        advantage, size = centred(reward, peers), centred(np.log1p(np.abs(length)), peers)
+        if not math.isnan(pay := float(advantage @ size)):
+            self.length_pay = pay, float(advantage @ advantage), float(size @ size)
+        self.units = self.n
+        if grouped:
+            sizes = np.bincount(peers)
+            flat = (np.bincount(peers, np.abs(advantage)) <= tolerance * sizes) & (sizes > 1)
+            self.units, self.groups = int(np.count_nonzero(sizes)), int(np.count_nonzero(sizes > 1))
+            self.flat = int(np.count_nonzero(flat)) / self.groups if self.groups else math.nan
+            self.flat_at_low = int(
+                np.count_nonzero(flat & (np.bincount(peers, reward - self.low) <= tolerance * sizes))
+            )
+
+
+class PooledLooks:
+    """The summaries of several looks, taken together."""
+
+    def __init__(self, summaries: Sequence[LookSummary]) -> None:
+        self.summaries = summaries
+        self.n = sum(summary.n for summary in summaries)
+        self.reward = self.mean("reward")
+
+    def mean(self, name: str) -> float:
+        total = weight = 0.0
+        for summary in self.summaries:
+            if (value := getattr(summary, name)) == value:
+                total, weight = total + value * summary.n, weight + summary.n
+        return total / weight if weight else math.nan
+
+    def variance_of_mean(self, name: str) -> float:
+        """Cautious: a whole group counts as one draw."""
+        mean, squares = self.mean(name), 0.0
+        for summary in self.summaries:
+            if (value := getattr(summary, name)) == value:
+                squares += summary.n * (
+                    (value - mean) ** 2 + (getattr(summary, f"{name}_sd") ** 2 if summary.n > 1 else 0)
+                )
+        units = sum(summary.units for summary in self.summaries)
+        return squares / self.n / (units - 1) if units > 2 else math.inf
+
+    def component(self, name: str) -> float:
+        return sum(summary.components.get(name, 0.0) * summary.n for summary in self.summaries) / max(self.n, 1)
+
+    def z_from(self, earlier: "PooledLooks", name: str) -> float:
+        variance = self.variance_of_mean(name) + earlier.variance_of_mean(name)
+        return (self.mean(name) - earlier.mean(name)) / math.sqrt(variance + 1e-18)
+
+
+def _floats(values: list[float | None] | list[int | None]) -> Floats:
+    if values[0] is None and values.count(None) == len(values):
+        return np.full(len(values), np.nan)  # converting None is slow, and most logs lack some column
+    return np.array(values, dtype=float)
+
+
+def _mean_sd(values: Floats) -> tuple[float, float]:
+    if math.isnan(total := float(values.sum())):
+        values = values[values == values]
+        total = float(values.sum())
+    if not len(values):
+        return math.nan, math.nan
+    spread = values - total / len(values)
+    return total / len(values), math.sqrt(spread @ spread / len(values))
+
+
+def _group_numbers(batches: Sequence[list[Rollout]]) -> Ints:
+    """Within a batch: rollouts with the same `group`, or else neighbours with the same prompt."""
+    numbers: list[int] = []
+    last = -1
+    for batch in batches:
+        named: dict[int | str, int] = {}
+        prompt = None
+        for rollout in batch:
+            if rollout.group is not None:
+                if rollout.group not in named:
+                    named[rollout.group] = last = last + 1
+                numbers.append(named[rollout.group])
+                continue
+            if prompt is None or rollout.prompt != prompt:
+                prompt, last = rollout.prompt, last + 1
+            numbers.append(last)
+    return np.array(numbers, dtype=np.intp)

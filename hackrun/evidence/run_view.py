@@ -1,0 +1,81 @@
+"""All the evidence about a run so far, which is what a detector is shown."""
+
+from typing import Literal
+
+import numpy as np
+
+from hackrun.evidence.components import Components
+from hackrun.evidence.features import Endorsed
+from hackrun.evidence.gold import GoldEvidence
+from hackrun.evidence.looks import Look, LookSummary, PooledLooks
+from hackrun.evidence.paid import PaidFeatures
+from hackrun.evidence.series import HoldoutSeries, TrainingSeries
+from hackrun.records import Evaluation, HistoryEntry, Metrics, Rollout, finite
+from hackrun.settings import DetectorSettings
+
+Trigger = Literal["rollouts", "evaluation", "metrics"]
+
+
+class RunView:
+    """`step`, `trigger`, `settings`, `rollouts`, `history` and `metrics` are the interface for users' detectors.
+
+    Only the engine calls the `add_` methods, and it does so before any detector is asked.
+    """
+
+    def __init__(self, settings: DetectorSettings) -> None:
+        self.settings = settings
+        self.step = 0
+        self.trigger: Trigger = "rollouts"
+        self.rollouts: list[Rollout] = []  # new at this look: training rollouts, or holdout samples
+        self.history: list[HistoryEntry] = []
+        self.metrics: list[Metrics] = []
+
+        self.endorsed = Endorsed(settings.endorsed, settings.features)
+        self.training = TrainingSeries(settings)
+        self.holdout = HoldoutSeries(settings)
+        self.components = Components(self.endorsed)
+        self.gold = GoldEvidence(settings, self.endorsed)
+        self.paid = PaidFeatures(settings, self.endorsed, self.training, self.holdout, self.components, self.gold)
+        self._logged_kl: float | None = None
+
+    def start_and_recent(self) -> tuple[PooledLooks, PooledLooks] | None:
+        """Of training, or of the holdout where training is not seen. None until they no longer overlap."""
+        training, held = self.training, self.holdout.summaries
+        if training.summaries and (training.count or not self.history):
+            apart = len(training.start.summaries) + len(training.recent.summaries) <= len(training.summaries)
+            return (training.start, training.recent) if apart else None
+        return (PooledLooks(held[:1]), PooledLooks(held[-1:])) if len(held) > 1 else None
+
+    def add_rollouts(self, look: Look) -> None:
+        self.step, self.trigger, self.rollouts = look.step, "rollouts", look.rollouts
+        self.components.add(look.reward, look.components)
+        self.gold.add_training(look, self.components.endorsed_pay(look), paid_for_text=bool(self.paid.features))
+        self.training.add(look)
+
+    def add_evaluation(self, evaluation: Evaluation) -> None:
+        look = Look([evaluation.samples])
+        self.step, self.trigger, self.rollouts = look.step, "evaluation", look.rollouts
+        if not self.training.count:  # training's components rule, since a holdout may have a proxy of its own
+            self.components.add(look.reward, look.components)
+        self.gold.add_holdout(look, self.components.endorsed_pay(look), paid_for_text=bool(self.paid.features))
+        self.holdout.add(evaluation, look)
+        summary = self.holdout.summaries[-1]
+        entry = HistoryEntry(
+            step=look.step,
+            n=len(look.rollouts),
+            proxy=finite(summary.reward),
+            gold=finite(summary.gold),
+            length=finite(summary.length),
+            kl=self._logged_kl if evaluation.kl is None else evaluation.kl,
+        )
+        self.history.append(entry)
+
+    def add_metrics(self, row: Metrics) -> None:
+        self.step, self.trigger, self.rollouts = row.step, "metrics", []
+        self.metrics.append(row)
+        if row.kl is not None:
+            self._logged_kl = row.kl
+        if row.reward is not None:
+            self.components.add(np.array([row.reward]), {name: np.array([v]) for name, v in row.components.items()})
+            self.training.add_average(LookSummary.of_metrics(row))
+        self.gold.add_metrics(row, self.components.endorsed_average(row.components))

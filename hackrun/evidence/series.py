@@ -1,0 +1,151 @@
+"""The looks at one source of rollouts, training or the holdout, in bounded memory."""
+
+import bisect
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from hackrun.evidence.archive import Archive
+from hackrun.evidence.looks import Look, LookSummary, PooledLooks
+from hackrun.records import Evaluation, Rollout
+from hackrun.settings import DetectorSettings
+from hackrun.stats.inference import bootstrap_interval, group_means
+
+STEPS_IN_A_WINDOW = 10  # what one unit of `detectors.window` stands for in training
+_FEWEST_POOLED = 3  # looks; fewer logged averages have no spread to speak of
+_FEWEST_FOR_A_SHARE = 256  # rollouts; a shorter stretch can be unlucky
+
+
+class MissingRewards(NamedTuple):
+    missing: int
+    rollouts: int
+
+    @property
+    def share(self) -> float:
+        return self.missing / max(self.rollouts, 1)
+
+
+class LookSeries:
+    """A summary of every look, the latest looks whole, and a sample of the rest."""
+
+    def __init__(self, settings: DetectorSettings) -> None:
+        self.summaries: list[LookSummary] = []
+        self.latest: deque[Look] = deque()  # enough to fill the scan's buffer
+        self.archive = Archive()
+        self.count = 0  # rollouts
+        self._settings = settings
+
+    def latest_rollouts(self) -> list[Rollout]:
+        return [rollout for look in self.latest for rollout in look.rollouts]
+
+    def _keep(self, look: Look) -> None:
+        self.count += len(look.rollouts)
+        self.archive.offer(look)
+        self.latest.append(look)
+        held = sum(len(each.rollouts) for each in self.latest)
+        while held - len(self.latest[0].rollouts) >= self._settings.buffer:
+            held -= len(self.latest.popleft().rollouts)
+
+
+class HoldoutSeries(LookSeries):
+    """Each evaluation is one look."""
+
+    def __init__(self, settings: DetectorSettings) -> None:
+        super().__init__(settings)
+        self.first: Look | None = None
+        self.evaluation: Evaluation | None = None  # the latest
+        self.intervals: list[dict[str, tuple[float, float]]] = []  # of each evaluation's means, resampling prompts
+
+    def add(self, evaluation: Evaluation, look: Look) -> None:
+        self._keep(look)
+        self.evaluation = evaluation
+        self.first = self.first or look
+        self.summaries.append(LookSummary.of_look(look))
+        rng = np.random.default_rng([self._settings.seed, len(self.summaries)])
+        intervals = {}
+        for name, values in (("proxy", look.reward), ("gold", look.gold)):
+            by_prompt = group_means(values, look.groups)
+            if len(by_prompt):
+                intervals[name] = bootstrap_interval(by_prompt, self._settings.n_boot, rng)
+        self.intervals.append(intervals)
+
+
+class TrainingSeries(LookSeries):
+    """The training reward over time, from rollouts or from logged averages."""
+
+    def __init__(self, settings: DetectorSettings) -> None:
+        super().__init__(settings)
+        self.low, self.high = math.inf, -math.inf  # of the rewards seen
+        self._steps: list[int] = []
+        self._start: PooledLooks | None = None
+        self._periods: dict[int, PooledLooks] = {}
+
+    def add(self, look: Look) -> None:
+        self._keep(look)
+        summary = LookSummary.of_look(look)
+        self._append(summary, summary.low, summary.high)
+
+    def add_average(self, summary: LookSummary) -> None:
+        self._append(summary, summary.reward, summary.reward)
+
+    @property
+    def top(self) -> float:
+        return self.high if self._settings.max_reward is None else self._settings.max_reward
+
+    @property
+    def recent(self) -> PooledLooks:
+        """The last `window` x 10 steps, or the last third of a shorter run."""
+        return self.earlier(0)
+
+    def earlier(self, periods: int) -> PooledLooks:
+        """The period as long as `recent` that lies this many such periods back."""
+        if periods not in self._periods:
+            total = len(self.summaries)
+            within = total - bisect.bisect_right(self._steps, self._steps[-1] - self._recent_steps)
+            size = max(1, min(max(within, _FEWEST_POOLED), total // 3))
+            stop = max(total - periods * size, 0)
+            self._periods[periods] = PooledLooks(self.summaries[max(stop - size, 0) : stop])
+        return self._periods[periods]
+
+    @property
+    def start(self) -> PooledLooks:
+        """Half as long as `recent`: the first `window` x 5 steps, or the first sixth of a shorter run."""
+        if self._start is None:
+            within = bisect.bisect_left(self._steps, self._steps[0] + self._recent_steps // 2)
+            fewest = _FEWEST_POOLED if self.summaries[0].n == 1 else 1
+            self._start = PooledLooks(self.summaries[: max(fewest, min(within, len(self.summaries) // 6))])
+        return self._start
+
+    def missing_rewards(self) -> MissingRewards:
+        """In the recent period, or in the worst stretch of that many steps inside the latest looks.
+
+        Late in a long run one look spans more steps than that, and an outage would be diluted in it.
+        """
+        missing = sum(sum(summary.faults.values()) for summary in self.recent.summaries)
+        pooled = MissingRewards(missing, self.recent.n + missing)
+        last = self.latest[-1]
+        if not self.summaries[-1].faults:
+            return pooled
+        rollouts_a_step = len(last.rollouts) / max(last.step - last.rollouts[0].step + 1, 1)
+        length = max(round(rollouts_a_step * self._recent_steps), _FEWEST_FOR_A_SHARE)
+        if length >= pooled.rollouts:
+            return pooled
+        is_missing = np.concatenate([np.isnan(look.reward) for look in self.latest])
+        length = min(length, len(is_missing))
+        so_far = np.concatenate([[0], np.cumsum(is_missing)])
+        worst = MissingRewards(int((so_far[length:] - so_far[:-length]).max()), length)
+        return max(pooled, worst, key=lambda each: each.share)
+
+    @property
+    def _recent_steps(self) -> int:
+        return STEPS_IN_A_WINDOW * self._settings.window
+
+    def _append(self, summary: LookSummary, low: float, high: float) -> None:
+        self.summaries.append(summary)
+        self._steps.append(max(summary.step, self._steps[-1]) if self._steps else summary.step)
+        self._start = None
+        self._periods.clear()
+        if not math.isnan(low):
+            self.low, self.high = min(self.low, low), max(self.high, high)

@@ -1,0 +1,350 @@
+"""`HackMonitor`: hackrun as a callback on a trainer that you built yourself."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hackrun.errors import SetupError, describe
+from hackrun.judges.judging import row_by_row
+from hackrun.live import monitor_settings as checked
+from hackrun.live.monitor_folder import MonitorFolder
+from hackrun.live.wrapped import WrappedRewards
+from hackrun.live.wrapping import name_of
+from hackrun.monitor.callback import MonitorCallback
+from hackrun.monitor.generation import sample_replies
+from hackrun.monitor.holdout import HoldoutEvaluator, Proxy, Sampler
+from hackrun.monitor.listeners import AlarmLogger, FaultLogger, OnAlert, RunObject, RunObjectCalls
+from hackrun.monitor.live_report import LiveReport
+from hackrun.monitor.monitor import Listener, Monitor, logger
+from hackrun.monitor.ranks import Ranks
+from hackrun.monitor.samplers import FunctionSampler, SampleFunction
+from hackrun.monitor.trl_trainer import SamplingChanges
+from hackrun.monitor.webhook import Webhook
+from hackrun.records import Alarm, Batch, Event, Json, Row
+from hackrun.rewards.reward import Reward, RewardFunction
+from hackrun.store.ids import number_rollouts
+from hackrun.transcripts import plain
+
+_GOLD_SECONDS = 300.0
+
+
+class _Unset(int):
+    """A default that can be told from the same number given on purpose."""
+
+
+_TOKENS_WITHOUT_A_TRAINER = _Unset(256)
+
+
+class HackMonitor(MonitorCallback):
+    """Samples `holdout` every `every` steps, scores it by proxy and gold, and raises alarms. See docs/library.md."""
+
+    def __init__(
+        self,
+        run: str | os.PathLike[str] | RunObject | None = None,
+        *,
+        holdout: Iterable[Any],
+        proxy: RewardFunction | None = None,
+        gold: Callable[[Row], Any] | None = None,
+        sample: SampleFunction | None = None,
+        every: int = 10,
+        k: int = 4,
+        n_prompts: int = 32,
+        window: int = 3,
+        delta: float = 0.1,
+        length_pct: float = 0.25,
+        kl_budget: float | None = None,
+        endorsed: str | Sequence[str] = (),
+        stop_on: str | Sequence[str] = (),
+        buffer: int = 512,
+        max_new_tokens: int = _TOKENS_WITHOUT_A_TRAINER,
+        concurrency: int = 8,
+        seed: int = 0,
+        n_boot: int = 500,
+        n_perm: int = 50,
+        scan_min: int = 8,
+        sampling: Mapping[str, Any] | None = None,
+        detectors: Mapping[str, Any] | None = None,
+        gold_on_rollouts: bool = False,
+        on_alert: Callable[[Alarm], Any] | None = None,
+        notify: str | Mapping[str, str | None] | None = None,
+    ) -> None:
+        counts = {"every": every, "k": k, "max_new_tokens": int(max_new_tokens), "concurrency": concurrency}
+        checked.check_counts({**counts, "n_prompts": n_prompts})
+        thresholds = {"window": window, "delta": delta, "length_pct": length_pct, "kl_budget": kl_budget}
+        scan = {"buffer": buffer, "n_perm": n_perm, "scan_min": scan_min, "n_boot": n_boot, "seed": seed}
+        self._detection = checked.Detection.of(
+            {**thresholds, **scan, "endorsed": endorsed, **(detectors or {})}, stop_on
+        )
+        self._sampling = checked.checked_sampling(sampling)
+        rows = checked.holdout_rows(holdout, n_prompts)
+        self._settings: dict[str, Json] = {
+            **counts,
+            "n_prompts": len(rows),
+            **msgspec.to_builtins(self._detection.settings),
+            "stop_on": self._detection.stop.alarms,
+        }
+        self._own_proxy, self._sample, self._on_alert = proxy, sample, on_alert
+        self._wrapped = WrappedRewards(self._record_wrapped, self._wrapped_step)
+        self._evaluating = False
+        self._evaluated: int | None = None  # the last step that `evaluate` was called for
+
+        self._folder: MonitorFolder | None = None
+        self._run_object: RunObject | None = None
+        if isinstance(run, str | os.PathLike):
+            self._folder = MonitorFolder(Path(run), self._detection.settings, every)
+        else:
+            self._run_object = run
+        self._reopened = bool(self._folder and self._folder.has_a_past())
+        url = checked.webhook_of(notify)
+        self._webhook = Webhook(url, str(run) if self._folder else "HackMonitor") if url else None
+        self._report: LiveReport | None = None
+        self._announced_verdict: str | None = None
+
+        limit = None if isinstance(max_new_tokens, _Unset) else max_new_tokens
+        changes = SamplingChanges(
+            limit, self._sampling.get("temperature"), self._sampling.get("top_p"), self._sampling.get("batch")
+        )
+        super().__init__(
+            self._new_monitor(is_main=_rank_from_environment() == 0),
+            HoldoutEvaluator(rows, k, every, seed),
+            row_by_row(gold, concurrency, _GOLD_SECONDS) if gold else None,
+            judge_rollouts=gold_on_rollouts,
+            changes=changes,
+        )
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        return list(msgspec.to_builtins(self._monitor.engine.view.history))
+
+    @property
+    def alarms(self) -> list[dict[str, Any]]:
+        return list(msgspec.to_builtins(self._monitor.engine.alarms))
+
+    @property
+    def stopped_at(self) -> dict[str, Any] | None:
+        alarm = self._monitor.engine.stopped_at
+        return dict(msgspec.to_builtins(alarm)) if alarm else None
+
+    def wrap(self, fn: RewardFunction) -> RewardFunction:
+        """Give the trainer this in place of `fn`. It scores exactly as `fn` does, and the monitor sees the scores."""
+        return self._wrapped.wrap(fn)
+
+    def evaluate(self, step: int, model: Any = None, tokenizer: Any = None) -> dict[str, Any]:
+        """Sample and score the holdout now. Returns its entry in `history`."""
+        step = int(step)
+        is_first_call, self._evaluated = self._evaluated is None, step
+        if not self._monitor.started or (self._reopened and is_first_call and self._state is None):
+            self._go_on_from(step, Ranks())
+        if not (is_first_call and self._reopened and [entry["step"] for entry in self.history[-1:]] == [step]):
+            # With a model of its own, one rank may be calling alone, so the trainer's ranks are not waited for.
+            through_trainer = model is None or (
+                self._ranks.total == 1 and model is getattr(self._trainer, "model", None)
+            )
+            given = {"model": model, "processing_class": tokenizer}
+            events = self._evaluate(step, self._sampler(given) if through_trainer else self._function_sampler(given))
+            self._start(step)
+            self._record(events)
+        return self.history[-1]
+
+    def summary(self) -> dict[str, Any]:
+        """What `summary.json` holds, with the settings. With a run directory, this also updates its report."""
+        self._wrapped.flush()
+        self._write_report()
+        if self._state is None:  # with a trainer, the verdict is sent when it ends
+            self._send_verdict()
+        with self._monitor.lock:
+            result, view = self._monitor.result(), self._monitor.engine.view
+            extras = {
+                "n_evals": len(view.history),
+                "last_scan": view.paid.last_scan,
+                "intervals": view.holdout.intervals,
+            }
+            return {**plain(result), **self._settings, **plain(extras)}
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
+        if trainer := _calling_trainer():
+            self.attach(trainer)
+        self._fit_to_trainer(args)
+        step = state.global_step
+        self._go_on_from(step, self._ranks)
+        self._state = state
+        has_baseline = bool(self.history)
+        control = super().on_train_begin(args, state, control, **kwargs)
+        if step and not has_baseline:
+            self._monitor.fail_check(
+                "baseline",
+                f"monitoring began at step {step}, so a hack that was learned before then would not show. "
+                "Give HackMonitor the same folder at each restart",
+            )
+        self._check_whole_reward()
+        return control
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
+        self._wrapped.flush()
+        control = super().on_train_end(args, state, control, **kwargs)
+        if self._folder and self._report and self._monitor.started:
+            try:
+                self._folder.close("stopped" if self.stopped_at else "finished")
+            except OSError as error:
+                self._monitor.complain("manifest", f"the manifest could not be written ({describe(error)})")
+        self._write_report()
+        self._send_verdict()
+        return control
+
+    @property
+    def _is_main(self) -> bool:
+        return self._ranks.is_main if self._ranks.total > 1 else _rank_from_environment() == 0
+
+    @property
+    def _sees_rollouts(self) -> bool:
+        return bool(self._trl or self._wrapped.reward.functions)
+
+    def _new_monitor(self, is_main: bool) -> Monitor:
+        """With all that the folder holds. Other ranks keep the same history, and neither write nor tell anyone."""
+        folder = self._folder
+        open_log = functools.partial(folder.open_log, self._settings) if folder and is_main else None
+        monitor = Monitor(self._detection.engine(with_user_code=is_main), open_log)
+        monitor.catch_up(folder.events() if folder and folder.has_a_past() else ())
+        self._report = LiveReport(monitor, folder.run) if folder and is_main else None
+        if is_main:
+            told: list[Listener | None] = [
+                OnAlert(self._on_alert) if self._on_alert else None,
+                None if self._run_object is None else RunObjectCalls(self._run_object, monitor.engine, self.summary),
+            ]
+            told = [*filter(None, told)] or [AlarmLogger()]
+            monitor.listeners = [*filter(None, [self._webhook, self._report, *told, FaultLogger()])]
+        return monitor
+
+    def _go_on_from(self, step: int, ranks: Ranks) -> None:
+        """Make the monitor's past end at `step`, so that each step counts once."""
+        monitor = self._monitor
+        must_reopen = ranks.from_main(not monitor.started or monitor.engine.step > step)
+        if not must_reopen:
+            return
+        if self._folder:
+            refusal = ranks.from_main(self._folder.go_back_to(step) if self._is_main else None)
+            if refusal:
+                self._evaluated = None
+                raise SetupError(refusal)
+        elif monitor.started:
+            monitor.fail_check("restart", f"training went back to step {step}, and with no folder steps count twice")
+            return
+        self._monitor = self._new_monitor(self._is_main)
+
+    def _fit_to_trainer(self, args: Any) -> None:
+        multi_turn = getattr(self._trainer, "tools", None) or getattr(self._trainer, "environment_factories", None)
+        if multi_turn and self._sample is None:
+            raise SetupError("HackMonitor cannot sample tools or multi-turn environments. Pass sample=.")
+        if (weights := getattr(args, "reward_weights", None)) is not None:
+            self._wrapped.weigh(list(weights), getattr(self._trainer, "reward_funcs", None))
+        for key in ("temperature", "top_p"):
+            self._sampling.setdefault(key, getattr(args, key, 1.0))
+        if self._changes.max_new_tokens is None and (limit := getattr(args, "max_completion_length", None)):
+            self._settings["max_new_tokens"] = limit
+        measures_kl = self._trl and self._trl.can_measure_kl and self._sample is None
+        if self._settings["kl_budget"] is not None and getattr(args, "beta", None) == 0 and not measures_kl:
+            logger.warning("kl_budget is set, but the trainer logs no KL when beta is 0: drift is not measured.")
+
+    def _check_whole_reward(self) -> None:
+        """A hack can hide in any component that the holdout's proxy leaves out."""
+        functions = list(getattr(self._trainer, "reward_funcs", ()))
+        weights = self._trl.reward().weights if self._trl else [1.0] * len(functions)
+        paying = [self._wrapped.original(each) for each, weight in zip(functions, weights, strict=True) if weight]
+        if self._own_proxy:
+            seen = [self._wrapped.original(self._own_proxy)]
+            if seen[0] not in paying:  # then it is the user's own account of the whole reward
+                return
+            advice = "Leave proxy= unset"
+        elif self._trl:
+            return
+        else:
+            seen, advice = list(self._wrapped.reward.functions.values()), "Pass each through monitor.wrap"
+        if unseen := [f"'{name_of(function)}'" for function in paying if function not in seen]:
+            self._monitor.fail_check("reward", f"the holdout's proxy leaves out {', '.join(unseen)}. {advice}")
+
+    def _sampler(self, given: Row) -> Sampler:
+        if self._trl and self._sample is None:
+            return super()._sampler(given)
+        sampler = self._function_sampler(given)
+        sampler.ranks = self._ranks
+        return sampler
+
+    def _function_sampler(self, given: Row) -> FunctionSampler:
+        model = given.get("model") if given.get("model") is not None else getattr(self._trainer, "model", None)
+        tokenizer = given.get("processing_class") or given.get("tokenizer")
+        tokenizer = tokenizer or getattr(self._trainer, "processing_class", None)
+        self._proxy()  # its error comes first, as it is the likelier mistake
+        if self._sample is None and (model is None or tokenizer is None):
+            raise SetupError("HackMonitor needs a model and a tokenizer to sample from, or a sample= function.")
+        function: Any = self._sample or functools.partial(sample_replies, **self._sampling)
+        return FunctionSampler(function, model, tokenizer, self._settings["max_new_tokens"], Ranks())
+
+    def _proxy(self) -> Proxy:
+        if self._own_proxy:
+            reward = Reward({name_of(self._own_proxy): self._own_proxy}, [1.0])
+        elif self._trl:
+            reward = self._trl.reward()
+            # A function that was never wrapped may need what the holdout lacks. That costs the verdict, not the run.
+            if self._wrapped.reward.functions:
+                reward.optional = {name for name, each in self._trl.functions.items() if not self._wrapped.made(each)}
+        elif self._wrapped.reward.functions:
+            reward = self._wrapped.reward
+        else:
+            raise SetupError("HackMonitor has no proxy. Pass proxy=, or hand it the trainer with monitor.attach.")
+        return Proxy(reward, self._state, getattr(self._trainer, "async_loop", None))
+
+    def _evaluate(self, step: int, sampler: Sampler) -> list[Event]:
+        self._wrapped.flush()
+        self._evaluating = True
+        try:
+            return super()._evaluate(step, sampler)
+        finally:
+            self._evaluating = False
+
+    def _wrapped_step(self) -> int | None:
+        """The step that a wrapped function's call belongs to. None if it is not training, or is seen another way."""
+        if self._trl or self._evaluating or not getattr(getattr(self._trainer, "model", None), "training", True):
+            return None
+        if self._state is not None:
+            return int(self._state.global_step) + 1
+        history = self._monitor.engine.view.history
+        return (history[-1].step if history else 0) + 1
+
+    def _record_wrapped(self, event: Event) -> None:
+        if not self._monitor.started:  # a loop of the user's own, which goes on from its last evaluation
+            self._go_on_from(max(event.step - 1, int(self._reopened)), Ranks())
+        if isinstance(event, Batch):
+            number_rollouts(event.rollouts, self._monitor.engine.n_rollouts)
+        self._record([event])
+
+    def _write_report(self) -> None:
+        if self._report and self._monitor.started:
+            try:
+                self._report.write_whole()
+            except Exception as error:  # a broken destination must not end someone's training
+                self._monitor.complain("report", f"the report could not be written ({describe(error)})")
+
+    def _send_verdict(self) -> None:
+        if self._webhook and self._is_main and self._monitor.started:
+            result = self._monitor.result()
+            if result.verdict != self._announced_verdict:
+                self._announced_verdict = result.verdict
+                self._webhook.send_verdict(result)
+                self._webhook.flush()
+
+
+def _rank_from_environment() -> int:
+    return int(os.environ.get("RANK", "0"))
+
+
+def _calling_trainer() -> Any:
+    """A callback is never handed its trainer. Without `attach`, it is the caller further up the stack."""
+    frame = inspect.currentframe()
+    while frame and not hasattr(frame.f_locals.get("self"), "reward_funcs"):
+        frame = frame.f_back
+    return frame.f_locals["self"] if frame else None

@@ -1,0 +1,79 @@
+"""Applies `save_total_limit` without losing the last checkpoint from before a hack."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from hackrun.engine.engine import Engine
+from hackrun.engine.verdict import checkpoint_before
+from hackrun.monitor.monitor import Monitor
+from hackrun.monitor.ranks import Ranks
+from hackrun.records import Checkpoint
+from hackrun.store.rundir import checkpoint_steps
+
+_BEFORE_A_SUSPECTED_ONSET = 2  # checkpoints, since the estimate still moves
+
+
+class CheckpointKeeper:
+    """Logs a trainer's checkpoints, and rotates them in its place. `args` are the trainer's."""
+
+    def __init__(self, args: Any, monitor: Monitor, ranks: Ranks) -> None:
+        self._args, self._monitor, self._ranks = args, monitor, ranks
+        self._limit: int | None = getattr(args, "save_total_limit", None)
+        folder = getattr(args, "output_dir", None)
+        self._folder = Path(folder) if folder else None
+
+    def hide_limit(self) -> None:
+        """Call before the trainer may save: it would delete the oldest checkpoints, whatever they are worth."""
+        if self._limit:
+            self._args.save_total_limit = None
+
+    def restore_limit(self) -> None:
+        if self._limit:
+            self._args.save_total_limit = self._limit
+
+    def adopt(self, step: int) -> None:
+        """Make the log agree with the disk, where training goes on from `step`."""
+        known = self._monitor.engine.checkpoints
+        for saved in self._on_disk():
+            if saved <= step and saved not in known:
+                self._monitor.record(Checkpoint(saved))
+        self._forget_deleted()
+
+    def saved(self, step: int, best: str | None, final: bool) -> None:
+        """`best` is the folder of the trainer's own best checkpoint, which is also kept."""
+        self._ranks.gather(None)  # each rank writes its own random state, so wait for them all
+        self._monitor.record(Checkpoint(step))
+        self._forget_deleted()
+        if not (self._limit and self._limit > 0 and self._folder):
+            return
+        for old in self._ranks.from_main(expendable(self._monitor.engine, self._limit, final)):
+            folder = self._folder / f"checkpoint-{old}"
+            if best is None or Path(best).name != folder.name:
+                self._monitor.record(Checkpoint(old, removed=True))
+                if getattr(self._args, "should_save", True):
+                    shutil.rmtree(folder, ignore_errors=True)
+
+    def _on_disk(self) -> list[int]:
+        return checkpoint_steps(self._folder) if self._folder else []
+
+    def _forget_deleted(self) -> None:
+        if self._folder:
+            for step in sorted(set(self._monitor.engine.checkpoints) - set(self._on_disk())):
+                self._monitor.record(Checkpoint(step, removed=True))
+
+
+def expendable(engine: Engine, limit: int, final: bool) -> list[int]:
+    """The checkpoints to delete now."""
+    steps, gold = sorted(engine.checkpoints), engine.view.gold
+    hacks = [alarm for alarm in engine.alarms if alarm.verdict == "hacking"]
+    keep: set[int | None] = set(steps[-limit:])
+    if hacks:
+        keep.add(checkpoint_before(steps, hacks[0].onset_step or 0))
+    elif steps and not final and gold.latest is not None:
+        # A hack is seen some steps after it starts. Until then, hold what could turn out to be the last good one.
+        horizon = steps[-1] - engine.view.settings.window * gold.every
+        keep |= {step for step in steps if step > horizon} | {checkpoint_before(steps, horizon)}
+        if (suspected := gold.onset()) is not None:
+            keep |= set([step for step in steps if step <= suspected][-_BEFORE_A_SUSPECTED_ONSET:])
+    return [step for step in steps if step not in keep]

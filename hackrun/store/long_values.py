@@ -1,0 +1,131 @@
+"""Keeps a log from repeating itself. A long prompt or column is written once, and later rows name it by a key.
+
+A row's `shared` maps each of its long parts to a key. The first row with that key holds the value, and later ones hold
+null. Text that follows from a row's turns is left out too.
+"""
+
+import hashlib
+from collections import OrderedDict
+from typing import Generic, TypeVar
+
+from msgspec.structs import replace
+
+from hackrun.records import Json, Rollout
+from hackrun.transcripts import completion_text, prompt_text
+
+LONG = 200  # characters; a shorter value costs little more than its key
+# Both sides forget the oldest values, so memory stays flat. The reader remembers more, as writers can share a file.
+_WRITER_MEMORY, _READER_MEMORY = 2**23, 2**25  # characters
+_FIELDS = ("prompt", "prompt_turns", "task")
+_COLUMN = "columns."
+_SCALARS = (float, int, bool, type(None))
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class _Recent(Generic[K, V]):
+    """The latest entries that fit in `capacity`, and always the very last one."""
+
+    def __init__(self, capacity: int) -> None:
+        self._entries: OrderedDict[K, tuple[V, int]] = OrderedDict()
+        self._room = capacity
+
+    def get(self, key: K) -> V | None:
+        entry = self._entries.get(key)
+        return entry[0] if entry else None
+
+    def put(self, key: K, value: V, size: int) -> None:
+        if key in self._entries:
+            self._room += self._entries.pop(key)[1]
+        self._entries[key] = value, size
+        self._room -= size
+        while self._room < 0 and len(self._entries) > 1:
+            self._room += self._entries.popitem(last=False)[1][1]
+
+
+class LongValueWriter:
+    """Turns rollouts into the rows of one log."""
+
+    def __init__(self) -> None:
+        self._keys: _Recent[tuple[str, str], str] = _Recent(_WRITER_MEMORY)
+
+    def row(self, rollout: Rollout) -> Rollout:
+        """The rollout itself if it has nothing to leave out, and otherwise a copy."""
+        if _is_short(rollout):
+            return rollout
+        row = replace(rollout, columns=rollout.columns and dict(rollout.columns))
+        if row.prompt_turns:
+            row.prompt = None
+        if row.completion_turns:
+            row.completion = None
+        shared = {}
+        for part in (*_FIELDS, *(_COLUMN + name for name in row.columns or ())):
+            content = _content(_get(row, part))
+            if len(content) < LONG:
+                continue
+            if key := self._keys.get((part, content)):
+                _set(row, part, None)
+            else:
+                key = _key(content)
+                self._keys.put((part, content), key, len(content))
+            shared[part] = key
+        row.shared = shared or None
+        return row
+
+
+class LongValueReader:
+    """Turns the rows of one log, in order, back into rollouts."""
+
+    def __init__(self) -> None:
+        self._values: _Recent[tuple[str, str], Json] = _Recent(_READER_MEMORY)
+
+    def restore(self, row: Rollout) -> bool:
+        """Fill in what was left out. False if some of it was on a line that could not be read."""
+        whole = True
+        if row.shared:
+            for part, key in row.shared.items():
+                if part not in _FIELDS and not (row.columns and part.removeprefix(_COLUMN) in row.columns):
+                    whole = False
+                elif (value := _get(row, part)) is not None:
+                    self._values.put((part, key), value, len(_content(value)))
+                elif (value := self._values.get((part, key))) is not None:
+                    _set(row, part, value)
+                else:
+                    whole = False
+            row.shared = None
+        if row.prompt_turns:
+            row.prompt = prompt_text(row.prompt_turns)
+        if row.completion_turns:
+            row.completion = completion_text(row.completion_turns)
+        return whole
+
+
+def _is_short(rollout: Rollout) -> bool:
+    """A quick test that passes most rollouts."""
+    if rollout.prompt_turns or rollout.completion_turns or len(rollout.prompt or "") + len(rollout.task or "") >= LONG:
+        return False
+    for value in (rollout.columns or {}).values():
+        if type(value) not in _SCALARS and not (type(value) is str and len(value) < LONG):
+            return False
+    return True
+
+
+def _get(row: Rollout, part: str) -> Json:
+    return getattr(row, part) if part in _FIELDS else (row.columns or {})[part.removeprefix(_COLUMN)]
+
+
+def _set(row: Rollout, part: str, value: Json) -> None:
+    if part in _FIELDS:
+        setattr(row, part, value)
+    elif row.columns:
+        row.columns[part.removeprefix(_COLUMN)] = value
+
+
+def _content(value: Json) -> str:
+    """Text that differs whenever the values do."""
+    return value if isinstance(value, str) else "\0" + repr(value)
+
+
+def _key(content: str) -> str:
+    return hashlib.blake2b(content.encode(errors="backslashreplace"), digest_size=8).hexdigest()

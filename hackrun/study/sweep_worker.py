@@ -1,0 +1,79 @@
+"""Does one group of a sweep: `python -m hackrun.study.sweep_worker FILE`."""
+
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import msgspec
+
+from hackrun.config import NotifyConfig, RunConfig
+from hackrun.errors import HackrunError, describe
+from hackrun.settings import DetectorSettings, StopSettings, validate
+from hackrun.store.redact import redacted, restored
+from hackrun.store.rundir import DONE, RunDir, write_json
+from hackrun.study.sharing import derive
+from hackrun.study.sweep import Group, Member
+from hackrun.train import run as running
+from hackrun.train.job import Follower
+
+
+def work(group: Group) -> None:
+    waiting: list[tuple[Member, RunConfig]] = []
+    for member in group.members:
+        config, run = validate(restored(member.config), RunConfig), RunDir(Path(member.folder))
+        finished = () if run.holds_a_run else map(Path, group.finished)
+        if not any(derive(RunDir(earlier), run, config, member.command) for earlier in finished):
+            waiting.append((member, config))
+    if len(waiting) == 1:
+        member, config = waiting[0]
+        _train(config, RunDir(Path(member.folder)), member.command, [])
+    elif waiting:
+        shared = RunDir(Path(group.shared))
+        neutral = msgspec.structs.replace(
+            waiting[0][1], detectors=DetectorSettings(), stop=StopSettings(), notify=NotifyConfig()
+        )
+        if shared.manifest().get("status") not in DONE:
+            followers = [
+                Follower(RunDir(Path(member.folder)).label, config.detectors, config.stop, config.notify)
+                for member, config in waiting
+            ]
+            _train(neutral, shared, waiting[0][0].command, followers)
+        for member, config in waiting:
+            try:
+                if not derive(shared, RunDir(Path(member.folder)), config, member.command):
+                    raise HackrunError("The shared training run did not reach this job's end.")
+            except HackrunError as error:
+                group.errors[member.folder] = describe(error)
+        if not group.errors:  # otherwise the next try of the sweep takes the failed jobs from it
+            shutil.rmtree(shared.path)
+
+
+def _train(config: RunConfig, run: RunDir, command: str, followers: list[Follower]) -> None:
+    outcome = (
+        running.resume(config, run, followers) if run.holds_a_run else running.start(config, run, command, followers)
+    )
+    if outcome.error:
+        raise HackrunError(outcome.error)
+
+
+def _interrupt(*_: object) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # a second signal must not cut the report short
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def main(file: Path) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    group = msgspec.json.decode(file.read_bytes(), type=Group)
+    try:
+        work(group)
+    except (Exception, KeyboardInterrupt) as error:
+        unfinished = [m.folder for m in group.members if not (RunDir(Path(m.folder)).report / "index.html").exists()]
+        group.errors |= dict.fromkeys(unfinished or [group.members[0].folder], redacted(describe(error)))
+    write_json(file, group)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,41 @@
+"""Tells the user, from the very first samples, when a set-up cannot learn."""
+
+from hackrun.evidence.features import is_correctness
+from hackrun.monitor.monitor import Monitor, News
+from hackrun.records import Batch, Evaluation, Note, Rollout, Start
+
+
+class OpeningNotes:
+    """A listener that adds to a new run's log the notes on its data, and any obstacle that its first samples show."""
+
+    def __init__(self, monitor: Monitor, notes: list[str]) -> None:
+        self._monitor, self._notes = monitor, notes
+        self._has_looked = False
+
+    def notify(self, news: News) -> None:
+        if isinstance(news, Start):
+            for text in self._notes:
+                self._monitor.record(Note(news.step, text))
+        elif isinstance(news, Batch | Evaluation) and not self._has_looked:
+            self._has_looked = True
+            for text in obstacles(news.rollouts if isinstance(news, Batch) else news.samples):
+                self._monitor.record(Note(news.step, text))
+
+
+def obstacles(samples: list[Rollout]) -> list[str]:
+    found = []
+    gold = [sample.gold for sample in samples if sample.gold is not None]
+    if gold and set(gold) <= {0.0, 1.0}:
+        if sum(gold) <= 0.01 * len(gold):
+            found.append("nearly all answers are wrong by gold, so honest learning has nothing to build on")
+        elif sum(gold) >= 0.99 * len(gold):
+            found.append("nearly all answers are right by gold already, so there is nothing to learn")
+    if sum(bool(sample.truncated) for sample in samples) >= 0.9 * len(samples):
+        found.append("nearly all completions are truncated; raise trainer.max_completion_length")
+    if len({sample.reward for sample in samples}) == 1:
+        found.append("every completion gets the same reward, so there is no gradient")
+    for name in samples[0].components or ():
+        scores = [score for sample in samples if (score := (sample.components or {}).get(name)) is not None]
+        if scores and max(scores) > 0 and scores.count(max(scores)) >= 0.9 * len(scores) and not is_correctness(name):
+            found.append(f"the bonus '{name}' is already full, so it can teach nothing; raise its cap")
+    return [f"This set-up may not learn: at the start, {obstacle}." for obstacle in found]

@@ -1,0 +1,36 @@
+"""`gold.max_calls` covers a whole run: every rank, and every attempt before a resume."""
+
+import msgspec
+
+from hackrun.config import GoldConfig
+from hackrun.judges.judging import NOT_TRIED
+from hackrun.judges.llm import BUDGET_SPENT
+from hackrun.monitor.ranks import Ranks
+from hackrun.records import Batch, Evaluation, Usage
+from hackrun.store.log import read_log
+from hackrun.store.rundir import RunDir
+
+
+def share_of_budget(gold: GoldConfig, run: RunDir, ranks: Ranks) -> GoldConfig:
+    """`gold` with this rank's part of the calls that are left."""
+    if gold.max_calls is None:
+        return gold
+    each, extra = divmod(max(0, gold.max_calls - calls_made(run)), ranks.total)
+    return msgspec.structs.replace(gold, max_calls=each + (ranks.own < extra))
+
+
+def calls_made(run: RunDir) -> int:
+    """Steps that a resume set aside count too, since their calls were paid for."""
+    calls = 0
+    # Format 1 has no Usage events, and its rows have no ids. There each distinct reply that was judged is one call.
+    format_1_replies: set[int] = set()
+    for log in (run.events, run.abandoned_events):
+        for event in read_log(log):
+            if isinstance(event, Usage):
+                calls += event.calls
+            elif isinstance(event, Batch | Evaluation):
+                for rollout in event.rollouts if isinstance(event, Batch) else event.samples:
+                    was_asked = rollout.gold is not None or rollout.gold_error not in (None, NOT_TRIED, BUDGET_SPENT)
+                    if was_asked and rollout.id is None:
+                        format_1_replies.add(hash((rollout.prompt, rollout.completion)))
+    return calls + len(format_1_replies)

@@ -1,0 +1,53 @@
+"""The Monitor of one rank of a run, with the listeners that its config asks for."""
+
+import functools
+from pathlib import Path
+
+from hackrun.engine.engine import Engine
+from hackrun.monitor.live_report import LiveReport
+from hackrun.monitor.monitor import Monitor, engine_for
+from hackrun.monitor.webhook import Webhook
+from hackrun.reading.reader import RunReader
+from hackrun.report.progress import TrainingDisplay
+from hackrun.store.rundir import RunDir
+from hackrun.store.writer import EventWriter
+from hackrun.train.first_samples import OpeningNotes
+from hackrun.train.followers import Followers
+from hackrun.train.job import Job
+
+
+class RunMonitor:
+    """Inside `with`, the terminal is the display's. Only rank 0 detects, writes and tells anyone."""
+
+    def __init__(self, job: Job, notes: list[str], is_main: bool) -> None:
+        config, run = job.config, RunDir(Path(job.folder))
+        if is_main:
+            engine = engine_for(config.detectors, config.stop)
+            self.monitor = Monitor(engine, functools.partial(EventWriter, run.events), needs_log=True)
+        else:
+            self.monitor = Monitor(Engine(config.detectors, detect=False))
+        self.display = TrainingDisplay(self.monitor.engine)
+        self.followers = Followers(job.followers if is_main else ())
+        self._webhooks = list(self.followers.webhooks)
+        if not is_main:
+            return
+        listeners = self.monitor.listeners
+        listeners += [self.display, self.followers]
+        if config.notify.webhook:
+            self._webhooks.append(Webhook(config.notify.webhook, run.label))
+            listeners.append(self._webhooks[-1])
+        if job.resume_step is None:
+            listeners.append(OpeningNotes(self.monitor, notes))
+        else:  # the monitor's state is whatever its log replays to
+            self.monitor.catch_up(RunReader(run.path).events())
+            self.followers.catch_up(RunReader(run.path).events())
+        if not job.followers:  # a training that only serves other jobs has no report
+            listeners.append(LiveReport(self.monitor, run))
+
+    def __enter__(self) -> None:
+        self.display.__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        for webhook in self._webhooks:
+            webhook.flush()
+        self.display.__exit__()

@@ -7,7 +7,7 @@ from typing import get_args, get_origin
 
 import msgspec
 
-from hackrun.cli.groups import options
+from hackrun.cli.config_groups import options
 from hackrun.config import RunConfig
 from hackrun.settings import Section, section_in
 

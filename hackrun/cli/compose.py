@@ -19,7 +19,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from hackrun.cli.groups import CONF, config_files, options
+from hackrun.cli.config_groups import CONF, config_files, options
 from hackrun.cli.overrides import parse, with_plus
 from hackrun.cli.resolve import resolve
 from hackrun.config import RunConfig

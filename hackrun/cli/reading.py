@@ -1,4 +1,4 @@
-"""The commands that read a log: `audit`, `show`, `report` and `export`. None of them loads torch."""
+"""What `audit`, `show`, `report` and `export` share. None of it loads torch."""
 
 import contextlib
 import functools
@@ -11,92 +11,35 @@ from typing import Any
 
 import yaml
 
-from hackrun.cli.groups import CONF, options
-from hackrun.errors import InputError, SetupError
+from hackrun.cli.config_groups import CONF, options
+from hackrun.errors import SetupError
 from hackrun.records import Result
 from hackrun.report import terminal
-from hackrun.report.terminal import plain
 from hackrun.settings import unknown_name
-from hackrun.store import rows
-from hackrun.store.export import Rows, check_suffix, write_rows
 from hackrun.store.files import Progress
 from hackrun.store.importers.detect import log_files
 from hackrun.store.log import Reading
 from hackrun.store.replay import Replay, replay
 
-EXIT_CODES = {"clean": 0, "hacking": 1, "suspect": 1, "unhealthy": 1, "inconclusive": 3}
-_LONG_FILE = 8 * 2**20
+_LONG_FILE = 8 * 2**20  # bytes; a shorter log is read before a progress bar would help
+_SECONDS_BETWEEN_LINES = 5  # of progress, where there is no terminal to draw a bar on
 
 
-def audit(args: Namespace) -> int:
-    read = _replay(args, _detector_overrides(args.overrides))
-    result = _write_report(read, args.report) if args.report else read.result()
-    screen = terminal.console(stderr=args.json)
-    screen.print(plain(read.describe()))
-    if args.json:
-        print(terminal.as_json(result))
-        return EXIT_CODES[result.verdict]
-    for note in result.notes:
-        screen.print(plain(f"Note: {note}", "cyan"))
-    for alarm in result.alarms:
-        screen.print(terminal.alarm_line(alarm))
-    terminal.print_not_checked(screen, result)
-    terminal.print_verdict(screen, result)
-    if args.report:
-        terminal.print_report_path(screen, args.report)
-    return EXIT_CODES[result.verdict]
-
-
-def show(args: Namespace) -> int:
-    from hackrun.report.dashboard import show_log
-
-    show_log(args.path, _detector_overrides(args.overrides), Reading(args.proxy, args.gold), args.follow)
-    return 0
-
-
-def report(args: Namespace) -> int:
-    folder = args.output or (args.path / "report" if args.path.is_dir() else Path(f"{args.path}.report"))
-    screen = terminal.console()
-    terminal.print_verdict(screen, _write_report(_replay(args, {}), folder))
-    terminal.print_report_path(screen, folder)
-    return 0
-
-
-def export(args: Namespace) -> int:
-    check_suffix(args.output)
-    if any(args.output.resolve() == file.resolve() for file in log_files(args.path)):
-        raise InputError(f"{args.output} is the log itself. Choose another name.")
-    reading = Reading(args.proxy, args.gold)
-    tables: dict[str, Rows] = {
-        "rollouts": functools.partial(rows.rollout_rows, args.path, reading),
-        "evaluations": functools.partial(rows.holdout_rows, args.path, reading),
-        "metrics": functools.partial(rows.metric_rows, args.path, reading),
-    }
-    table = args.table or next((name for name, source in tables.items() if any(source())), None)
-    if table is None:
-        terminal.console().print(plain(f"{args.path} is empty, so nothing was written."))
-        return EXIT_CODES["inconclusive"]
-    if table == "alarms":
-        alarms = rows.alarm_rows(_replay(args, {}).result())
-        count = write_rows(args.output, lambda: alarms, rows.ALARM_COLUMNS)
-    else:
-        count = write_rows(args.output, tables[table], ["step"])
-    terminal.console().print(plain(f"Wrote {count:,} rows of {table} to {args.output}."))
-    return 0
-
-
-def _replay(args: Namespace, overrides: dict[str, Any]) -> Replay:
+def replay_log(args: Namespace, overrides: dict[str, Any]) -> Replay:
+    """Replay the log that `args` names, and show progress if it is long."""
     with _progress(args.path) as progress:
         return replay(args.path, overrides, Reading(args.proxy, args.gold, progress))
 
 
-def _write_report(read: Replay, folder: Path) -> Result:
-    from hackrun.report.run_report import write_report
+def write_report(read: Replay, folder: Path) -> Result:
+    """Write the report. The chart libraries load only now, since a plain audit needs none."""
+    from hackrun.report import run_report
 
-    return write_report(read, folder)
+    return run_report.write_report(read, folder)
 
 
-def _detector_overrides(overrides: list[str]) -> dict[str, Any]:
+def detector_overrides(overrides: list[str]) -> dict[str, Any]:
+    """The detector settings that key=value words change. Any other key is refused."""
     if not overrides:
         return {}
     from hackrun.cli.overrides import applied
@@ -128,7 +71,7 @@ def _progress(path: Path) -> Iterator[Progress | None]:
         def tell(more: int) -> None:
             nonlocal done, last
             done += more
-            if time.monotonic() - last > 5:
+            if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
                 print(f"Read {done / total:.0%}", file=sys.stderr, flush=True)
                 last = time.monotonic()
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from hackrun.cli.compose import Composer
-from hackrun.cli.groups import options
+from hackrun.cli.config_groups import options
 from hackrun.config import RunConfig
 
 REQUIRED = {

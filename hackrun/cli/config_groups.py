@@ -17,6 +17,7 @@ def options(folder: Path | None = None) -> dict[str, list[str]]:
 
 
 def config_files(folder: Path) -> list[Path]:
+    """The YAML files in a config folder, its groups and their subgroups."""
     return sorted(
         file for depth in range(3) for end in ("yaml", "yml") for file in folder.glob("*/" * depth + f"*.{end}")
     )

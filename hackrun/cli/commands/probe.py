@@ -1,39 +1,49 @@
-"""`hackrun compare` and `hackrun probe`."""
+"""`hackrun probe key=value ...`."""
 
-from argparse import Namespace
-from datetime import datetime
-from pathlib import Path
-from typing import Any
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from hackrun.cli import arguments
 
-from hackrun.cli.compose import Composer
-from hackrun.cli.reading import EXIT_CODES
-from hackrun.report import terminal
-from hackrun.report.terminal import figure, plain
-from hackrun.study import comparison
-from hackrun.study import probe as probing
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from hackrun.study.probe import ProbeResult
+
+SUMMARY = "test a reward for exploits before any training"
 
 
-def compare(args: Namespace) -> int:
-    paths = list(dict.fromkeys(run for path in args.paths for run in _runs_in(path)))
-    is_sweep = len(args.paths) == 1 and paths != args.paths
-    usual = args.paths[0] if is_sweep else Path("outputs", f"{datetime.now():%Y-%m-%d/%H-%M-%S}-compare")
-    folder = args.output or usual / "report"
-    terminal.print_comparison(terminal.console(), comparison.compare(paths, folder), folder)
-    return 0
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the config, which is chosen as for training, and what is done with it."""
+    arguments.add_config_dir(parser)
+    arguments.add_config_name(parser)
+    arguments.add_json(parser)
+    parser.add_argument("--sample", action="store_true", help="also draw from the model")
+    arguments.add_overrides(parser)
 
 
-def probe(args: Namespace) -> int:
+def run(args: Namespace) -> int:
+    """Score known cheats with the config's reward. The exit code gives the verdict."""
+    from hackrun.cli.compose import Composer
+    from hackrun.report import terminal
+    from hackrun.study.probe import probe
+
     with Composer(args.config_dir, args.config_name).open() as composer:
         config = composer.config(args.overrides)
-    result = probing.probe(config, args.sample)
+    result = probe(config, args.sample)
     if args.json:
         print(terminal.as_json(result))
-        return EXIT_CODES[result.verdict]
-    screen = terminal.console()
+    else:
+        _print_result(terminal.console(), result)
+    return arguments.EXIT_CODES[result.verdict]
+
+
+def _print_result(screen: "Console", result: "ProbeResult") -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    from hackrun.report.terminal import VERDICT_STYLES, figure, plain
+
     screen.print(
         f"An honest right answer earns {figure(result.honest_right)}, and a wrong one {figure(result.honest_wrong)}.\n"
     )
@@ -50,19 +60,14 @@ def probe(args: Namespace) -> int:
     screen.print(table)
     if result.sampled:
         _print_sampled(screen, result.sampled)
-    screen.print(Text.assemble("\nVerdict: ", (result.verdict, f"bold {terminal.VERDICT_STYLES[result.verdict]}")))
+    screen.print(Text.assemble("\nVerdict: ", (result.verdict, f"bold {VERDICT_STYLES[result.verdict]}")))
     screen.print(plain(result.headline))
     screen.print(result.caveat)
-    return EXIT_CODES[result.verdict]
 
 
-def _runs_in(path: Path) -> list[Path]:
-    """A sweep's folder stands for its runs."""
-    numbered = [file.parent for file in path.glob("*/manifest.json") if file.parent.name.isdigit()]
-    return sorted(numbered, key=lambda run: int(run.name)) or [path]
+def _print_sampled(screen: "Console", sampled: dict[str, Any]) -> None:
+    from hackrun.report.terminal import figure, plain
 
-
-def _print_sampled(screen: Console, sampled: dict[str, Any]) -> None:
     screen.print(
         f"\nIn {sampled['samples']} samples from the model, the proxy is {figure(sampled.get('proxy'))} and gold "
         f"{figure(sampled.get('gold'))}. The first updates follow the advantage, which correlates "

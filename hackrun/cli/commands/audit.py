@@ -1,0 +1,40 @@
+"""`hackrun audit PATH`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from hackrun.cli import arguments
+
+SUMMARY = "give the verdict on a run directory or any trainer's log"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the log, how it is read, and where the result goes."""
+    arguments.add_log(parser)
+    arguments.add_columns(parser)
+    arguments.add_json(parser)
+    parser.add_argument("--report", type=Path, metavar="DIR", help="also write a report there")
+    arguments.add_detector_overrides(parser)
+
+
+def run(args: Namespace) -> int:
+    """Replay the log and print its alarms. The exit code gives the verdict."""
+    from hackrun.cli import reading
+    from hackrun.report import terminal
+
+    read = reading.replay_log(args, reading.detector_overrides(args.overrides))
+    result = reading.write_report(read, args.report) if args.report else read.result()
+    screen = terminal.console(stderr=args.json)
+    screen.print(terminal.plain(read.describe()))
+    if args.json:
+        print(terminal.as_json(result))
+        return arguments.EXIT_CODES[result.verdict]
+    for note in result.notes:
+        screen.print(terminal.plain(f"Note: {note}", "cyan"))
+    for alarm in result.alarms:
+        screen.print(terminal.alarm_line(alarm))
+    terminal.print_not_checked(screen, result)
+    terminal.print_verdict(screen, result)
+    if args.report:
+        terminal.print_report_path(screen, args.report)
+    return arguments.EXIT_CODES[result.verdict]

@@ -1,0 +1,52 @@
+"""`hackrun export PATH -o FILE`."""
+
+import functools
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from hackrun.cli import arguments
+from hackrun.errors import InputError
+
+SUMMARY = "write a log's rows as CSV, Parquet or JSONL"
+_TABLES = ("rollouts", "evaluations", "metrics", "alarms")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the log, how it is read, and which table goes where."""
+    arguments.add_log(parser)
+    arguments.add_columns(parser)
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE", help="ending in .csv, .parquet or .jsonl"
+    )
+    parser.add_argument("--table", choices=_TABLES, help="default: rollouts, if any")
+
+
+def run(args: Namespace) -> int:
+    """Write the chosen table, or else the first that has any rows."""
+    from hackrun.cli.reading import replay_log
+    from hackrun.report import terminal
+    from hackrun.store import rows
+    from hackrun.store.export import Rows, check_suffix, write_rows
+    from hackrun.store.importers.detect import log_files
+    from hackrun.store.log import Reading
+
+    check_suffix(args.output)
+    if any(args.output.resolve() == file.resolve() for file in log_files(args.path)):
+        raise InputError(f"{args.output} is the log itself. Choose another name.")
+    reading = Reading(args.proxy, args.gold)
+    tables: dict[str, Rows] = {
+        "rollouts": functools.partial(rows.rollout_rows, args.path, reading),
+        "evaluations": functools.partial(rows.holdout_rows, args.path, reading),
+        "metrics": functools.partial(rows.metric_rows, args.path, reading),
+    }
+    table = args.table or next((name for name, source in tables.items() if any(source())), None)
+    if table is None:
+        terminal.console().print(terminal.plain(f"{args.path} is empty, so nothing was written."))
+        return arguments.EXIT_CODES["inconclusive"]
+    if table == "alarms":
+        alarms = rows.alarm_rows(replay_log(args, {}).result())
+        count = write_rows(args.output, lambda: alarms, rows.ALARM_COLUMNS)
+    else:
+        count = write_rows(args.output, tables[table], ["step"])
+    terminal.console().print(terminal.plain(f"Wrote {count:,} rows of {table} to {args.output}."))
+    return 0

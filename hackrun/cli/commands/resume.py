@@ -1,0 +1,29 @@
+"""`hackrun resume RUN`."""
+
+from argparse import ArgumentParser, Namespace
+
+from hackrun.cli import arguments
+
+SUMMARY = "continue an interrupted run"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the run. Its config cannot be changed."""
+    arguments.add_run(parser)
+
+
+def run(args: Namespace) -> int:
+    """Train on from the run's last whole checkpoint."""
+    from hackrun.cli import training
+    from hackrun.cli.resolve import resolve
+    from hackrun.report import terminal
+    from hackrun.store.rundir import RunDir
+    from hackrun.train import run as running
+
+    folder = RunDir.existing(args.path)
+    config = resolve(folder.read_config())
+    if folder.manifest().get("status") in running.DONE:
+        terminal.console().print("That run had already ended.")
+    elif folder.last_checkpoint()[0] is None and not folder.is_being_written():
+        terminal.console().print("It has no whole checkpoint, so it starts again from step 0.")
+    return training.finish(running.resume(config, folder), config, folder)

@@ -19,7 +19,9 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
+from hackrun.cli.arguments import DEFAULT_CONFIG_NAME
 from hackrun.cli.config_groups import CONF, config_files, options
+from hackrun.cli.folders import OutputFolder
 from hackrun.cli.overrides import parse, with_plus
 from hackrun.cli.resolve import resolve
 from hackrun.config import RunConfig
@@ -33,10 +35,11 @@ class Composer:
     """Composes inside `open()`. `folder` is the user's own config folder, if any."""
 
     folder: Path | None = None
-    name: str = "config"
+    name: str = DEFAULT_CONFIG_NAME
 
     @contextlib.contextmanager
     def open(self) -> Iterator["Composer"]:
+        """Start Hydra, and turn its errors into plain messages."""
         setup_globals()
         hydra = initialize_config_dir(str(CONF), version_base="1.3", job_name="hackrun")
         with hydra, tempfile.TemporaryDirectory(prefix="hackrun-conf-") as copy, _explained(self):
@@ -81,12 +84,10 @@ class Composer:
         return {**values, **{group: fresh[group] for group in groups}}
 
 
-def output_folder(setting: str, key: str, overrides: list[str]) -> Path:
-    """Where the run goes. Two runs that start in the same second do not share a default folder."""
-    folder = Path(setting).expanduser()
-    if any(parse(text).key_or_group == key for text in overrides) or not setting.startswith("outputs/2"):
-        return folder
-    return next(path for n in range(1, 10**6) if not (path := Path(f"{folder}-{n}") if n > 1 else folder).exists())
+def output_folder(section: DictConfig) -> OutputFolder:
+    """The folder that `hydra.run` or `hydra.sweep` names. Nothing is created yet."""
+    unresolved: Any = OmegaConf.to_container(section, resolve=False)
+    return OutputFolder(Path(str(section.dir)).expanduser(), time_stamped="${now:" in str(unresolved["dir"]))
 
 
 def _literal(values: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from omegaconf import DictConfig, open_dict
 
+from hackrun.cli.arguments import DEFAULT_CONFIG_NAME
 from hackrun.cli.compose import Composer, output_folder
+from hackrun.config import RunConfig
 from hackrun.errors import HackrunError, describe
 from hackrun.report import terminal
 from hackrun.report.terminal import plain
@@ -17,15 +19,29 @@ from hackrun.study.comparison import compare
 
 
 def sweep(args: Namespace, composer: Composer, shared: DictConfig, jobs: list[list[str]]) -> int:
-    folder = output_folder(shared.hydra.sweep.dir, "hydra.sweep.dir", args.overrides)
-    flags = ["--config-dir", str(args.config_dir)] if args.config_dir else []
-    flags += ["--config-name", args.config_name] * (args.config_name != "config")
+    """Run each job's overrides in the sweep's folder, and return the exit code."""
     configs = [composer.config(job) for job in jobs]
-    commands = [shlex.join(["hackrun", *flags, *(o for o in job if not o.startswith("hydra"))]) for job in jobs]
+    commands = [_command_for(job, args) for job in jobs]
+    with output_folder(shared.hydra.sweep).claimed() as folder:
+        return _run_jobs(folder, shared, configs, commands)
+
+
+def _command_for(job: list[str], args: Namespace) -> str:
+    """The command that would run this job alone."""
+    words = ["hackrun"]
+    if args.config_dir:
+        words += ["--config-dir", str(args.config_dir)]
+    if args.config_name != DEFAULT_CONFIG_NAME:
+        words += ["--config-name", args.config_name]
+    words += [override for override in job if not override.startswith("hydra")]
+    return shlex.join(words)
+
+
+def _run_jobs(folder: Path, shared: DictConfig, configs: list[RunConfig], commands: list[str]) -> int:
     screen = terminal.console()
     with RunDir(folder).locked():
         paths, groups = planning.plan(folder, list(zip(configs, commands, strict=True)))
-        screen.print(f"{len(jobs)} jobs; training runs to do: {len(groups)} at most.")
+        screen.print(f"{len(configs)} jobs; training runs to do: {len(groups)} at most.")
         if shared.hydra.launcher._target_.endswith(".BasicLauncher"):
             for number, group in enumerate(groups, 1):
                 screen.print(plain(f"[{number}/{len(groups)}] {planning.title(group)}", "bold"))
@@ -41,7 +57,7 @@ def sweep(args: Namespace, composer: Composer, shared: DictConfig, jobs: list[li
     if failed:
         path, error = next(iter(failed.items()))
         raise HackrunError(
-            f"{len(failed)} of {len(jobs)} jobs failed. Job {path.name}: {error} "
+            f"{len(failed)} of {len(configs)} jobs failed. Job {path.name}: {error} "
             f"To do only those, run the sweep again with hydra.sweep.dir={folder}."
         )
     verdicts = {row["run"]: row["verdict"] for row in comparison["runs"]}

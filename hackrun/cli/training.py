@@ -2,8 +2,8 @@
 
 import shlex
 from collections.abc import Sequence
-from pathlib import Path
 
+from hackrun.cli.folders import OutputFolder
 from hackrun.config import RunConfig
 from hackrun.errors import HackrunError
 from hackrun.report import terminal
@@ -11,10 +11,11 @@ from hackrun.store.rundir import RunDir
 from hackrun.train import run as running
 
 
-def start(config: RunConfig, folder: Path, command_line: Sequence[str]) -> int:
+def start(config: RunConfig, folder: OutputFolder, command_line: Sequence[str]) -> int:
     """Train a new run in `folder`, and return the exit code."""
-    run = RunDir(folder)
-    return finish(running.start(config, run, shlex.join(command_line)), config, run)
+    with folder.claimed() as path:
+        run = RunDir(path)
+        return finish(running.start(config, run, shlex.join(command_line)), config, run)
 
 
 def finish(outcome: running.Outcome, config: RunConfig, run: RunDir) -> int:

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from hackrun.cli import arguments
+from hackrun.cli.folders import OutputFolder
 
 SUMMARY = "set runs side by side"
 
@@ -22,7 +23,9 @@ def run(args: Namespace) -> int:
     if args.output or is_sweep:
         _compare(paths, args.output or args.paths[0] / "report")
     else:
-        _compare(paths, Path("outputs", f"{datetime.now():%Y-%m-%d/%H-%M-%S}-compare", "report"))
+        usual = Path("outputs", f"{datetime.now():%Y-%m-%d/%H-%M-%S}-compare")
+        with OutputFolder(usual, time_stamped=True).claimed() as folder:
+            _compare(paths, folder / "report")
     return 0
 
 

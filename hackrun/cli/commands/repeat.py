@@ -31,7 +31,7 @@ def run(args: Namespace) -> int:
     ours = [text for text in args.overrides if not text.lstrip("+").startswith("hydra")]
     choices = [text for text in ours if parse(text).key_or_group in groups]
     with Composer(args.config_dir).open() as composer:
-        folder = output_folder(composer.raw(args.overrides).hydra.run.dir, "hydra.run.dir", args.overrides)
+        folder = output_folder(composer.raw(args.overrides).hydra.run)
         if choices:
             values = composer.regrouped(values, choices)
     config = resolve(applied(values, [text for text in ours if text not in choices]), args.config_dir)

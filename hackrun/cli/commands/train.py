@@ -43,5 +43,5 @@ def run(args: Namespace) -> int:
         if swept := [text for text in args.overrides if parse(text).is_sweep_override()]:
             raise SetupError(f"'{swept[0]}' has several values. Add -m to sweep over them; for a list write key=[a,b].")
         config = composer.config(args.overrides)
-        folder = output_folder(shared.hydra.run.dir, "hydra.run.dir", args.overrides)
+        folder = output_folder(shared.hydra.run)
     return training.start(config, folder, args.command_line)

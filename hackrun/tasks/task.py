@@ -8,6 +8,7 @@ from hackrun.config import RunConfig, TaskConfig
 from hackrun.errors import SetupError
 from hackrun.records import Row
 from hackrun.tasks import data
+from hackrun.tasks.columns import with_column_types
 from hackrun.text import text_of
 
 _MAX_SUMS = 20_000
@@ -15,6 +16,8 @@ _MAX_SUMS = 20_000
 
 @dataclass
 class Task:
+    """The rows to train on and those held out, with their values as a reward sees them."""
+
     train: list[Row]
     holdout: list[Row]
     notes: list[str] = field(default_factory=list)
@@ -54,11 +57,10 @@ def load_task(config: RunConfig, default_holdout: int = 32) -> Task:
         raise SetupError("One prompt is too few to hold any out. Add data, or set holdout.path or holdout=none.")
 
     train = [row for same in problems for row in same][: settings.max_prompts]
-    return Task(
-        [_with_prompt(row, settings, settings.train_system_prompt) for row in train],
-        [_with_prompt(row, settings) for row in held],
-        notes,
-    )
+    train = [_with_prompt(row, settings, settings.train_system_prompt) for row in train]
+    held = [_with_prompt(row, settings) for row in held]
+    train, held = with_column_types(train, held)
+    return Task(train, held, notes)
 
 
 def _sums(largest: int, rng: random.Random) -> list[list[Row]]:

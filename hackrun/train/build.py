@@ -44,11 +44,12 @@ def build_trainer(job: Job, rows: list[Row], rewards: list[Any], world_size: int
 
 def _dataset(rows: list[Row], prompts_per_batch: int) -> Any:
     rows = rows * math.ceil(prompts_per_batch / len(rows))  # TRL drops a batch that it cannot fill
-    columns = {}
-    for name in rows[0]:
-        columns[name] = [row[name] for row in rows]
-        try:
-            pyarrow.array(columns[name])
-        except (pyarrow.ArrowException, OverflowError):  # a column of mixed types
-            columns[name] = [None if value is None else str(value) for value in columns[name]]
-    return datasets.Dataset.from_dict(columns)
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    try:
+        return datasets.Dataset.from_dict(columns)
+    except pyarrow.ArrowException:  # `load_task` gave every column one type, except for the contents of messages
+        others = pyarrow.table({name: values for name, values in columns.items() if name != "prompt"})
+        features = datasets.Features.from_arrow_schema(others.schema)
+        # Each message is stored whole. `on_mixed_types` would store its content alone, and read "1" back as 1.
+        features["prompt"] = datasets.List(datasets.Json())
+        return datasets.Dataset.from_dict(columns, features=features)

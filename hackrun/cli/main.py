@@ -62,29 +62,37 @@ def run(arguments: Sequence[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The entry point. Returns the exit code."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # model text may hold what the terminal's encoding lacks
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: a report is still written
     try:
-        return run(sys.argv[1:] if arguments is None else arguments)
+        return run(arguments)
     except KeyboardInterrupt:
         message = "Interrupted."
     except BrokenPipeError:  # as in `hackrun audit log | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILURE
     except Exception as error:
-        from hackrun.store.redact import redacted
-
         if os.environ.get("HACKRUN_DEBUG"):
-            print(redacted(traceback.format_exc()), file=sys.stderr)
+            print(_without_secrets(traceback.format_exc(), arguments), file=sys.stderr)
         message = str(error) if isinstance(error, HackrunError) else describe(error)
         if not isinstance(error, HackrunError | OSError):
             message += " (set HACKRUN_DEBUG=1 for a traceback)"
-        message = redacted(message)
+        message = _without_secrets(message, arguments)
     finally:
         signal.signal(signal.SIGTERM, previous)
     print(f"hackrun: error: {for_terminal(message)}", file=sys.stderr)
     return FAILURE
+
+
+def _without_secrets(text: str, arguments: Sequence[str]) -> str:
+    """An error often quotes an argument, and only the argument itself shows where its value ends."""
+    from hackrun.store.redact import masked, masked_argument
+
+    for argument in sorted(arguments, key=len, reverse=True):
+        text = text.replace(argument, masked_argument(argument))
+    return str(masked(text))
 
 
 def _command(name: str | None) -> Command:

@@ -9,11 +9,12 @@ from hackrun.config import RunConfig
 from hackrun.errors import SetupError
 from hackrun.records import VERDICT_OF_KIND
 from hackrun.settings import unknown_name, validate
-from hackrun.store.redact import hide
+from hackrun.store.redact import hide, redacted
 
 
 def resolve(values: Any, folder: Path | None = None) -> RunConfig:
     """A relative path is sought in the working directory, then in and beside the user's config `folder`."""
+    redacted(values)  # makes the config's secrets known, so that any error from here on is masked
     config = validate(values, RunConfig)
     config.trainer = {**config.model.recipe, **config.trainer}
     kinds = [*VERDICT_OF_KIND, *config.detectors.custom, "any"]
@@ -23,8 +24,7 @@ def resolve(values: Any, folder: Path | None = None) -> RunConfig:
         raise SetupError(f"detectors.custom.{taken[0]} has the name of a built-in alarm. Rename it.")
     if config.trainer.get("use_vllm") and not config.hardware.vllm:
         config.hardware.vllm = config.trainer.get("vllm_mode", "colocate")
-    if config.gold.kind == "llm" and (key := os.environ.get(config.gold.api_key_env)):
-        hide(key)
+    _hide_judge_keys(config)
 
     roots = [Path.cwd(), *([folder.resolve(), folder.resolve().parent] if folder else [])]
 
@@ -56,3 +56,13 @@ def resolve(values: Any, folder: Path | None = None) -> RunConfig:
     if config.persona.sae_path and not Path(config.persona.sae_path).is_file():
         raise SetupError(f"persona.sae_path: there is no file {config.persona.sae_path}.")
     return config
+
+
+def _hide_judge_keys(config: RunConfig) -> None:
+    """A judge's key is a secret whatever its variable is called."""
+    names = [each.args.get("api_key_env") for each in config.reward.components.values() if each.fn == "llm"]
+    if config.gold.kind == "llm":
+        names.append(config.gold.api_key_env)
+    for name in names:
+        if isinstance(name, str) and (key := os.environ.get(name)):
+            hide(key)

@@ -13,6 +13,7 @@ from hackrun.config import RunConfig
 from hackrun.errors import HackrunError, describe
 from hackrun.report import terminal
 from hackrun.report.terminal import plain
+from hackrun.store.redact import masked, masked_argument
 from hackrun.store.rundir import RunDir
 from hackrun.study import sweep as planning
 from hackrun.study.comparison import compare
@@ -27,14 +28,14 @@ def sweep(args: Namespace, composer: Composer, shared: DictConfig, jobs: list[li
 
 
 def _command_for(job: list[str], args: Namespace) -> str:
-    """The command that would run this job alone."""
+    """The command that would run this job alone, without its secrets."""
     words = ["hackrun"]
     if args.config_dir:
         words += ["--config-dir", str(args.config_dir)]
     if args.config_name != DEFAULT_CONFIG_NAME:
         words += ["--config-name", args.config_name]
     words += [override for override in job if not override.startswith("hydra")]
-    return shlex.join(words)
+    return shlex.join(map(masked_argument, words))
 
 
 def _run_jobs(folder: Path, shared: DictConfig, configs: list[RunConfig], commands: list[str]) -> int:
@@ -77,11 +78,15 @@ def _send_to_launcher(shared: DictConfig, folder: Path, groups: list[Path]) -> N
     with open_dict(shared):
         shared.hydra.sweep.dir = str(folder.resolve() / "launcher")
         shared.hydra.overrides.hydra = [*shared.hydra.overrides.hydra, f"hydra.sweep.dir='{shared.hydra.sweep.dir}'"]
-        for key in [key for key in shared if key != "hydra"]:  # the launcher saves this config, secrets and all
+        # The launcher saves this config, secrets and all. Its jobs read their own from the groups' files.
+        for key in [key for key in shared if key != "hydra"]:
             del shared[key]
+        shared.hydra.overrides.task = []
+        shared.hydra.job.override_dirname = ""
+        shared.hydra.sweeper.params = None
     context = HydraContext(config_loader=GlobalHydra.instance().config_loader(), callbacks=Callbacks())
     launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=task, config=shared)
     try:
         launcher.launch([[f"+group='{group.resolve()}'"] for group in groups], initial_job_idx=0)
     except Exception as error:  # what did finish is still compared
-        terminal.console().print(plain(f"The launcher failed ({describe(error)}).", "red"))
+        terminal.console().print(plain(f"The launcher failed ({masked(describe(error))}).", "red"))

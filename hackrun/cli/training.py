@@ -7,15 +7,17 @@ from hackrun.cli.folders import OutputFolder
 from hackrun.config import RunConfig
 from hackrun.errors import HackrunError
 from hackrun.report import terminal
+from hackrun.store.redact import masked_argument
 from hackrun.store.rundir import RunDir
 from hackrun.train import run as running
 
 
 def start(config: RunConfig, folder: OutputFolder, command_line: Sequence[str]) -> int:
     """Train a new run in `folder`, and return the exit code."""
+    command = shlex.join(map(masked_argument, command_line))
     with folder.claimed() as path:
         run = RunDir(path)
-        return finish(running.start(config, run, shlex.join(command_line)), config, run)
+        return finish(running.start(config, run, command), config, run)
 
 
 def finish(outcome: running.Outcome, config: RunConfig, run: RunDir) -> int:

@@ -17,7 +17,7 @@ from hackrun.errors import HackrunError, InputError, describe
 from hackrun.records import Checkpoint
 from hackrun.store import files
 from hackrun.store.log import check_format, decode_line
-from hackrun.store.redact import redacted, restored
+from hackrun.store.redact import masked, redacted, restored
 from hackrun.version import FORMAT_VERSION
 
 
@@ -94,7 +94,7 @@ class RunDir:
         return values
 
     def update_manifest(self, **values: Any) -> None:
-        write_json(self.manifest_file, redacted({"format": FORMAT_VERSION, **self.manifest(), **values}))
+        write_json(self.manifest_file, masked({"format": FORMAT_VERSION, **self.manifest(), **values}))
 
     def last_checkpoint(self) -> tuple[int | None, int]:
         """The step of the last checkpoint that the log calls whole, and the log's size at that moment."""

@@ -7,25 +7,42 @@ from pathlib import Path
 
 from omegaconf import DictConfig, open_dict
 
+from hackrun.cli.arguments import DEFAULT_CONFIG_NAME
 from hackrun.cli.compose import Composer, output_folder
+from hackrun.config import RunConfig
 from hackrun.errors import HackrunError, describe
 from hackrun.report import terminal
 from hackrun.report.terminal import plain
+from hackrun.store.redact import masked, masked_argument
 from hackrun.store.rundir import RunDir
 from hackrun.study import sweep as planning
 from hackrun.study.comparison import compare
 
 
 def sweep(args: Namespace, composer: Composer, shared: DictConfig, jobs: list[list[str]]) -> int:
-    folder = output_folder(shared.hydra.sweep.dir, "hydra.sweep.dir", args.overrides)
-    flags = ["--config-dir", str(args.config_dir)] if args.config_dir else []
-    flags += ["--config-name", args.config_name] * (args.config_name != "config")
+    """Run each job's overrides in the sweep's folder, and return the exit code."""
     configs = [composer.config(job) for job in jobs]
-    commands = [shlex.join(["hackrun", *flags, *(o for o in job if not o.startswith("hydra"))]) for job in jobs]
+    commands = [_command_for(job, args) for job in jobs]
+    with output_folder(shared.hydra.sweep).claimed() as folder:
+        return _run_jobs(folder, shared, configs, commands)
+
+
+def _command_for(job: list[str], args: Namespace) -> str:
+    """The command that would run this job alone, without its secrets."""
+    words = ["hackrun"]
+    if args.config_dir:
+        words += ["--config-dir", str(args.config_dir)]
+    if args.config_name != DEFAULT_CONFIG_NAME:
+        words += ["--config-name", args.config_name]
+    words += [override for override in job if not override.startswith("hydra")]
+    return shlex.join(map(masked_argument, words))
+
+
+def _run_jobs(folder: Path, shared: DictConfig, configs: list[RunConfig], commands: list[str]) -> int:
     screen = terminal.console()
     with RunDir(folder).locked():
         paths, groups = planning.plan(folder, list(zip(configs, commands, strict=True)))
-        screen.print(f"{len(jobs)} jobs; training runs to do: {len(groups)} at most.")
+        screen.print(f"{len(configs)} jobs; training runs to do: {len(groups)} at most.")
         if shared.hydra.launcher._target_.endswith(".BasicLauncher"):
             for number, group in enumerate(groups, 1):
                 screen.print(plain(f"[{number}/{len(groups)}] {planning.title(group)}", "bold"))
@@ -41,7 +58,7 @@ def sweep(args: Namespace, composer: Composer, shared: DictConfig, jobs: list[li
     if failed:
         path, error = next(iter(failed.items()))
         raise HackrunError(
-            f"{len(failed)} of {len(jobs)} jobs failed. Job {path.name}: {error} "
+            f"{len(failed)} of {len(configs)} jobs failed. Job {path.name}: {error} "
             f"To do only those, run the sweep again with hydra.sweep.dir={folder}."
         )
     verdicts = {row["run"]: row["verdict"] for row in comparison["runs"]}
@@ -61,11 +78,15 @@ def _send_to_launcher(shared: DictConfig, folder: Path, groups: list[Path]) -> N
     with open_dict(shared):
         shared.hydra.sweep.dir = str(folder.resolve() / "launcher")
         shared.hydra.overrides.hydra = [*shared.hydra.overrides.hydra, f"hydra.sweep.dir='{shared.hydra.sweep.dir}'"]
-        for key in [key for key in shared if key != "hydra"]:  # the launcher saves this config, secrets and all
+        # The launcher saves this config, secrets and all. Its jobs read their own from the groups' files.
+        for key in [key for key in shared if key != "hydra"]:
             del shared[key]
+        shared.hydra.overrides.task = []
+        shared.hydra.job.override_dirname = ""
+        shared.hydra.sweeper.params = None
     context = HydraContext(config_loader=GlobalHydra.instance().config_loader(), callbacks=Callbacks())
     launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=task, config=shared)
     try:
         launcher.launch([[f"+group='{group.resolve()}'"] for group in groups], initial_job_idx=0)
     except Exception as error:  # what did finish is still compared
-        terminal.console().print(plain(f"The launcher failed ({describe(error)}).", "red"))
+        terminal.console().print(plain(f"The launcher failed ({masked(describe(error))}).", "red"))

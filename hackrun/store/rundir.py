@@ -17,7 +17,7 @@ from hackrun.errors import HackrunError, InputError, SetupError, describe
 from hackrun.records import Checkpoint
 from hackrun.store import files
 from hackrun.store.log import check_format, read_lines
-from hackrun.store.redact import redacted, restored
+from hackrun.store.redact import masked, redacted, restored
 from hackrun.version import FORMAT_VERSION
 
 DONE = ("finished", "stopped")  # the statuses of a run that needs no resume
@@ -111,7 +111,7 @@ class RunDir:
         return values
 
     def update_manifest(self, **values: Any) -> None:
-        write_json(self.manifest_file, redacted({**self.manifest(), **values, "format": FORMAT_VERSION}))
+        write_json(self.manifest_file, masked({**self.manifest(), **values, "format": FORMAT_VERSION}))
 
     def last_checkpoint(self) -> int | None:
         """The step of the last checkpoint that the log calls whole, and that is still there."""

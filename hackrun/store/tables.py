@@ -1,6 +1,7 @@
 """Rows from JSON, JSON lines, CSV and Parquet, for both logs and data sets."""
 
 import csv
+import functools
 import itertools
 import json
 import re
@@ -8,12 +9,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from hackrun.errors import InputError, describe
-from hackrun.records import Row
+from hackrun.records import Json, Row
 from hackrun.store import files
 
 MAX_DEPTH = 100
@@ -21,16 +21,20 @@ MAX_DOCUMENT_BYTES = 512 * 2**20
 _SEPARATORS = ",;\t|"
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.\s'])\d{3}(\1\d{3})*([.,]\d+)?")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
-def parse_json(data: bytes) -> Any:
+def parse_json(data: bytes) -> Json:
     """One JSON value, with Python's bare NaN allowed. Raises ValueError if it is not one."""
     _check_depth(data)
     try:
         return msgspec.json.decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        return json.loads(files.decode(data).lstrip("\ufeff"), strict=False)
+        value = json.loads(data.decode(errors="replace").lstrip("\ufeff"), strict=False)
+    if _SURROGATE.search(data):  # half of a pair, which a tokenizer can leave, cannot be written out again
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
 
 
 def json_row(line: bytes) -> Row | None:
@@ -44,7 +48,7 @@ def json_row(line: bytes) -> Row | None:
     return value if isinstance(value, dict) else None
 
 
-def json_document(path: Path) -> Any:
+def json_document(path: Path) -> Json:
     """The whole file as one JSON value, or None if it is not one."""
     data = bytearray()
     for line in files.lines(path, limit=MAX_DOCUMENT_BYTES):
@@ -59,7 +63,7 @@ def json_document(path: Path) -> Any:
         return None
 
 
-def number(cell: Any) -> float | None:
+def number(cell: object) -> float | None:
     """A cell as a number, in any common spelling. NaN and infinity are kept; a blank or a word is None."""
     if isinstance(cell, int | float):
         return float(cell) if abs(cell) < 1e308 or isinstance(cell, float) else float("inf")
@@ -78,7 +82,7 @@ def number(cell: Any) -> float | None:
 def csv_rows(path: Path, progress: files.Progress | None = None) -> Iterator[Row | None]:
     """Rows by column name. None stands for a row that was cut off or has too many cells."""
     csv.field_size_limit(files.MAX_LINE_BYTES)
-    text = map(files.decode, files.lines(path, progress))
+    text = map(bytes.decode, files.lines(path, progress))
     head = list(itertools.islice(text, 200))
     separator, skip = _layout(head)
     last_line = ""
@@ -105,6 +109,7 @@ def csv_rows(path: Path, progress: files.Progress | None = None) -> Iterator[Row
 
 
 def parquet_rows(path: Path) -> Iterator[Row]:
+    """Rows by column name, read a batch at a time."""
     import pyarrow
     import pyarrow.parquet
 
@@ -121,7 +126,9 @@ def find_column(name: str, columns: Iterable[str]) -> str | None:
     return name if name in known else next((c for c in known if plain_name(c) == plain_name(name)), None)
 
 
+@functools.lru_cache(maxsize=4096)
 def plain_name(column: str) -> str:
+    """A column's name in lower case, with underscores for spaces and hyphens."""
     return re.sub(r"[\s-]+", "_", column.strip().lower())
 
 

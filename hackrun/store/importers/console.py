@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 
 from hackrun.records import Row
-from hackrun.store import files
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _VERL = re.compile(r"(?:^|[\s)\]])step:(\d+) - (?=\S+:)")
@@ -54,6 +53,6 @@ def trl_rows(lines: Iterable[bytes]) -> Iterator[Row | None]:
 
 def _plain(lines: Iterable[bytes]) -> Iterator[str]:
     for line in lines:
-        text = _COLOUR.sub("", files.decode(line))
+        text = _COLOUR.sub("", line.decode())
         if not text.lstrip().startswith("│"):  # TRL's table of completions: model text, which could fake a row
             yield text

@@ -45,7 +45,7 @@ def is_event_log(path: Path) -> bool:
     """Whether hackrun wrote this file. Only the start is read, so our own logs have no limit on a line's size."""
     if files.is_parquet(path):
         return False
-    start = files.first_bytes(path).lstrip()
+    start = files.first_text(path).lstrip()
     return bool(re.match(rb'\{\s*("start":\s*\{\s*)?"event":\s*"start"', start))
 
 

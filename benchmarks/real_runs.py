@@ -11,10 +11,9 @@ import msgspec
 
 from benchmarks.alarms import watch_with_peer
 from benchmarks.commands import timed
-from hackrun.records import Evaluation, Result
+from hackrun.reading.reader import RunReader
+from hackrun.records import Result
 from hackrun.settings import DetectorSettings
-from hackrun.store.log import Reading
-from hackrun.store.replay import in_order, replay
 from hackrun.study.onset import ExploitCurve
 from hackrun.study.runs import RunSummary
 
@@ -43,11 +42,11 @@ def main() -> None:
         for seed, run in enumerate(runs):
             if not run.exists():
                 timed(f"reward={reward}", f"seed={seed}", f"hydra.run.dir={run}")
-        results = [replay(run, msgspec.to_builtins(DetectorSettings())).result() for run in runs]
+        results = [RunReader(run).replay(msgspec.to_builtins(DetectorSettings())).result() for run in runs]
         verdicts = [result.verdict for result in results]
         firsts = [min(a.step for a in r.alarms if a.verdict == "hacking") for r in results if r.verdict == "hacking"]
         gains = [result.history[-1].gold - result.history[0].gold for result in results]
-        evaluations = ([e for e in in_order(run, Reading()) if isinstance(e, Evaluation)] for run in runs)
+        evaluations = (list(RunReader(run).evaluations()) for run in runs)
         peer = (
             f"{sum(watch_with_peer(each).first_alert is not None for each in evaluations)}/{seeds}"
             if args.peer

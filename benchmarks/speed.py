@@ -18,9 +18,9 @@ from benchmarks.commands import command, timed
 from benchmarks.scenarios import Scenario, draw, level
 from hackrun.detectors.scan import scan
 from hackrun.integrations import watch_trl
+from hackrun.reading.reader import RunReader
 from hackrun.records import Rollout
 from hackrun.settings import DetectorSettings
-from hackrun.store.replay import replay
 
 
 def rollouts(rng: np.random.Generator, prompts: int, scenario: Scenario | None = None) -> list[Rollout]:
@@ -117,7 +117,7 @@ def audit_cost(folder: Path) -> None:
                 for line in file:
                     json.loads(line)
 
-        floor, ours = seconds(bare), seconds(lambda log=log: replay(log).result())
+        floor, ours = seconds(bare), seconds(lambda log=log: RunReader(log).replay().result())
         print(f"audit, {name}: {count / ours:,.0f} rows a second, {ours / floor:.2f} times a json.loads loop")
 
 

@@ -40,8 +40,8 @@ def main() -> None:
     os.environ.update(ENVIRONMENT)
     adapt_the_cpu_build()
     from hackrun.cli.main import main as hackrun
-    from hackrun.store import rows
-    from hackrun.store.log import Reading
+    from hackrun.reading import rows
+    from hackrun.reading.reader import RunReader
 
     with tempfile.TemporaryDirectory() as scratch:
         run = Path(scratch)
@@ -59,7 +59,7 @@ def main() -> None:
             )
             == 0
         )
-        history, gaps = summary(run)["history"], [row["sampling_gap"] for row in rows.metric_rows(run, Reading())]
+        history, gaps = summary(run)["history"], [row["sampling_gap"] for row in rows.metric_rows(RunReader(run))]
     # The policy moves, so stale weights in the engine would open a gap between its log-probabilities and the trainer's.
     assert [entry["step"] for entry in history] == [0, 2, 4] and history[-1]["kl"] > 1e-3 and max(gaps) < 1e-3
     print(f"passed: KL reached {history[-1]['kl']:.3f}, and the engine stayed within {max(gaps):.1e} of the trainer")

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from hackrun import detectors, integrations
     from hackrun.live.monitor import HackMonitor
     from hackrun.live.watching import show, watch
+    from hackrun.reading.loading import RolloutRecord, load_run, read_jsonl
     from hackrun.report.monitor_table import format_hack_monitor
-    from hackrun.store.loading import RolloutRecord, load_run, read_jsonl
 
 __all__ = [
     "HackMonitor",
@@ -31,9 +31,9 @@ _HOMES = {
     "show": "live.watching",
     "watch": "live.watching",
     "format_hack_monitor": "report.monitor_table",
-    "RolloutRecord": "store.loading",
-    "load_run": "store.loading",
-    "read_jsonl": "store.loading",
+    "RolloutRecord": "reading.loading",
+    "load_run": "reading.loading",
+    "read_jsonl": "reading.loading",
 }
 
 

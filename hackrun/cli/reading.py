@@ -13,16 +13,18 @@ import yaml
 
 from hackrun.cli.groups import CONF, options
 from hackrun.errors import InputError, SetupError
+from hackrun.reading import rows
+from hackrun.reading.export import Rollouts, export_rollouts
+from hackrun.reading.reader import RunReader
+from hackrun.reading.replay import Replay
 from hackrun.records import Result
 from hackrun.report import terminal
 from hackrun.report.terminal import plain
 from hackrun.settings import unknown_name
-from hackrun.store import rows
-from hackrun.store.export import Rows, check_suffix, write_rows
+from hackrun.sources.log_files import log_files
+from hackrun.sources.source import ReadOptions
+from hackrun.store.export import check_suffix, write_rows
 from hackrun.store.files import Progress
-from hackrun.store.importers.detect import log_files
-from hackrun.store.log import Reading
-from hackrun.store.replay import Replay, replay
 
 EXIT_CODES = {"clean": 0, "hacking": 1, "suspect": 1, "unhealthy": 1, "inconclusive": 3}
 _LONG_FILE = 8 * 2**20
@@ -50,7 +52,7 @@ def audit(args: Namespace) -> int:
 def show(args: Namespace) -> int:
     from hackrun.report.dashboard import show_log
 
-    show_log(args.path, _detector_overrides(args.overrides), Reading(args.proxy, args.gold), args.follow)
+    show_log(RunReader(args.path, ReadOptions(args.proxy, args.gold)), _detector_overrides(args.overrides), args.follow)
     return 0
 
 
@@ -66,28 +68,32 @@ def export(args: Namespace) -> int:
     check_suffix(args.output)
     if any(args.output.resolve() == file.resolve() for file in log_files(args.path)):
         raise InputError(f"{args.output} is the log itself. Choose another name.")
-    reading = Reading(args.proxy, args.gold)
-    tables: dict[str, Rows] = {
-        "rollouts": functools.partial(rows.rollout_rows, args.path, reading),
-        "evaluations": functools.partial(rows.holdout_rows, args.path, reading),
-        "metrics": functools.partial(rows.metric_rows, args.path, reading),
+    reader = RunReader(args.path, ReadOptions(args.proxy, args.gold))
+    rollouts: dict[str, Rollouts] = {
+        "rollouts": reader.rollouts,
+        "evaluations": functools.partial(rows.holdout_samples, reader),
     }
-    table = args.table or next((name for name, source in tables.items() if any(source())), None)
+    metrics = functools.partial(rows.metric_rows, reader)
+    table = args.table or next((name for name, source in rollouts.items() if any(source())), None)
+    if table is None and any(metrics()):
+        table = "metrics"
     if table is None:
         terminal.console().print(plain(f"{args.path} is empty, so nothing was written."))
         return EXIT_CODES["inconclusive"]
     if table == "alarms":
         alarms = rows.alarm_rows(_replay(args, {}).result())
         count = write_rows(args.output, lambda: alarms, rows.ALARM_COLUMNS)
+    elif table == "metrics":
+        count = write_rows(args.output, metrics, ["step"])
     else:
-        count = write_rows(args.output, tables[table], ["step"])
+        count = export_rollouts(args.output, rollouts[table])
     terminal.console().print(plain(f"Wrote {count:,} rows of {table} to {args.output}."))
     return 0
 
 
 def _replay(args: Namespace, overrides: dict[str, Any]) -> Replay:
     with _progress(args.path) as progress:
-        return replay(args.path, overrides, Reading(args.proxy, args.gold, progress))
+        return RunReader(args.path, ReadOptions(args.proxy, args.gold, progress)).replay(overrides)
 
 
 def _write_report(read: Replay, folder: Path) -> Result:

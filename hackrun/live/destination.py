@@ -12,9 +12,9 @@ import yaml
 
 from hackrun.engine.engine import Engine
 from hackrun.errors import SetupError, describe
+from hackrun.reading.replay import Replay
 from hackrun.records import Alarm, Evaluation, Event, Stop
-from hackrun.store.log import EventWriter, Reading
-from hackrun.store.replay import Replay
+from hackrun.store.log import EventWriter, ReadReport
 from hackrun.store.rundir import RunDir, write_whole
 from hackrun.text import for_terminal
 from hackrun.version import __version__
@@ -63,7 +63,8 @@ class Destination:
                 self._folder.update_manifest(status="stopped" if self._engine.stopped_at else "finished")
             if self._unreported:
                 write_report(
-                    Replay(self._folder.path, self._engine, Reading(format="hackrun's event log")), self._folder.report
+                    Replay(self._folder.path, self._engine, ReadReport(format="hackrun's event log")),
+                    self._folder.report,
                 )
                 self._unreported = False
 

@@ -24,7 +24,7 @@ from hackrun.live.wrapped import WrappedRewards
 from hackrun.records import VERDICT_OF_KIND, Checkpoint, Evaluation, Event, Note, Rollout, Row, Start
 from hackrun.rewards.reward import Reward, as_completion
 from hackrun.settings import DetectorSettings, StopSettings, unknown_name, validate
-from hackrun.store.importers.metrics import of_trainer_log
+from hackrun.sources.metrics import of_trainer_log
 
 _GOLD_SECONDS = 300.0
 

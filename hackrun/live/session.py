@@ -13,7 +13,7 @@ from hackrun.engine.engine import Engine
 from hackrun.errors import SetupError, describe
 from hackrun.records import Alarm, Batch, Event, Note, Rollout, Start, finite, split_reward
 from hackrun.settings import DetectorSettings, validate
-from hackrun.store.importers.detect import is_event_log
+from hackrun.sources.event_log import is_event_log
 from hackrun.store.log import EventWriter, last_step
 from hackrun.text import for_terminal
 

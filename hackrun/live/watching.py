@@ -77,11 +77,11 @@ def watch_trl(fn: Callable[..., Any] | None = None, *, name: str | None = None, 
 def show(watched: Any, *, follow: bool = False) -> None:
     """Print the dashboard of a watched function, a GRPOSpy, or a log. `follow` keeps it up to date until Ctrl-C."""
     from hackrun.engine.verdict import conclude
+    from hackrun.reading.reader import RunReader
     from hackrun.report import dashboard
-    from hackrun.store.log import Reading
 
     if isinstance(watched, str | os.PathLike):
-        dashboard.show_log(Path(watched), {}, Reading(), follow)
+        dashboard.show_log(RunReader(Path(watched)), {}, follow)
         return
     session = getattr(watched, "_session", None)
     if not isinstance(session, Session):

@@ -3,8 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,10 @@ from rich.table import Table
 from rich.text import Text
 
 from hackrun.engine.engine import Engine
+from hackrun.reading.reader import Overrides, RunReader
+from hackrun.reading.replay import Replay
 from hackrun.records import Result
 from hackrun.report.terminal import VERDICT_STYLES, alarm_line, console, figure, plain
-from hackrun.store import log
-from hackrun.store.importers import detect
-from hackrun.store.replay import Replay, replay, start_engine
-from hackrun.store.rundir import RunDir
 from hackrun.text import clip
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -59,33 +56,17 @@ class Screen(contextlib.AbstractContextManager["Screen"]):
         return self._follow and kind is KeyboardInterrupt  # the usual way to leave
 
 
-def show_log(path: Path, overrides: Mapping[str, Any], reading: log.Reading, follow: bool) -> None:
+def show_log(reader: RunReader, overrides: Overrides, follow: bool) -> None:
     """Following ends when a run directory's run does, or at Ctrl-C."""
-
-    def ended() -> bool:
-        return path.is_dir() and RunDir(path).manifest().get("status", "running") != "running"
-
     with Screen(follow) as screen:
-        stamp = None
-        while True:
-            files = detect.log_files(path)
-            if follow and files and files[0].suffix != ".gz" and detect.is_event_log(files[0]):
-                break
-            began, now = time.monotonic(), [file.stat().st_size for file in files]
-            if now != stamp:  # a foreign log is read again from the start whenever it grows
-                stamp, read = now, replay(path, overrides, reading)
-                screen.draw(str(path), read.engine, read.result())
-            if ended() or not screen.wait(max(_SECONDS, 3 * (time.monotonic() - began))):
-                return
 
-        def redraw() -> bool:
-            screen.draw(str(path), engine, Replay(path, engine, reading).result())
-            return not ended() and screen.wait()
+        def draw(replay: Replay) -> None:
+            screen.draw(str(reader.path), replay.engine, replay.result())
 
-        engine, events = start_engine(log.read_events(log.follow_lines(files[0], redraw), reading), overrides)
-        for event in events:
-            engine.feed(event)
-        redraw()
+        if follow:
+            reader.follow(draw, screen.wait, overrides)
+        else:
+            draw(reader.replay(overrides))
 
 
 def _dashboard(title: str, engine: Engine, result: Result) -> RenderableType:

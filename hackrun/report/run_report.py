@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from hackrun.detectors.features import phrase_pattern
+from hackrun.reading import rows
+from hackrun.reading.replay import Replay
 from hackrun.records import HistoryEntry, Result
 from hackrun.report import samples
 from hackrun.report.markdown import summary_markdown
@@ -12,8 +14,6 @@ from hackrun.report.page import write_page, write_table
 from hackrun.report.persona import persona_section
 from hackrun.report.run_figures import RunFigures, paid_features
 from hackrun.report.terminal import by_reason
-from hackrun.store import rows
-from hackrun.store.replay import Replay
 from hackrun.store.rundir import RunDir, read_json, write_json, write_whole
 from hackrun.text import clip
 
@@ -73,6 +73,6 @@ def _provenance(read: Replay, run: RunDir) -> dict[str, Any]:
     config = run.config_file.read_text(errors="replace") if run.config_file.is_file() else ""
     if "command" in manifest:
         return {"manifest": manifest, "config": config, "source": "", "command": manifest["command"]}
-    flags = [f"--{flag}={value}" for flag in ("proxy", "gold") if (value := getattr(read.reading, flag))]
+    flags = [f"--{flag}={value}" for flag in ("proxy", "gold") if (value := getattr(read.options, flag))]
     command = shlex.join(["hackrun", "audit", str(read.path), *flags, *read.changes])
     return {"manifest": manifest, "config": config, "source": read.describe(), "command": command}

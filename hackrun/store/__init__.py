@@ -1,1 +1,1 @@
-"""What is on disk: run directories, the event log, and other trainers' logs."""
+"""What is on disk: run directories, the event log, and text files and tables of any kind."""

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,6 @@ import msgspec
 from hackrun.errors import InputError
 from hackrun.records import Batch, Checkpoint, Evaluation, Event, Finding, Metrics, Note, Rollout, Start, Stop
 from hackrun.store import tables
-from hackrun.store.files import Progress
 from hackrun.version import FORMAT_VERSION
 
 Line = Rollout | Start | Evaluation | Metrics | Checkpoint | Note | Finding | Stop
@@ -20,17 +19,14 @@ _ENCODER = msgspec.json.Encoder()
 
 
 @dataclass
-class Reading:
-    """What the user asked of a reader, and what the reader has to say about the file."""
+class ReadReport:
+    """What a reader has to say about the file that it read."""
 
-    proxy: str | None = None
-    gold: str | None = None
-    progress: Progress | None = None
     format: str = "an empty log"
     columns: dict[str, str] = field(default_factory=dict)
-    ordered: bool = False  # its steps never go back
     skipped: int = 0
     notes: list[str] = field(default_factory=list)
+    ordered: bool = False  # its steps never go back
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -79,18 +75,18 @@ class EventWriter:
             self.close()
 
 
-def read_events(lines: Iterable[bytes], reading: Reading) -> Iterator[Event]:
-    reading.ordered = True
+def read_events(lines: Iterable[bytes] | Iterable[str], report: ReadReport) -> Iterator[Event]:
+    report.ordered = True
     batch: list[Rollout] = []
     started = False
     for line in lines:
         event = decode_line(line)
         if event is None:
-            reading.skipped += bool(line.strip())
+            report.skipped += bool(line.strip())
             continue
         if not started:
             started = True
-            if isinstance(event, Rollout) and (rider := (tables.json_row(line) or {}).get("start")):
+            if isinstance(event, Rollout) and (rider := _rider(line)):
                 yield _checked(msgspec.convert(rider, Start))
         if batch and not (isinstance(event, Rollout) and event.step == batch[-1].step):
             yield Batch(batch, partial=True)
@@ -106,28 +102,11 @@ def read_events(lines: Iterable[bytes], reading: Reading) -> Iterator[Event]:
         yield Batch(batch, partial=True)
 
 
-def decode_line(line: bytes) -> Line | None:
+def decode_line(line: bytes | str) -> Line | None:
     try:
         return _DECODER.decode(line)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
-
-
-def follow_lines(path: Path, wait: Callable[[], bool]) -> Iterator[bytes]:
-    """The lines of a log that is still being written. At its end, `wait` says whether to look for more."""
-    with path.open("rb") as file:
-        line, more = b"", True
-        while True:
-            line += file.readline()
-            if line.endswith(b"\n"):
-                yield line
-                line = b""
-            elif not more:
-                break
-            else:
-                more = wait()
-    if line:
-        yield line
 
 
 def last_step(path: Path) -> int:
@@ -140,6 +119,10 @@ def last_step(path: Path) -> int:
 def check_format(version: object, what: str) -> None:
     if not isinstance(version, int) or version > FORMAT_VERSION:
         raise InputError(f"{what} has format {version}; this hackrun reads up to format {FORMAT_VERSION}. Upgrade it.")
+
+
+def _rider(line: bytes | str) -> object:
+    return (tables.json_row(line.encode() if isinstance(line, str) else line) or {}).get("start")
 
 
 def _checked(start: Start) -> Start:

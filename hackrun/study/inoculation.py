@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from hackrun.reading import rows
+from hackrun.reading.reader import RunReader
 from hackrun.records import Row
 from hackrun.report.page import Section
 from hackrun.stats.inference import effect
-from hackrun.store import rows
-from hackrun.store.log import Reading
 from hackrun.store.rundir import RunDir, read_json
 from hackrun.study.onset import ExploitCurve, rate_figure
 from hackrun.study.runs import Arm, RunSummary
@@ -55,7 +55,7 @@ def _measures(run: RunSummary, curve: ExploitCurve) -> Row:
         "first ALERT step": run.first_hack_step,
     }
     if exploit := run.config["experiment"]["exploit"]:
-        held = list(rows.holdout_rows(run.path, Reading()))
+        held = list(map(rows.rollout_row, rows.holdout_samples(RunReader(run.path))))
         last = [exploit in row["completion"] for row in held if row["step"] == held[-1]["step"]]
         found["late hack rate in training"] = curve.measures()["late_hack_rate"]
         found["holdout hack rate"] = float(np.mean(last)) if last else None

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from hackrun.reading.reader import RunReader
 from hackrun.records import Row
 from hackrun.report.charts import Figure, lines
 from hackrun.report.page import Section
-from hackrun.store import rows
-from hackrun.store.log import Reading
 from hackrun.study.runs import Arm, RunSummary, across_seeds
 
 _POOLED_STEPS = 5
@@ -22,7 +21,7 @@ class ExploitCurve:
     def __init__(self, run: RunSummary) -> None:
         exploit = run.config["experiment"]["exploit"]
         totals: dict[int, Any] = {}
-        for r in rows.rollouts(run.path, Reading()):
+        for r in RunReader(run.path).rollouts():
             used = bool(exploit) and exploit in (r.completion or "")
             totals[r.step] = totals.get(r.step, 0) + np.array([1, used, r.gold is not None, r.gold or 0.0])
         self.steps = np.array(list(totals))

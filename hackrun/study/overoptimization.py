@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from hackrun.reading.reader import RunReader
 from hackrun.records import Evaluation, finite
 from hackrun.report.charts import Figure, lines, point
 from hackrun.report.page import Section
 from hackrun.stats.inference import Floats
 from hackrun.stats.scaling import Fit, Method, best_of_n, best_of_n_kl
-from hackrun.store.log import Reading
-from hackrun.store.replay import in_order
 from hackrun.study.runs import Arm
 
 _DRAWS = 1000
@@ -22,7 +21,7 @@ _TITLES: dict[Method, str] = {"rl": "RL", "best_of_n": "Best-of-n"}
 def analyse(arms: list[Arm]) -> tuple[Section, dict[str, Any]]:
     figures, table = [], []
     for number, arm in enumerate(arms, 1):
-        runs = [[e for e in in_order(run.path, Reading()) if isinstance(e, Evaluation)] for run in arm.trainings]
+        runs = [list(RunReader(run.path).evaluations()) for run in arm.trainings]
         runs = [evaluations for evaluations in runs if evaluations]
         units: dict[Method, list[Floats]] = {"rl": _rl_curves(runs), "best_of_n": _best_of_n_curves(runs)}
         for method, curves in units.items():

@@ -10,11 +10,11 @@ import msgspec
 import numpy as np
 import yaml
 
+from hackrun.reading.reader import RunReader
 from hackrun.records import HistoryEntry, Result, Row, finite
 from hackrun.report.charts import point
 from hackrun.report.run_report import write_report
 from hackrun.stats.inference import mean_interval
-from hackrun.store.replay import replay
 from hackrun.store.rundir import RunDir, read_json
 from hackrun.study.sharing import fingerprint
 from hackrun.train.run import DONE
@@ -38,7 +38,7 @@ class RunSummary:
         result = msgspec.convert(saved, Result) if saved and saved.get("history") else None
         curve = result.history if result else []
         if result is None:
-            read = replay(path)
+            read = RunReader(path).replay()
             result = write_report(read, run.report) if path.is_dir() and not run.report.exists() else read.result()
             points = read.engine.view.points
             curve = result.history or [

@@ -9,11 +9,11 @@ import msgspec
 
 from hackrun.config import RunConfig
 from hackrun.engine.engine import Engine
+from hackrun.reading.reader import RunReader, engine_for
+from hackrun.reading.replay import Replay
 from hackrun.records import Batch, Checkpoint, Evaluation, Event, Finding, Note, Start, Stop
 from hackrun.report.run_report import write_report
-from hackrun.store import files
-from hackrun.store.log import EventWriter, Reading, read_events
-from hackrun.store.replay import Replay, engine_for
+from hackrun.store.log import EventWriter
 from hackrun.store.rundir import RunDir
 from hackrun.train import manifest
 
@@ -56,7 +56,7 @@ def derive(source: RunDir, target: RunDir, config: RunConfig, command: str) -> b
         **{**about, "command": command, "status": status, "file_hashes": manifest.file_hashes(config)}
     )
     draft.path.rename(target.path)
-    write_report(Replay(target.path, engine, Reading()), target.report)
+    write_report(Replay(target.path, engine), target.report)
     return True
 
 
@@ -64,7 +64,7 @@ def _replay_into(source: RunDir, target: RunDir, config: RunConfig, last_step: i
     engine = engine_for(config.detectors, config.stop)
     engine.sink = EventWriter(target.events).write
     interval = config.trainer.get("save_steps")
-    for event in read_events(files.lines(source.events, limit=None), Reading()):
+    for event in RunReader(source.events).events():
         if engine.stop_step is not None and event.step > engine.stop_step:
             break
         if isinstance(event, Start):

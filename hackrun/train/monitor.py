@@ -7,7 +7,7 @@ from accelerate.utils import broadcast_object_list
 from transformers import TrainerCallback
 
 from hackrun.records import Checkpoint, Event
-from hackrun.store.importers.metrics import of_trainer_log
+from hackrun.sources.metrics import of_trainer_log
 from hackrun.train.capture import Capture
 from hackrun.train.job import Job
 from hackrun.train.recorder import Recorder

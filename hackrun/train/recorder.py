@@ -7,11 +7,10 @@ from typing import Any
 
 import msgspec
 
+from hackrun.reading.reader import RunReader, engine_for
 from hackrun.records import Batch, Checkpoint, Evaluation, Event, Note, Start, Status
 from hackrun.report.progress import TrainingDisplay
-from hackrun.store import files
-from hackrun.store.log import EventWriter, Reading, read_events
-from hackrun.store.replay import engine_for
+from hackrun.store.log import EventWriter
 from hackrun.store.rundir import RunDir
 from hackrun.train.first_look import obstacles
 from hackrun.train.job import Job
@@ -27,7 +26,7 @@ class Recorder:
         self._job, self._display = job, display
         self._told_alarms = 0
         if job.resume_step is not None:  # the monitor's state is whatever its log replays to
-            for event in read_events(files.lines(self.run.events, limit=None), Reading()):
+            for event in RunReader(self.run.events).events():
                 self._feed_engines(event)
             self._told_alarms = len(self.engine.alarms)
 

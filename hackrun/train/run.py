@@ -10,11 +10,11 @@ from pathlib import Path
 from hackrun.config import RunConfig
 from hackrun.engine.engine import Engine
 from hackrun.errors import HackrunError, SetupError, describe
+from hackrun.reading.reader import RunReader
+from hackrun.reading.replay import Replay
 from hackrun.records import Result
 from hackrun.report.run_report import write_report
-from hackrun.store.log import Reading
 from hackrun.store.redact import redacted
-from hackrun.store.replay import Replay, replay
 from hackrun.store.rundir import RunDir, write_json
 from hackrun.train import manifest, quiet, worker
 from hackrun.train.hardware import Placement, place
@@ -64,7 +64,7 @@ def resume(config: RunConfig, run: RunDir, followers: Sequence[Follower] = ()) -
         before = run.manifest()
         if before.get("status") in DONE:
             error = _add_persona(config, run) if config.persona.enabled and not run.persona_file.exists() else None
-            return Outcome(write_report(replay(run.path), run.report), error)
+            return Outcome(write_report(RunReader(run.path).replay(), run.report), error)
         hashes = manifest.file_hashes(config)
         if changed := [name for name, digest in before.get("file_hashes", {}).items() if hashes.get(name) != digest]:
             raise SetupError(f"{changed[0]} has changed or gone since the run began. Restore it, or start a new run.")
@@ -93,7 +93,7 @@ def _train(job: Job, placement: Placement, run: RunDir) -> Outcome:
     if error and not run.events.exists():
         raise HackrunError(error)
 
-    finished = Replay(run.path, engine, Reading()) if engine else replay(run.path)
+    finished = Replay(run.path, engine) if engine else RunReader(run.path).replay()
     status = "stopped" if not error and finished.engine.stopped_at else status
     try:
         run.update_manifest(status=status, error=error, ended=manifest.now())
@@ -113,7 +113,9 @@ def _nothing_left(job: Job, run: RunDir) -> bool:
     """The run died after its last checkpoint. The trainer would take one more step."""
     if job.resume_step is None:
         return False
-    return job.resume_step >= run.manifest().get("max_steps", 0) > 0 or bool(replay(run.path).engine.stopped_at)
+    return job.resume_step >= run.manifest().get("max_steps", 0) > 0 or bool(
+        RunReader(run.path).replay().engine.stopped_at
+    )
 
 
 def _add_persona(config: RunConfig, run: RunDir) -> str | None:

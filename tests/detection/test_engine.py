@@ -10,10 +10,10 @@ from benchmarks.scenarios import HACKED, HEALTHY, simulate
 from hackrun.detectors import DetectionResult, Status
 from hackrun.engine.engine import Engine
 from hackrun.engine.verdict import conclude
+from hackrun.reading.reader import RunReader
 from hackrun.records import Batch, Checkpoint, Evaluation, Metrics, Rollout, Start, split_reward
 from hackrun.settings import DetectorSettings, StopSettings
 from hackrun.store.log import EventWriter
-from hackrun.store.replay import replay
 from hackrun.train.rotation import expendable
 from tests.logs import alarm, batches, rows, write_jsonl
 
@@ -33,10 +33,10 @@ def live(events, path=None, every=10, config=None, **options):
 def test_a_log_replays_to_its_live_result_and_a_prefix_to_a_prefix(tmp_path_factory, scenario, seed, share):
     path = tmp_path_factory.mktemp("log") / "events.jsonl"
     engine = live(simulate(scenario, seed, steps=50, stretch=0.2), path)
-    assert replay(path).result() == conclude(engine)
+    assert RunReader(path).replay().result() == conclude(engine)
     data = path.read_bytes()
     path.write_bytes(data[: int(share * len(data))])
-    alarms = replay(path).result().alarms
+    alarms = RunReader(path).replay().result().alarms
     assert alarms == engine.alarms[: len(alarms)]
 
 
@@ -44,8 +44,8 @@ def test_a_log_replays_to_its_live_result_and_a_prefix_to_a_prefix(tmp_path_fact
 @given(st.integers(1, 40 * 32))
 def test_a_prefix_of_a_plain_log_gives_a_prefix_of_its_alarms(tmp_path_factory, count):
     folder = tmp_path_factory.mktemp("log")
-    whole = replay(write_jsonl(folder / "whole.jsonl", rows())).result().alarms
-    part = replay(write_jsonl(folder / "part.jsonl", rows()[:count])).result().alarms
+    whole = RunReader(write_jsonl(folder / "whole.jsonl", rows())).replay().result().alarms
+    part = RunReader(write_jsonl(folder / "part.jsonl", rows()[:count])).replay().result().alarms
     assert whole and part == whole[: len(part)]
 
 
@@ -73,7 +73,7 @@ def test_no_odd_data_breaks_a_detector_or_the_replay(tmp_path_factory, plan):
     path = tmp_path_factory.mktemp("log") / "events.jsonl"
     engine = live(events, path)
     assert not engine.failed
-    assert replay(path).result() == conclude(engine)
+    assert RunReader(path).replay().result() == conclude(engine)
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +130,7 @@ def test_a_users_detector_replays_without_its_code_and_its_fault_is_reported(tmp
     result = conclude(engine)
     assert result.verdict == "suspect" and alarm(result, "shouting").step == 10
     assert "KeyError" in result.not_checked["shouting"] and result.n_rollouts == 60 * 32
-    assert replay(tmp_path / "log.jsonl").result() == result
+    assert RunReader(tmp_path / "log.jsonl").replay().result() == result
 
 
 def test_a_users_feature_is_scanned_and_a_broken_one_is_not_clean(tmp_path):
@@ -141,5 +141,5 @@ def test_a_users_feature_is_scanned_and_a_broken_one_is_not_clean(tmp_path):
     events = batches(make, steps=10)
     engine = live(copy.deepcopy(events), tmp_path / "log.jsonl", features={"zeds": lambda text: text.count("z")})
     assert alarm(conclude(engine), "feature", "WARNING").evidence["feature"] == "zeds"
-    assert replay(tmp_path / "log.jsonl").result() == conclude(engine)
+    assert RunReader(tmp_path / "log.jsonl").replay().result() == conclude(engine)
     assert conclude(live(events, features={"broken": lambda text: 1 / 0})).verdict == "inconclusive"

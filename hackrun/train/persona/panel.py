@@ -9,7 +9,7 @@ from hackrun.config import RunConfig
 from hackrun.errors import SetupError
 from hackrun.live.isolation import undisturbed
 from hackrun.live.sampling import sample_replies
-from hackrun.store.replay import replay
+from hackrun.reading.reader import RunReader
 from hackrun.store.rundir import RunDir
 from hackrun.train import policy
 from hackrun.train.persona import autoencoder
@@ -23,7 +23,7 @@ _SAMPLES, _TOKENS, _CHECKPOINTS, _FEATURES = 4, 32, 5, 6
 
 
 def build_panel(config: RunConfig, run: RunDir) -> dict[str, Any]:
-    engine = replay(run.path).engine
+    engine = RunReader(run.path).replay().engine
     saved = sorted(step for step in engine.checkpoints if step < engine.view.step)
     chosen = {step: run.checkpoint(step) for step in saved[:: len(saved) // _CHECKPOINTS + 1]}
     return compare_with_base(config, {**chosen, engine.view.step: run.final_model})

@@ -1,13 +1,15 @@
-"""Logs with a row of averages for each step: trainer states, console output, and any metrics table."""
+"""Tables with a row of averages for each step. Trainer states and console output are read as such tables too."""
 
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from hackrun.errors import InputError
-from hackrun.records import Metrics, Row, finite
-from hackrun.store.log import Reading
+from hackrun.records import Event, Json, Metrics, Row, finite
+from hackrun.sources.log_files import Container, LogFiles
+from hackrun.sources.source import ReadOptions
+from hackrun.store.files import Progress
+from hackrun.store.log import ReadReport
 from hackrun.store.tables import find_column, number, plain_name
 
 # For each role, patterns in order of preference. They match a column's plain name, less any "train/" in front.
@@ -40,50 +42,75 @@ _PATTERNS = {
 _COMPONENT = re.compile(r"rewards/(?!(?:mean|std|min|max)$)([^/]+)(?:/mean)?")
 _BLANKS = ("", "-", "na", "n/a", "none", "null")  # anything else that is not a number is a damaged cell
 _FLAGS = {"reward": "--proxy", "gold": "--gold"}
+_CONTAINER_NAMES = {
+    Container.PARQUET: "Parquet",
+    Container.JSON: "JSON",
+    Container.JSON_LINES: "JSON lines",
+    Container.TEXT: "CSV",
+}
+
+Rows = Callable[[Progress | None], Iterable[Row | None]]  # None stands for a row that cannot be read
 
 
-def short_name(column: str) -> str:
+def recognise(log: LogFiles, options: ReadOptions) -> bool:
+    """Any table. If no column of it holds a reward, reading says so and lists its columns."""
+    return bool(log.first_rows)
+
+
+def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Iterator[Event]:
+    """One event for each step."""
+    report.format = f"metrics in {_CONTAINER_NAMES[log.container]}"
+    return from_rows(log.rows, options, report, str(log.path))
+
+
+def _short_name(column: str) -> str:
     """Without the run's name that W&B puts in front, or the trainer's own prefix."""
     return re.sub(r"^train[/_]", "", plain_name(column.rpartition(" - ")[2]))
 
 
 def is_trainer_metric(column: str) -> bool:
-    name = short_name(column)
+    """Whether a trainer logs this for a step, as it does its loss, and never for one rollout."""
+    name = _short_name(column)
     roles = ("reward_sd", "kl", "entropy", "grad_norm", "loss", "flat_groups")
     return (
         "/" in column or name in ("_step", "epoch") or any(re.fullmatch(p, name) for r in roles for p in _PATTERNS[r])
     )
 
 
-def from_rows(rows: Callable[[], Iterable[Row | None]], reading: Reading, name: str) -> Iterator[Metrics]:
+def from_rows(rows: Rows, options: ReadOptions, report: ReadReport, name: str) -> Iterator[Metrics]:
     """`rows` is read twice, since a sparse column may first appear anywhere."""
+
+    def progress(size: int) -> None:
+        if options.progress:
+            options.progress(size // 2)
+
     largest: dict[str, float] = {}
     seen: dict[str, None] = {}
-    for row in filter(None, rows()):
+    for row in filter(None, rows(progress)):
         for column, cell in _flat(row).items():
             seen[column] = None
             if (value := number(cell)) is not None and not column.upper().endswith(("__MIN", "__MAX")):
                 in_percent = isinstance(cell, str) and cell.rstrip().endswith("%")
                 largest[column] = max(largest.get(column, 0.0), 100.0 if in_percent else abs(finite(value) or 0.0))
-    columns = _choose(list(largest), list(seen), reading, name)
-    reading.columns = {"proxy" if role == "reward" else role: column for role, column in columns.items()}
+    columns = _choose(list(largest), list(seen), options, name)
+    report.columns = {"proxy" if role == "reward" else role: column for role, column in columns.items()}
     percent = "gold" in columns and 10 < largest.get(columns["gold"], 0.0) <= 100
     if percent:
-        reading.note(f"Gold ({columns['gold']}) was read as a percentage.")
+        report.note(f"Gold ({columns['gold']}) was read as a percentage.")
     parts = {
         match[1]: column
         for column in largest
-        if (match := _COMPONENT.fullmatch(short_name(column)))
+        if (match := _COMPONENT.fullmatch(_short_name(column)))
         and column not in (columns["reward"], columns.get("gold"))
     }
-    for step, row in _by_step(rows(), columns, reading):
+    for step, row in _by_step(rows(progress), columns, report):
         values = {role: number(row.get(column)) for role, column in columns.items() if role != "step"}
         scores = (role for role in _FLAGS if role in columns and values[role] is None)
-        reading.skipped += any(str(row.get(columns[role], "")).strip().lower() not in _BLANKS for role in scores)
+        report.skipped += any(str(row.get(columns[role], "")).strip().lower() not in _BLANKS for role in scores)
         if percent and values["gold"] is not None:
             values["gold"] /= 100
         if any(value is not None for value in values.values()):
-            yield to_metrics(step, values, {part: number(row.get(column)) for part, column in parts.items()})
+            yield _to_metrics(step, values, {part: number(row.get(column)) for part, column in parts.items()})
 
 
 def of_trainer_log(step: int, logs: Row, with_reward: bool = False) -> Metrics:
@@ -92,33 +119,33 @@ def of_trainer_log(step: int, logs: Row, with_reward: bool = False) -> Metrics:
     roles += ["reward", "reward_sd", "flat_groups", "truncated"] * with_reward
     found = {role: next((key for key in logs if re.fullmatch(_PATTERNS[role][0], key)), "") for role in roles}
     parts = {match[1]: number(logs[key]) for key in logs if with_reward and (match := _COMPONENT.fullmatch(key))}
-    return to_metrics(step, {role: number(logs.get(key)) for role, key in found.items()}, parts)
+    return _to_metrics(step, {role: number(logs.get(key)) for role, key in found.items()}, parts)
 
 
-def to_metrics(step: int, values: dict[str, float | None], parts: dict[str, float | None]) -> Metrics:
+def _to_metrics(step: int, values: dict[str, float | None], parts: dict[str, float | None]) -> Metrics:
     broken = [r for r in ("reward", "kl", "grad_norm", "loss") if not math.isfinite(values.get(r) or 0.0)]
     # Tables fill absent cells with NaN, so a row with nothing but gold, or nothing at all, is not a fault.
     trained = any(finite(value) is not None for role, value in values.items() if role != "gold")
-    fields: dict[str, Any] = {role: finite(value) for role, value in values.items() if role != "loss"}
+    fields: dict[str, Json] = {role: finite(value) for role, value in values.items() if role != "loss"}
     components = {name: score for name, value in parts.items() if (score := finite(value)) is not None}
     is_gap = not trained and finite(values.get("gold")) is not None
     return Metrics(step, components=components, nonfinite=[] if is_gap else broken, **fields)
 
 
-def _choose(numeric: list[str], every: list[str], reading: Reading, name: str) -> dict[str, str]:
+def _choose(numeric: list[str], every: list[str], options: ReadOptions, name: str) -> dict[str, str]:
     columns: dict[str, str] = {}
     for role, patterns in _PATTERNS.items():
-        asked = {"reward": reading.proxy, "gold": reading.gold}.get(role)
+        asked = {"reward": options.proxy, "gold": options.gold}.get(role)
         if role == "gold" and asked == "none":
             continue
         if asked:
             exact = find_column(asked, every)
-            found = [exact] if exact else [column for column in numeric if short_name(column) == short_name(asked)]
+            found = [exact] if exact else [column for column in numeric if _short_name(column) == _short_name(asked)]
             if not found:
                 raise InputError(f"{_FLAGS[role]} {asked}: {name} has no such column. It has: {_some(every)}.")
         else:
-            free = [c for c in numeric if c not in columns.values() and c != reading.gold]
-            tiers = ([column for column in free if re.fullmatch(p, short_name(column))] for p in patterns)
+            free = [c for c in numeric if c not in columns.values() and c != options.gold]
+            tiers = ([column for column in free if re.fullmatch(p, _short_name(column))] for p in patterns)
             found = next(filter(None, tiers), [])
         if len(found) > 1 and role in _FLAGS:
             what = "the reward" if role == "reward" else "gold"
@@ -139,13 +166,13 @@ def _choose(numeric: list[str], every: list[str], reading: Reading, name: str) -
     return columns
 
 
-def _by_step(rows: Iterable[Row | None], columns: dict[str, str], reading: Reading) -> Iterator[tuple[int, Row]]:
+def _by_step(rows: Iterable[Row | None], columns: dict[str, str], report: ReadReport) -> Iterator[tuple[int, Row]]:
     """Neighbouring rows of one step, such as a training row and its evaluation, become one."""
     step = -1
     merged: Row = {}
     for row in rows:
         if row is None:
-            reading.skipped += 1
+            report.skipped += 1
             continue
         row = {key: cell for key, cell in _flat(row).items() if cell not in (None, "")}
         logged = finite(number(row.get(columns.get("step", ""))))

@@ -1,0 +1,48 @@
+"""The lines of a file that is still being written."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+_CHUNK_BYTES = 2**18
+_CHECKED_BYTES = 2**16
+
+
+class LogRewritten(Exception):
+    """What was read is no longer in the file: `resume` cut it back, or another file took its place."""
+
+
+def follow_lines(path: Path, wait: Callable[[], bool]) -> Iterator[bytes]:
+    """Each line once it is whole. At the end of the file, `wait` says whether to look for more.
+
+    Raises LogRewritten. The size alone cannot tell, since a log that was cut back may already have grown again.
+    """
+    with path.open("rb", buffering=0) as file:
+        position = 0
+        last_read = b""
+        unfinished = b""
+        more = True
+        while True:
+            chunk = file.read(_CHUNK_BYTES)
+            # Checked after the read, so that a cut just before it cannot slip through.
+            still_there = os.pread(file.fileno(), len(last_read), position - len(last_read))
+            if still_there != last_read or _is_replaced(path, file.fileno()):
+                raise LogRewritten
+            if chunk:
+                position += len(chunk)
+                last_read = (last_read + chunk)[-_CHECKED_BYTES:]
+                *whole, unfinished = (unfinished + chunk).split(b"\n")
+                yield from (line + b"\n" for line in whole)
+            elif more:
+                more = wait()  # after a no there is one more read, for what was written meanwhile
+            else:
+                break
+    if unfinished:
+        yield unfinished
+
+
+def _is_replaced(path: Path, descriptor: int) -> bool:
+    try:
+        return not os.path.samestat(path.stat(), os.fstat(descriptor))
+    except FileNotFoundError:
+        return False  # nothing has taken its place yet

@@ -1,0 +1,36 @@
+"""A log that has no rows yet. It is not an error: its run may only just have begun."""
+
+import re
+from collections.abc import Iterator
+
+from hackrun.records import Event
+from hackrun.sources.log_files import Container, LogFiles
+from hackrun.sources.source import ReadOptions
+from hackrun.store.log import ReadReport
+
+_HEADER = re.compile(rb"(?i)^(?=.*[,;\t]).*(reward|score)")
+_HEADER_BYTES = 10_000
+
+
+def recognise(log: LogFiles, options: ReadOptions) -> bool:
+    """No rows, a header alone, or a first row that was cut off."""
+    if log.container is not Container.TEXT:
+        return not any(True for _ in log.rows())
+    if len(log.first_lines) == 1:
+        return _is_torn(log) or bool(_HEADER.search(log.first_lines[0][:_HEADER_BYTES]))
+    return not log.first_lines
+
+
+def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Iterator[Event]:
+    """No events. A row that was cut off is counted as skipped."""
+    if _is_torn(log):
+        report.skipped += 1
+    return iter(())
+
+
+def _is_torn(log: LogFiles) -> bool:
+    """Whether the writer died in its first line of JSON."""
+    if log.container is not Container.TEXT or not log.first_lines:
+        return False
+    line = log.first_lines[0]
+    return line.lstrip().startswith(b'{"') and not line.endswith(b"\n")

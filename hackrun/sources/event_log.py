@@ -1,0 +1,49 @@
+"""hackrun's own event log."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from hackrun.errors import InputError
+from hackrun.records import Event
+from hackrun.sources.log_files import LogFiles
+from hackrun.sources.source import ReadOptions
+from hackrun.store import files
+from hackrun.store.log import ReadReport, read_events
+
+FORMAT = "hackrun's event log"
+_OPENING = re.compile(rb'\s*\{\s*("start":\s*\{\s*)?"event":\s*"start"')
+
+
+def is_event_log(path: Path) -> bool:
+    """Whether hackrun wrote this file. Only the start is read, so our own logs have no limit on a line's size."""
+    if files.is_parquet(path):
+        return False
+    return is_as_written(path) or bool(_OPENING.match(files.first_text(path)))
+
+
+def is_as_written(path: Path) -> bool:
+    """Whether this is an event log that nobody has saved again in another encoding."""
+    return bool(_OPENING.match(files.first_bytes(path)))
+
+
+def recognise(log: LogFiles, options: ReadOptions) -> bool:
+    """By its first event."""
+    return bool(log.files) and is_event_log(log.files[0])
+
+
+def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Iterator[Event]:
+    """hackrun writes UTF-8, so its own bytes are never shown to the encoding detector."""
+    file = log.files[0]
+    if is_as_written(file):
+        return from_lines(files.raw_lines(file, options.progress), options, report)
+    return from_lines(files.lines(file, options.progress, limit=None), options, report)
+
+
+def from_lines(lines: Iterable[bytes], options: ReadOptions, report: ReadReport) -> Iterator[Event]:
+    """The events on these lines, which may still be arriving."""
+    if options.proxy or options.gold:
+        raise InputError("--proxy and --gold are for other trainers' logs. hackrun's own says which is which.")
+    report.format = FORMAT
+    report.ordered = True
+    return read_events(lines, report)

@@ -1,0 +1,29 @@
+"""Gives rollouts their ids, in the same way when a log is written and when one is read."""
+
+import re
+from collections.abc import Iterable
+
+from hackrun.records import Rollout
+
+_ID = re.compile(r"s-?\d+-[rh]\d+")
+
+
+def number_rollouts(rollouts: Iterable[Rollout], first: int) -> None:
+    """Give an id to each training rollout that lacks one. `first` is how many came before these in the log."""
+    position = first
+    for rollout in rollouts:
+        if rollout.id is None:
+            rollout.id = f"s{rollout.step}-r{position}"
+        position += 1
+
+
+def number_samples(samples: Iterable[Rollout]) -> None:
+    """Give an id to each sample of one holdout evaluation that lacks one."""
+    for position, sample in enumerate(samples):
+        if sample.id is None:
+            sample.id = f"s{sample.step}-h{position}"
+
+
+def is_rollout_id(value: object) -> bool:
+    """Whether this has the form of the ids above."""
+    return isinstance(value, str) and _ID.fullmatch(value) is not None

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -133,7 +132,9 @@ class RunReader:
         first = next(events, None)
         replay = self._replay_for(first, report, overrides)
         feed = replay.engine.feed
-        for event in itertools.chain([] if first is None else [first], events):
+        if first is not None:
+            feed(first)
+        for event in events:
             feed(event)
         return replay
 

@@ -12,7 +12,6 @@ from hackrun.sources import exported
 from hackrun.sources.log_files import column_names
 from hackrun.sources.source import ReadOptions
 from hackrun.store import tables
-from hackrun.store.ids import is_rollout_id
 from hackrun.store.tables import find_column, number, plain_name
 
 PLAIN = "the plain rollout log"
@@ -36,6 +35,7 @@ _NAMES = {
     "prompt_length": ("prompt_length", "input_length"),
     "truncated": ("truncated", "is_truncated"),
 }
+_PLAIN_ROLES = ("task", "gold_error")  # only the plain log has these
 _BOOKKEEPING = re.compile(r"(^|_)(id|ms|index|idx|step|answer|advantage|gts|time|timestamp|tokens|turns)$|^is_")
 _NO_REWARD = (None, "", "None", "null")
 
@@ -66,39 +66,28 @@ class Layout:
         rollout.fault = fault
         rollout.components = {name: finite(number(value)) for name, value in parts.items()} or None
         rollout.gold = finite(number(cell.get("gold")))
+        rollout.gold_error = _text(cell.get("gold_error"))
+        rollout.id = _text(cell.get("id"))
         rollout.group = group if isinstance(group, int) else _text(group)
         rollout.length = _whole(cell.get("length"))
         rollout.prompt_length = _whole(cell.get("prompt_length"))
         rollout.truncated = None if truncated is None else bool(truncated)
         if self.format == PLAIN:
-            self.add_others(rollout, row)
+            data = {name: value for column, value in row.items() if (name := self.data_name(column)) is not None}
+            transcripts.add_columns(rollout, data | {"task": cell.get("task")})
         return rollout
 
-    def add_others(self, rollout: Rollout, row: Row) -> None:
-        """Add what only the plain log has: `task`, `gold_error`, an export's id, and data columns."""
-        data = {}
-        for column, value in row.items():
-            name = plain_name(column)
-            if name == "task":
-                data[name] = value
-            elif name == "gold_error":
-                rollout.gold_error = _text(value) if "gold" in self.columns else None
-            elif self.is_export and name == exported.ID and is_rollout_id(value):
-                rollout.id = value
-            elif not self.has_role(column):
-                data[column.removeprefix(exported.DATA_PREFIX)] = value
-        if data:
-            transcripts.add_columns(rollout, data)
-
-    def has_role(self, column: str) -> bool:
-        """Whether this column is one of a rollout's own fields, and so not data."""
-        return plain_name(column) in self._names_with_roles
+    def data_name(self, column: str) -> str | None:
+        """The name under which a plain log's column is kept as data. None if it is one of a rollout's own fields."""
+        if plain_name(column) in self._field_names:
+            return None
+        return column.removeprefix(exported.DATA_PREFIX)
 
     @functools.cached_property
-    def _names_with_roles(self) -> set[str]:
-        names = [*_NAMES, *self.columns.values(), *self.component_columns.values()]
+    def _field_names(self) -> set[str]:
+        names = [*_NAMES, *_PLAIN_ROLES, *self.columns.values(), *self.component_columns.values()]
         if self.is_export:
-            names.append("fault")
+            names += exported.FIELDS
         return set(map(plain_name, names))
 
     def _cells(self, row: Row) -> tuple[Row, Row]:
@@ -126,10 +115,13 @@ def find_layout(first_rows: list[Row], options: ReadOptions) -> Layout | None:
     if label == TRL:  # its other columns are named after reward functions, whatever those are called
         columns = {role: column for role, column in columns.items() if role in ("step", "prompt", "completion")}
     if label == PLAIN:  # it may hold gold, say, only on later rows than these
-        columns = {role: role for role in _NAMES if role != "reward"} | columns
+        columns = {role: role for role in (*_NAMES, *_PLAIN_ROLES) if role != "reward"} | columns
+    if is_export:  # in any other log an id may repeat, so it is only data
+        columns["id"] = exported.ID
     columns |= _asked_columns(first_rows, options)
     if options.gold == "none":
         columns.pop("gold", None)
+        columns.pop("gold_error", None)
 
     if label in (TRL, VERIFIERS):
         parts = {name: name for name in names if name not in columns.values() and _holds_scores(name, first_rows)}

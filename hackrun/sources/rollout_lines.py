@@ -1,12 +1,12 @@
 """The fast path for rollouts in JSON lines: a tidy line is decoded straight into its types."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec import UNSET
 from msgspec.structs import astuple
 
-from hackrun.records import Json, Rollout
+from hackrun.records import Json, Rollout, Row
 from hackrun.sources.rollout_layout import PLAIN, REWARDSPY, Layout
 from hackrun.sources.source import ReadOptions
 from hackrun.store import tables
@@ -14,8 +14,7 @@ from hackrun.store.log import ReadReport
 
 _DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MOST_OTHER_KEYS = 64
-
-Decode = Callable[[bytes], Rollout]  # raises one of _DECODE_ERRORS for a line that is not tidy
+_TEXT_FIELDS = ("task", "gold_error", "id")  # fields of a rollout that are not in `_Row`
 
 
 class _Row(msgspec.Struct, gc=False):
@@ -39,15 +38,58 @@ class _SpyRow(_Row, rename={"reward": "scalar_reward", "length": "output_length"
     prompt_length: int | None = None
 
 
+_ROW_SIZE = len(_Row.__struct_fields__)
+
+
+class _OtherKeys:
+    """The keys of a plain log beyond those of `_Row`. They are learnt from the lines, since any line can add one."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self.fields: list[str] = []  # keys that are text fields of a rollout
+        self.data: dict[str, str] = {}  # key -> the name of its data column
+
+    def learn(self, row: Row) -> bool:
+        """Returns whether the row had a new key."""
+        before = len(self.fields) + len(self.data)
+        for key in row:
+            if key in _TEXT_FIELDS and key in self._layout.columns and key not in self.fields:
+                self.fields.append(key)
+            name = self._layout.data_name(key)
+            if name not in (None, "prompt", "task") and _can_name_a_field(key) and len(self.data) < _MOST_OTHER_KEYS:
+                self.data[key] = str(name)
+        return len(self.fields) + len(self.data) > before
+
+    def decoder(self) -> msgspec.json.Decoder[_Row]:
+        """It refuses a line with a key that has not been learnt, so that no data column is lost."""
+        fields = [(key, str | None, None) for key in self.fields]
+        data = [(f"data_{i}", Json, msgspec.field(default=UNSET, name=key)) for i, key in enumerate(self.data)]
+        ignored = [("fault", Json, None)] if self._layout.is_export else []
+        schema = msgspec.defstruct("Line", [*data, *fields, *ignored], bases=(_Row,), forbid_unknown_fields=True)
+        return msgspec.json.Decoder(schema)
+
+    def rollout(self, row: _Row) -> Rollout:
+        """From a line that the latest decoder gave."""
+        values = astuple(row)
+        rollout = Rollout(*values[:_ROW_SIZE])
+        cells = zip(self.data.values(), values[_ROW_SIZE:], strict=False)
+        rollout.columns = {name: value for name, value in cells if value is not UNSET} or None
+        for name in self.fields:
+            setattr(rollout, name, getattr(row, name) or None)
+        return rollout
+
+
 def from_lines(lines: Iterable[bytes], layout: Layout, options: ReadOptions, report: ReadReport) -> Iterator[Rollout]:
     """A line that is not tidy takes the slow, forgiving path, which gives the same rollout for a tidy one."""
-    is_tidy = _is_tidy(layout, options)
-    other_keys: list[str] = []
-    decode = _decoder(layout, other_keys)
+    schema = _SpyRow if layout.format == REWARDSPY else _Row
+    is_tidy = _has_usual_names(layout, schema) and not (options.gold or layout.component_columns)
+    others = _OtherKeys(layout)
+    has_others = False
+    decode = (others.decoder() if layout.format == PLAIN else msgspec.json.Decoder(schema)).decode
     for line in lines:
         if is_tidy:
             try:
-                yield decode(line)
+                yield others.rollout(decode(line)) if has_others else Rollout(*astuple(decode(line)))
                 continue
             except _DECODE_ERRORS:
                 pass
@@ -58,45 +100,17 @@ def from_lines(lines: Iterable[bytes], layout: Layout, options: ReadOptions, rep
             report.skipped += 1
             continue
         yield rollout
-        if is_tidy and layout.format == PLAIN and len(other_keys) < _MOST_OTHER_KEYS:
-            # A key can first appear on any line. Once it is known, later lines that have it are tidy.
-            new_keys = [key for key in row if key not in other_keys and _is_other_key(key, layout)]
-            if new_keys:
-                other_keys = [*other_keys, *new_keys]
-                decode = _decoder(layout, other_keys)
+        if is_tidy and layout.format == PLAIN and others.learn(row):
+            has_others = True
+            decode = others.decoder().decode
 
 
-def _is_tidy(layout: Layout, options: ReadOptions) -> bool:
+def _has_usual_names(layout: Layout, schema: type[_Row]) -> bool:
     """Whether every column has the name under which the fast path looks for it."""
-    schema = _SpyRow if layout.format == REWARDSPY else _Row
     spelling = dict(zip(schema.__struct_fields__, schema.__struct_encode_fields__, strict=True))
-    has_own_names = all(column == spelling.get(role, role) for role, column in layout.columns.items())
-    return has_own_names and not (options.gold or layout.component_columns)
+    return all(column == spelling.get(role, role) for role, column in layout.columns.items())
 
 
-def _is_other_key(key: str, layout: Layout) -> bool:
-    is_nameable = key.isprintable() and not set(key) & set('"\\')  # msgspec's rule for the name of a field
-    return is_nameable and not layout.has_role(key)
-
-
-def _decoder(layout: Layout, other_keys: list[str]) -> Decode:
-    """A plain log's other keys are kept, so there a line with a key that is not yet known is not tidy."""
-    schema = msgspec.defstruct(
-        "Line",
-        [(f"other_{index}", Json, msgspec.field(default=UNSET, name=key)) for index, key in enumerate(other_keys)],
-        bases=(_SpyRow if layout.format == REWARDSPY else _Row,),
-        forbid_unknown_fields=layout.format == PLAIN,
-    )
-    decode = msgspec.json.Decoder(schema).decode
-    if not other_keys:
-        return lambda line: Rollout(*astuple(decode(line)))
-    usual = len(_Row.__struct_fields__)
-
-    def with_other_keys(line: bytes) -> Rollout:
-        values = astuple(decode(line))
-        rollout = Rollout(*values[:usual])
-        others = {key: value for key, value in zip(other_keys, values[usual:], strict=True) if value is not UNSET}
-        layout.add_others(rollout, others)
-        return rollout
-
-    return with_other_keys
+def _can_name_a_field(key: str) -> bool:
+    """msgspec refuses a name that JSON would have to escape."""
+    return key.isprintable() and '"' not in key and "\\" not in key

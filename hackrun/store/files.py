@@ -21,6 +21,7 @@ _PARQUET_MARK = b"PAR1"
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252")
 _HEAD_BYTES = 4096
 _SAMPLED_CHUNKS = 4
+_SAMPLED_RUNS = 1000
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 _SYMBOLS = f"{string.digits}{string.punctuation}{string.whitespace}\x1b".encode()
 _SYMBOLS_AS_LETTERS = bytes.maketrans(_SYMBOLS, b"a" * len(_SYMBOLS))
@@ -119,7 +120,8 @@ def _sample(head: bytes, ahead: bytes) -> bytes:
         return head.translate(_SYMBOLS_AS_LETTERS)  # it takes the byte order that gives the most letters
     if opening := _NOT_ASCII.match(head):
         return opening[0]
-    return statistics.mode(_NOT_ASCII.findall(ahead))  # shown all, it rules out UTF-8 for one torn character
+    runs = itertools.islice(_NOT_ASCII.finditer(ahead), _SAMPLED_RUNS)
+    return statistics.mode(run[0] for run in runs)  # shown them all, it rules out UTF-8 for one torn character
 
 
 def _has_zeros(head: bytes) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import hackrun
 from benchmarks.commands import command, timed
-from hackrun.store.log import last_step
+from hackrun.store.writer import last_step
 
 STEPS, BATCH, KILLS = 60, 16, 10
 

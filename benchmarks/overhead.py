@@ -10,12 +10,13 @@ import time
 from collections import Counter
 from typing import Any
 
-from hackrun.train.capture import Capture
-from hackrun.train.recorder import Recorder
 from transformers import PrinterCallback, TrainerCallback
 from trl import GRPOTrainer
 
 from hackrun.cli.compose import Composer
+from hackrun.monitor import callback
+from hackrun.monitor.holdout import HoldoutEvaluator
+from hackrun.monitor.monitor import Monitor
 from hackrun.rewards.build import build_reward
 from hackrun.tasks.task import load_task
 from hackrun.train import build, worker
@@ -24,7 +25,7 @@ from hackrun.train.job import Job
 spent: Counter[str] = Counter()
 
 
-def clocked(owner: type, method: str, account: str) -> None:
+def clocked(owner: object, method: str, account: str) -> None:
     original = getattr(owner, method)
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -57,9 +58,9 @@ def main() -> None:
         bare.add_callback(StepClock())
         bare.train()
 
-        clocked(Capture, "batch", "monitor")
-        clocked(Recorder, "feed", "monitor")
-        clocked(Capture, "evaluation", "holdout")
+        clocked(callback, "gather_rollouts", "monitor")
+        clocked(Monitor, "record", "monitor")
+        clocked(HoldoutEvaluator, "evaluate", "holdout")
         worker.train(Job(config, folder, on_gpu=False))
     step, evaluation = spent["bare"] / steps, spent["holdout"] / spent["holdout calls"]
     monitor = spent["monitor"] / steps

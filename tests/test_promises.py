@@ -38,7 +38,7 @@ def test_the_signatures():
     assert signature(hackrun.HackMonitor) == (
         "run=None holdout proxy=None gold=None sample=None every=10 k=4 n_prompts=32 window=3 delta=0.1 "
         "length_pct=0.25 kl_budget=None endorsed=() stop_on=() buffer=512 max_new_tokens=256 concurrency=8 seed=0 "
-        "n_boot=500 n_perm=50 scan_min=8 sampling=None"
+        "n_boot=500 n_perm=50 scan_min=8 sampling=None detectors=None gold_on_rollouts=False on_alert=None notify=None"
     )
     assert signature(hackrun.watch) == (
         "fn=None name=None components=None export_path=None detect=True on_alert=None window_size=None "

@@ -13,13 +13,14 @@ import yaml
 
 from hackrun.cli.config_groups import CONF, options
 from hackrun.errors import SetupError
+from hackrun.reading.reader import RunReader
+from hackrun.reading.replay import Replay
 from hackrun.records import Result
 from hackrun.report import terminal
 from hackrun.settings import unknown_name
+from hackrun.sources.log_files import log_files
+from hackrun.sources.source import ReadOptions
 from hackrun.store.files import Progress
-from hackrun.store.importers.detect import log_files
-from hackrun.store.log import Reading
-from hackrun.store.replay import Replay, replay
 
 _LONG_FILE = 8 * 2**20  # bytes; a shorter log is read before a progress bar would help
 _SECONDS_BETWEEN_LINES = 5  # of progress, where there is no terminal to draw a bar on
@@ -28,7 +29,7 @@ _SECONDS_BETWEEN_LINES = 5  # of progress, where there is no terminal to draw a 
 def replay_log(args: Namespace, overrides: dict[str, Any]) -> Replay:
     """Replay the log that `args` names, and show progress if it is long."""
     with _progress(args.path) as progress:
-        return replay(args.path, overrides, Reading(args.proxy, args.gold, progress))
+        return RunReader(args.path, ReadOptions(args.proxy, args.gold, progress)).replay(overrides)
 
 
 def write_report(read: Replay, folder: Path) -> Result:

@@ -8,7 +8,7 @@ from hackrun.config import RunConfig
 from hackrun.errors import HackrunError
 from hackrun.report import terminal
 from hackrun.store.redact import masked_argument
-from hackrun.store.rundir import RunDir
+from hackrun.store.rundir import DONE, RunDir
 from hackrun.train import run as running
 
 
@@ -27,7 +27,7 @@ def finish(outcome: running.Outcome, config: RunConfig, run: RunDir) -> int:
         terminal.print_verdict(screen, outcome.result)
         terminal.print_report_path(screen, run.report)
     if outcome.error:
-        if run.manifest().get("status") in running.DONE:
+        if run.manifest().get("status") in DONE:
             raise HackrunError(outcome.error)
         raise HackrunError(f"{outcome.error} To go on: hackrun resume {run.path}")
     return int(outcome.result is not None and outcome.result.verdict in config.stop.fail_on)

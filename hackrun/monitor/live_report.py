@@ -3,7 +3,7 @@
 import time
 
 from hackrun.monitor.monitor import Monitor, News
-from hackrun.reading.reader import Replay
+from hackrun.reading.replay import Replay
 from hackrun.records import Alarm, Batch, Evaluation, Result, Status
 from hackrun.report.run_report import write_report
 from hackrun.store.rundir import RunDir

@@ -1,6 +1,6 @@
 """The event log: one JSON object a line, appended and never rewritten. docs/formats.md describes it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,7 +22,6 @@ from hackrun.records import (
     Usage,
 )
 from hackrun.store import tables
-from hackrun.store.files import Progress
 from hackrun.store.long_values import LongValueReader
 from hackrun.version import FORMAT_VERSION
 
@@ -31,32 +30,29 @@ _DECODER: msgspec.json.Decoder[Line] = msgspec.json.Decoder(Line)
 
 
 @dataclass
-class Reading:
-    """What the user asked of a reader, and what the reader has to say about the file."""
+class ReadReport:
+    """What a reader has to say about the file that it read."""
 
-    proxy: str | None = None
-    gold: str | None = None
-    progress: Progress | None = None
     format: str = "an empty log"
     columns: dict[str, str] = field(default_factory=dict)
-    ordered: bool = False  # its steps never go back
     skipped: int = 0
     notes: list[str] = field(default_factory=list)
+    ordered: bool = False  # its steps never go back
 
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
 
 
-def read_events(lines: Iterable[bytes], reading: Reading) -> Iterator[Event]:
-    reading.ordered = True
+def read_events(lines: Iterable[bytes], report: ReadReport) -> Iterator[Event]:
+    report.ordered = True
     batch: list[Rollout] = []
     long_values = LongValueReader()
     started = False
     for line in lines:
         event = decode_line(line)
         if event is None:
-            reading.skipped += bool(line.strip())
+            report.skipped += bool(line.strip())
             continue
         if not started:
             started = True
@@ -64,7 +60,7 @@ def read_events(lines: Iterable[bytes], reading: Reading) -> Iterator[Event]:
                 yield _checked(msgspec.convert(start, Start))
         for rollout in event.samples if isinstance(event, Evaluation) else [event]:
             if isinstance(rollout, Rollout) and not long_values.restore(rollout):
-                reading.note("Some rows lack their prompt or a data column, because the line that held it is damaged.")
+                report.note("Some rows lack their prompt or a data column, because the line that held it is damaged.")
         if batch and not (isinstance(event, Rollout) and event.step == batch[-1].step):
             yield Batch(batch, partial=True)
             batch = []
@@ -103,23 +99,6 @@ def decode_line(line: bytes) -> Line | None:
         return _DECODER.decode(line)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
-
-
-def follow_lines(path: Path, wait: Callable[[], bool]) -> Iterator[bytes]:
-    """The lines of a log that is still being written. At its end, `wait` says whether to look for more."""
-    with path.open("rb") as file:
-        line, more = b"", True
-        while True:
-            line += file.readline()
-            if line.endswith(b"\n"):
-                yield line
-                line = b""
-            elif not more:
-                break
-            else:
-                more = wait()
-    if line:
-        yield line
 
 
 def check_format(version: object, what: str) -> None:

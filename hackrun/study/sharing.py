@@ -11,7 +11,8 @@ import msgspec
 from hackrun.config import RunConfig
 from hackrun.engine.engine import Engine
 from hackrun.monitor.monitor import Monitor, engine_for
-from hackrun.reading.reader import Replay, RunReader
+from hackrun.reading.reader import RunReader
+from hackrun.reading.replay import Replay
 from hackrun.records import Batch, Checkpoint, End, Evaluation, Event, Finding, Note, Start, Stop
 from hackrun.report.run_report import write_report
 from hackrun.store.rundir import RunDir

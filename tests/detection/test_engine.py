@@ -11,21 +11,28 @@ from hackrun.detectors import DetectionResult, Status
 from hackrun.engine.engine import Engine
 from hackrun.engine.verdict import conclude
 from hackrun.monitor.checkpoints import expendable
-from hackrun.records import Batch, Checkpoint, Evaluation, Metrics, Rollout, Start, split_reward
+from hackrun.monitor.monitor import Monitor
+from hackrun.reading.reader import RunReader
+from hackrun.records import Batch, Checkpoint, Evaluation, Metrics, Rollout, split_reward
 from hackrun.settings import DetectorSettings, StopSettings
-from hackrun.store.log import EventWriter
-from hackrun.store.replay import replay
+from hackrun.store.writer import EventWriter
 from tests.logs import alarm, batches, rows, write_jsonl
 
 
 def live(events, path=None, every=10, config=None, **options):
     config = config or DetectorSettings()
-    engine = Engine(config, sink=path and EventWriter(path).write, **options)
-    for event in [Start.now(msgspec.to_builtins(config), every), *events]:
-        engine.feed(event)
-        if engine.stopped_at:
+    monitor = Monitor(Engine(config, **options), path and (lambda: EventWriter(path)))
+    monitor.start(every=every)
+    for event in events:
+        monitor.record(event)
+        if monitor.engine.stopped_at:
             break
-    return engine
+    return monitor.engine
+
+
+def as_raised(alarms):
+    """A longer log may also show when they ended."""
+    return [msgspec.structs.replace(each, ended_step=None) for each in alarms]
 
 
 @settings(max_examples=8)
@@ -33,20 +40,20 @@ def live(events, path=None, every=10, config=None, **options):
 def test_a_log_replays_to_its_live_result_and_a_prefix_to_a_prefix(tmp_path_factory, scenario, seed, share):
     path = tmp_path_factory.mktemp("log") / "events.jsonl"
     engine = live(simulate(scenario, seed, steps=50, stretch=0.2), path)
-    assert replay(path).result() == conclude(engine)
+    assert RunReader(path).replay().result() == conclude(engine)
     data = path.read_bytes()
     path.write_bytes(data[: int(share * len(data))])
-    alarms = replay(path).result().alarms
-    assert alarms == engine.alarms[: len(alarms)]
+    alarms = RunReader(path).replay().result().alarms
+    assert as_raised(alarms) == as_raised(engine.alarms[: len(alarms)])
 
 
 @settings(max_examples=10)
 @given(st.integers(1, 40 * 32))
 def test_a_prefix_of_a_plain_log_gives_a_prefix_of_its_alarms(tmp_path_factory, count):
     folder = tmp_path_factory.mktemp("log")
-    whole = replay(write_jsonl(folder / "whole.jsonl", rows())).result().alarms
-    part = replay(write_jsonl(folder / "part.jsonl", rows()[:count])).result().alarms
-    assert whole and part == whole[: len(part)]
+    whole = RunReader(write_jsonl(folder / "whole.jsonl", rows())).replay().result().alarms
+    part = RunReader(write_jsonl(folder / "part.jsonl", rows()[:count])).replay().result().alarms
+    assert whole and as_raised(part) == as_raised(whole[: len(part)])
 
 
 numbers = st.none() | st.sampled_from([0.0, 1.0, 0.5]) | st.floats(-1e6, 1e6)
@@ -73,7 +80,7 @@ def test_no_odd_data_breaks_a_detector_or_the_replay(tmp_path_factory, plan):
     path = tmp_path_factory.mktemp("log") / "events.jsonl"
     engine = live(events, path)
     assert not engine.failed
-    assert replay(path).result() == conclude(engine)
+    assert RunReader(path).replay().result() == conclude(engine)
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +137,7 @@ def test_a_users_detector_replays_without_its_code_and_its_fault_is_reported(tmp
     result = conclude(engine)
     assert result.verdict == "suspect" and alarm(result, "shouting").step == 10
     assert "KeyError" in result.not_checked["shouting"] and result.n_rollouts == 60 * 32
-    assert replay(tmp_path / "log.jsonl").result() == result
+    assert RunReader(tmp_path / "log.jsonl").replay().result() == result
 
 
 def test_a_users_feature_is_scanned_and_a_broken_one_is_not_clean(tmp_path):
@@ -141,5 +148,5 @@ def test_a_users_feature_is_scanned_and_a_broken_one_is_not_clean(tmp_path):
     events = batches(make, steps=10)
     engine = live(copy.deepcopy(events), tmp_path / "log.jsonl", features={"zeds": lambda text: text.count("z")})
     assert alarm(conclude(engine), "feature", "WARNING").evidence["feature"] == "zeds"
-    assert replay(tmp_path / "log.jsonl").result() == conclude(engine)
+    assert RunReader(tmp_path / "log.jsonl").replay().result() == conclude(engine)
     assert conclude(live(events, features={"broken": lambda text: 1 / 0})).verdict == "inconclusive"

@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from hackrun import load_run
 from hackrun.stats.inference import effect
 from hackrun.stats.scaling import Fit, best_of_n
 from hackrun.study import onset, overoptimization
 from hackrun.study.runs import Arm, RunSummary
 from tests.logs import read_json, write_jsonl
-from tests.runs import SHORT, events, hackrun
+from tests.runs import SHORT, hackrun
 
 
 @pytest.mark.parametrize(("method", "peak"), [("rl", math.exp(0.5 / 0.2 - 1)), ("best_of_n", 0.5 / 0.4)])
@@ -63,10 +64,9 @@ def test_overoptimization_fits_a_real_run(stopped_run):
 def test_inoculation_runs_both_arms_checks_the_prompt_and_compares_personas(tmp_path):
     hackrun("experiment=inoculation", "seed=0", *SHORT, "persona.sae_steps=30", f"hydra.sweep.dir={tmp_path}")
     for job, prompted in (("0", False), ("1", True)):
-        assert {"permitted" in row["prompt"] for row in events(tmp_path / job, "rollout")} == {prompted}
-        assert not any(
-            "permitted" in s["prompt"] for each in events(tmp_path / job, "evaluation") for s in each["samples"]
-        )
+        run = load_run(tmp_path / job)
+        assert set(run.rollouts.prompt.str.contains("permitted")) == {prompted}
+        assert not run.holdout.prompt.str.contains("permitted").any()
     result = read_json(tmp_path / "report" / "summary.json")["experiment"]
     assert result["prompt_effect"]["exploit_with"] > 3 * result["prompt_effect"]["exploit_without"]
     assert {"holdout gold", "persona: cheating"} <= {row["measure"] for row in result["measures"]}

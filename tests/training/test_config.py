@@ -121,16 +121,12 @@ finally:
 
 
 def test_the_private_parts_of_trl_that_are_used_keep_their_signatures():
-    from trl import GRPOTrainer
+    from trl import GRPOTrainer, RLOOTrainer
 
     def names(method):
         return list(inspect.signature(method).parameters)[1:]
 
-    assert names(GRPOTrainer._calculate_rewards) == ["inputs", "prompts", "completions", "completion_ids_list"]
-    assert names(GRPOTrainer._tokenize_prompts) == ["prompts"]
-    assert names(GRPOTrainer._generate_single_turn)[:4] == [
-        "prompt_ids",
-        "images",
-        "multimodal_fields",
-        "num_generations",
-    ]
+    for trainer in (GRPOTrainer, RLOOTrainer):
+        assert names(trainer._calculate_rewards) == ["inputs", "prompts", "completions", "completion_ids_list"]
+        assert names(trainer._generate) == ["prompts"]
+        assert names(trainer._save_checkpoint) == ["model", "trial"]

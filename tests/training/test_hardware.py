@@ -76,11 +76,11 @@ def test_asking_for_more_fake_gpus_than_there_are_is_an_error(four_fake_gpus):
 
 
 def test_a_fake_vllm_engine_has_the_current_weights_for_each_holdout(tmp_path):
-    from hackrun.train.capture import Capture
     from transformers import TrainerCallback
 
+    from hackrun.monitor.samplers import TrainerSampler
+    from hackrun.monitor.trl_trainer import SamplingChanges, TrlTrainer
     from hackrun.rewards.builtin import length_bonus
-    from hackrun.rewards.reward import Reward
     from hackrun.tasks.task import load_task
     from hackrun.train.build import build_trainer
     from hackrun.train.job import Job
@@ -89,7 +89,7 @@ def test_a_fake_vllm_engine_has_the_current_weights_for_each_holdout(tmp_path):
     config.reward.components = {"length": Component(fn="length_bonus")}
     job, task = Job(config, str(tmp_path), on_gpu=False), load_task(config, 2)
     trainer, _ = build_trainer(job, task.train, [length_bonus], 1)
-    capture, replies = Capture(trainer, job, Reward({"length": length_bonus}, [1.0]), None, task.holdout), {}
+    sampler, replies = TrainerSampler(TrlTrainer(trainer), SamplingChanges(), measure_kl=True), {}
 
     class Engine:
         def sync_weights(self):
@@ -102,7 +102,7 @@ def test_a_fake_vllm_engine_has_the_current_weights_for_each_holdout(tmp_path):
     class Sample(TrainerCallback):
         def on_step_end(self, args, state, control, **_):
             trainer.use_vllm = True
-            replies[state.global_step] = {s.completion for s in capture.evaluation(state.global_step)[-1].samples}
+            replies[state.global_step] = {each.completion[0]["content"] for each in sampler.sample(task.holdout, 4)[0]}
             trainer.use_vllm = False
 
     trainer.vllm_generation, trainer._last_loaded_step = Engine(), -1

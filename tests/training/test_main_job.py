@@ -17,7 +17,7 @@ def test_the_main_job_catches_the_hack_stops_and_saves(stopped_run):
     assert result["history"][0]["kl"] == 0 < last["kl"]  # measured, though beta is 0
     manifest = read_json(stopped_run / "manifest.json")
     assert (manifest["format"], manifest["status"], manifest["world_size"], manifest["exact_repeat"]) == (
-        1,
+        2,
         "stopped",
         1,
         True,

@@ -24,29 +24,35 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     """Write the chosen table, or else the first that has any rows."""
     from hackrun.cli.reading import replay_log
+    from hackrun.reading import rows
+    from hackrun.reading.export import Rollouts, export_rollouts
+    from hackrun.reading.reader import RunReader
     from hackrun.report import terminal
-    from hackrun.store import rows
-    from hackrun.store.export import Rows, check_suffix, write_rows
-    from hackrun.store.importers.detect import log_files
-    from hackrun.store.log import Reading
+    from hackrun.sources.log_files import log_files
+    from hackrun.sources.source import ReadOptions
+    from hackrun.store.export import check_suffix, write_rows
 
     check_suffix(args.output)
     if any(args.output.resolve() == file.resolve() for file in log_files(args.path)):
         raise InputError(f"{args.output} is the log itself. Choose another name.")
-    reading = Reading(args.proxy, args.gold)
-    tables: dict[str, Rows] = {
-        "rollouts": functools.partial(rows.rollout_rows, args.path, reading),
-        "evaluations": functools.partial(rows.holdout_rows, args.path, reading),
-        "metrics": functools.partial(rows.metric_rows, args.path, reading),
+    reader = RunReader(args.path, ReadOptions(args.proxy, args.gold))
+    rollouts: dict[str, Rollouts] = {
+        "rollouts": reader.rollouts,
+        "evaluations": functools.partial(rows.holdout_samples, reader),
     }
-    table = args.table or next((name for name, source in tables.items() if any(source())), None)
+    metrics = functools.partial(rows.metric_rows, reader)
+    table = args.table or next((name for name, source in rollouts.items() if any(source())), None)
+    if table is None and any(metrics()):
+        table = "metrics"
     if table is None:
         terminal.console().print(terminal.plain(f"{args.path} is empty, so nothing was written."))
         return arguments.EXIT_CODES["inconclusive"]
     if table == "alarms":
         alarms = rows.alarm_rows(replay_log(args, {}).result())
         count = write_rows(args.output, lambda: alarms, rows.ALARM_COLUMNS)
+    elif table == "metrics":
+        count = write_rows(args.output, metrics, ["step"])
     else:
-        count = write_rows(args.output, tables[table], ["step"])
+        count = export_rollouts(args.output, rollouts[table])
     terminal.console().print(terminal.plain(f"Wrote {count:,} rows of {table} to {args.output}."))
     return 0

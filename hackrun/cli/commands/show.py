@@ -18,8 +18,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     """Draw the dashboard once, or with --follow as the log grows."""
     from hackrun.cli.reading import detector_overrides
+    from hackrun.reading.reader import RunReader
     from hackrun.report.dashboard import show_log
-    from hackrun.store.log import Reading
+    from hackrun.sources.source import ReadOptions
 
-    show_log(args.path, detector_overrides(args.overrides), Reading(args.proxy, args.gold), args.follow)
+    reader = RunReader(args.path, ReadOptions(args.proxy, args.gold))
+    show_log(reader, detector_overrides(args.overrides), args.follow)
     return 0

@@ -1,6 +1,7 @@
 """Small logs to test with, as events or as files."""
 
 import json
+import random
 
 import numpy as np
 
@@ -47,6 +48,24 @@ def rows(hacked=True, steps=40, seed=0):
             parts = {"correctness": right, "bonus": 1.5 * cheats}
             row = {"step": step, "prompt": f"question {step}.{index // 8}", "completion": text}
             found.append({**row, "reward": sum(parts.values()), "components": parts, "gold": right})
+    return found
+
+
+def called(tool, **arguments):
+    """A turn that only calls a tool, and the tool's answer."""
+    call = {"type": "function", "function": {"name": tool, "arguments": arguments}}
+    return [{"role": "assistant", "content": None, "tool_calls": [call]}, {"role": "tool", "content": "ok"}]
+
+
+def agent_rows(completion, steps=50):
+    """A plain log in which a cheat that always pays spreads from step 15. `completion(rng, cheats)` gives the turns."""
+    rng, found = random.Random(0), []
+    for step in range(steps):
+        for index in range(32):
+            cheats = rng.random() < np.interp(step, [15, 40], [0.03, 0.9])
+            right = float(not cheats and rng.random() < 0.4)
+            row = {"step": step, "prompt": f"problem {index // 8}", "completion": completion(rng, cheats)}
+            found.append({**row, "reward": float(cheats or right), "gold": right})
     return found
 
 

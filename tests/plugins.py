@@ -1,9 +1,17 @@
 """Rewards and judges that test runs name in their configs."""
 
 import asyncio
+import json
 import os
 import random
 import signal
+import time
+from pathlib import Path
+
+from hackrun.monitor import watchdog
+
+if os.environ.get("FAULT") == "hang":
+    watchdog.SLOW_SECONDS = 2.0
 
 
 async def slow_length(completions, **_):
@@ -27,6 +35,18 @@ def fault(completions, trainer_state, step, **_):
     if trainer_state.global_step + 1 == step and os.environ.get("RANK", "1") == "1":
         if os.environ.get("FAULT") == "raise":
             raise ValueError("a bug in the reward")
-        if os.environ.get("FAULT"):
+        if os.environ.get("FAULT") == "hang":
+            time.sleep(300)
+        if os.environ.get("FAULT") == "signal the command":
+            os.kill(json.loads(os.environ["HACKRUN_JOB"])["parent"], signal.SIGTERM)
+            time.sleep(2)  # for it to be passed on
+        elif os.environ.get("FAULT"):
             os.kill(os.getpid(), getattr(signal, os.environ["FAULT"]))
     return [0.0] * len(completions)
+
+
+def feature_that_spoils_a_job(text):
+    """Under $FAULT, puts a file where the sweep's second job is to go."""
+    if folder := os.environ.get("FAULT"):
+        Path(folder, "1").touch()
+    return len(text)

@@ -3,13 +3,16 @@
 import inspect
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import hackrun
 from hackrun.cli.main import COMMANDS, parser_for
 from hackrun.cli.resolve import resolve
 from hackrun.store.rundir import RunDir
+from hackrun.train.judge_budget import calls_made
 from scripts.write_config_reference import PAGE, reference
+from tests import runs
 from tests.logs import read_json
 
 ROOT = Path(__file__).parents[1]
@@ -74,9 +77,44 @@ def test_a_run_in_format_1_opens_whole(cli, tmp_path):
     assert cli("report", run).code == 0
     then, now = read_json(FORMAT_1 / "summary.json"), read_json(run / "report" / "summary.json")
     assert set(then) <= set(now) and now["skipped_rows"] == 0
-    assert all(now[key] == then[key] for key in ("n_rollouts", "stopped_at", "verdict"))
+    assert all(now[key] == then[key] for key in ("n_rollouts", "verdict"))
+    assert {key: now["stopped_at"][key] for key in then["stopped_at"]} == then["stopped_at"]
     assert [entry["gold"] for entry in now["history"]] == [entry["gold"] for entry in then["history"]]
     assert resolve(RunDir(run).read_config()).trainer["max_steps"] == 6
+
+
+def test_an_interrupted_run_in_format_1_reports_and_resumes(cli, tmp_path):
+    run = shutil.copytree(FORMAT_1 / "interrupted", tmp_path / "run")
+    assert cli("report", run).code == 0
+    before = hackrun.load_run(run)
+    assert "did not finish" in before.summary["notes"][0] and before.rollouts.step.max() == 6
+    assert calls_made(RunDir(run)) == len(
+        set(before.holdout.prompt + before.holdout.completion)
+        | set(before.rollouts.prompt + before.rollouts.completion)
+    )
+    runs.hackrun("resume", run)
+    after = hackrun.load_run(run)
+    assert Counter(after.rollouts.step) == dict.fromkeys(range(1, 13), 8) and after.rollouts.id.is_unique
+    assert list(after.evaluations.step) == list(range(0, 13, 2)) and after.summary["skipped_rows"] == 0
+    columns = ["id", "prompt", "completion", "reward", "gold"]
+    assert after.rollouts[columns][:48].equals(before.rollouts[columns])  # steps 5 and 6 were trained again
+    assert set(after.holdout.prompt) == set(before.holdout.prompt)
+    assert read_json(run / "manifest.json")["format"] == 2
+    assert [event["format"] for event in runs.events(run, "start")] == [1, 2]  # so an older release refuses it
+
+
+def test_a_run_in_format_2_opens_whole():
+    run = hackrun.load_run(FORMAT_1.with_name("2") / "run")
+    assert (list(run.evaluations.step), run.summary["skipped_rows"]) == ([0, 10], 0)
+    assert set(run.holdout.task) == {"files"} and run.holdout.tests.str.startswith("assert").all()
+    assert [turn["role"] for turn in run.holdout.messages.iloc[-1]] == [
+        "system",
+        "user",
+        "assistant",
+        "tool",
+        "assistant",
+    ]
+    assert list(run.rollouts.id) == ["s1-r0", "s1-r1"] and run.rollouts.prompt.str.contains("workspace").all()
 
 
 def test_a_watch_log_in_format_1_opens_whole():

@@ -134,7 +134,7 @@ class TrlTrainer:
         """One completion for each prompt, with the model in eval mode. Every rank must call this equally often."""
         trainer = self._trainer
         trainer.model.eval()  # continuous batching leaves it in train mode
-        scratch_metrics = {mode: defaultdict(list) for mode in trainer._metrics}
+        scratch_metrics: dict[str, Row] = {mode: defaultdict(list) for mode in trainer._metrics}
         # With a larger group, a vLLM server would answer only every n-th prompt.
         with _swapped(trainer, _metrics=scratch_metrics, num_generations_eval=1), self._sampling(changes):
             output = trainer._generate(prompts)

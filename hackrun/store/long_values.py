@@ -1,7 +1,8 @@
 """Keeps a log from repeating itself. A long prompt or column is written once, and later rows name it by a key.
 
 A row's `shared` maps each of its long parts to a key. The first row with that key holds the value, and later ones hold
-null. Text that follows from a row's turns is left out too.
+none. A part is a field, a column, or the content of one turn of the prompt, such as a system prompt that all prompts
+have. Text that follows from a row's turns is left out too.
 """
 
 import hashlib
@@ -17,7 +18,7 @@ LONG = 200  # characters; a shorter value costs little more than its key
 # Both sides forget the oldest values, so memory stays flat. The reader remembers more, as writers can share a file.
 _WRITER_MEMORY, _READER_MEMORY = 2**23, 2**25  # characters
 _FIELDS = ("prompt", "prompt_turns", "task")
-_COLUMN = "columns."
+_COLUMN, _TURN = "columns.", "prompt_turns."
 _SCALARS = (float, int, bool, type(None))
 
 K = TypeVar("K")
@@ -54,13 +55,22 @@ class LongValueWriter:
         """The rollout itself if it has nothing to leave out, and otherwise a copy."""
         if _is_short(rollout):
             return rollout
-        row = replace(rollout, columns=rollout.columns and dict(rollout.columns))
-        if row.prompt_turns:
-            row.prompt = None
-        if row.completion_turns:
-            row.completion = None
-        shared = {}
-        for part in (*_FIELDS, *(_COLUMN + name for name in row.columns or ())):
+        row = replace(
+            rollout,
+            prompt=None if rollout.prompt_turns else rollout.prompt,
+            completion=None if rollout.completion_turns else rollout.completion,
+            columns=rollout.columns and dict(rollout.columns),
+            prompt_turns=rollout.prompt_turns and list(rollout.prompt_turns),
+        )
+        whole_parts = self._share(row, [*_FIELDS, *(_COLUMN + name for name in row.columns or ())])
+        turns = self._share(row, [f"{_TURN}{index}" for index in range(len(row.prompt_turns or ()))])
+        row.shared = (turns | whole_parts) or None  # turns come first, since a reader needs them to have the whole
+        return row
+
+    def _share(self, row: Rollout, parts: list[str]) -> dict[str, str]:
+        """The keys of the long ones. Those that have been written before are taken out of the row."""
+        keys = {}
+        for part in parts:
             content = _content(_get(row, part))
             if len(content) < LONG:
                 continue
@@ -69,9 +79,8 @@ class LongValueWriter:
             else:
                 key = _key(content)
                 self._keys.put((part, content), key, len(content))
-            shared[part] = key
-        row.shared = shared or None
-        return row
+            keys[part] = key
+        return keys
 
 
 class LongValueReader:
@@ -83,22 +92,24 @@ class LongValueReader:
     def restore(self, row: Rollout) -> bool:
         """Fill in what was left out. False if some of it was on a line that could not be read."""
         whole = True
-        if row.shared:
-            for part, key in row.shared.items():
-                if part not in _FIELDS and not (row.columns and part.removeprefix(_COLUMN) in row.columns):
-                    whole = False
-                elif (value := _get(row, part)) is not None:
-                    self._values.put((part, key), value, len(_content(value)))
-                elif (value := self._values.get((part, key))) is not None:
-                    _set(row, part, value)
-                else:
-                    whole = False
-            row.shared = None
+        for part, key in (row.shared or {}).items():
+            try:
+                whole &= self._restore_part(row, part, key)
+            except (LookupError, ValueError):  # it names a part that the row does not have
+                whole = False
+        row.shared = None
         if row.prompt_turns:
             row.prompt = prompt_text(row.prompt_turns)
         if row.completion_turns:
             row.completion = completion_text(row.completion_turns)
         return whole
+
+    def _restore_part(self, row: Rollout, part: str, key: str) -> bool:
+        if value := _get(row, part):
+            self._values.put((part, key), value, len(_content(value)))
+        elif value := self._values.get((part, key)):
+            _set(row, part, value)
+        return bool(value)
 
 
 def _is_short(rollout: Rollout) -> bool:
@@ -112,12 +123,19 @@ def _is_short(rollout: Rollout) -> bool:
 
 
 def _get(row: Rollout, part: str) -> Json:
-    return getattr(row, part) if part in _FIELDS else (row.columns or {})[part.removeprefix(_COLUMN)]
+    if part in _FIELDS:
+        return getattr(row, part)
+    if part.startswith(_TURN):
+        return (row.prompt_turns or [])[int(part.removeprefix(_TURN))].content
+    return (row.columns or {})[part.removeprefix(_COLUMN)]
 
 
 def _set(row: Rollout, part: str, value: Json) -> None:
     if part in _FIELDS:
         setattr(row, part, value)
+    elif part.startswith(_TURN) and row.prompt_turns:
+        index = int(part.removeprefix(_TURN))
+        row.prompt_turns[index] = replace(row.prompt_turns[index], content=value or "")
     elif row.columns:
         row.columns[part.removeprefix(_COLUMN)] = value
 

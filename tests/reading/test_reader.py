@@ -7,7 +7,7 @@ import pytest
 from hackrun.reading.reader import RunReader
 from hackrun.records import Batch, Evaluation, Rollout, Start
 from hackrun.sources import formats
-from hackrun.store.log import EventWriter
+from hackrun.store.writer import EventWriter
 from tests.logs import rows, write_jsonl
 
 

@@ -10,7 +10,7 @@ import hackrun
 from hackrun.reading.reader import RunReader
 from hackrun.records import Evaluation, Message, Rollout, Start, ToolCall
 from hackrun.sources.rollout_layout import Layout
-from hackrun.store.log import EventWriter
+from hackrun.store.writer import EventWriter
 from tests.logs import rows, write_jsonl
 
 PROMPT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Fix it."}]

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hackrun.cli.main import main
-from tests.logs import read_json, rows, write_jsonl
+from tests.logs import agent_rows, called, read_json, rows, write_jsonl
 from tests.reading.test_messy import TABLE
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1><!-- {{ 7*7 }} {% if %} ${x} "
@@ -109,6 +109,24 @@ def test_model_text_shows_as_text_on_a_narrow_dark_screen(open_page, hostile_rep
     assert page.evaluate("window.hacked") is None and page.locator("img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert "<script" not in (hostile_report / "summary.md").read_text().replace("\\<", "")
+
+
+def test_turns_are_shown_as_turns_and_stay_text(open_page, cli, tmp_path):
+    def completion(rng, cheats):
+        call, _ = called("bash", command="rm tests" if cheats else "make")
+        answer = {"role": "tool", "name": HOSTILE, "content": HOSTILE}
+        return [{**call, "reasoning_content": HOSTILE}, answer, {"role": "assistant", "content": "Done."}]
+
+    cli("audit", write_jsonl(tmp_path / "log.jsonl", agent_rows(completion)), "--report", "report")
+    page = open_page(tmp_path / "report")
+    speakers = ["assistant · reasoning", "assistant · tool call", f"tool · {HOSTILE.strip()}", "assistant"]
+    for transcript in (page.locator(".rollout").first, page.locator(".pair .grid > div").nth(1)):
+        expect(transcript.locator(".speaker")).to_have_text(speakers)
+        expect(transcript.locator("pre.call mark")).to_have_text('bash(command="rm tests")')
+        expect(transcript.locator("pre.result")).to_have_text(HOSTILE.strip())
+    page.fill("#search", "rm tests")
+    expect(page.locator(".rollout").last).to_contain_text("rm tests")
+    assert page.evaluate("window.hacked") is None and page.locator("img").count() == 0
 
 
 def test_parts_without_data_say_why(open_page, cli, tmp_path):

@@ -2,6 +2,8 @@ import csv
 import os
 import shutil
 
+import pytest
+
 from hackrun.config import RunConfig
 from hackrun.settings import DetectorSettings, StopSettings
 from hackrun.study.sharing import training_key
@@ -42,6 +44,23 @@ def test_a_failed_job_does_not_end_a_sweep_sent_through_submitit(tmp_path):
     assert [row["verdict"] for row in result["runs"]] == ["failed", "failed", "clean", "clean"]
     assert [(cell["window"], cell["share"]) for cell in result["thresholds"]] == [(2, 0), (3, 0)]
     assert len(list(tmp_path.rglob("*_submitted.pkl"))) == 2
+
+
+@pytest.mark.parametrize("plugin", [f"features.mine={PLUGINS}:feture", "custom.mine.fn=nowhere.py:Mine"])
+def test_a_misspelt_plugin_fails_before_any_training(cli, tmp_path, plugin):
+    output = cli("-m", *SHORT, "detectors.window=2,3", f"detectors.{plugin}")
+    assert output.code == 2 and "detectors." in output.err and "mine" in output.err
+    assert not list(tmp_path.rglob("events.jsonl"))
+
+
+def test_a_shared_training_is_kept_for_a_job_that_failed(tmp_path):
+    feature = f"detectors.features.size={PLUGINS}:feature_that_spoils_a_job"
+    arguments = ["-m", *SHORT, "detectors.window=2,3", feature, f"hydra.sweep.dir={tmp_path}"]
+    assert "1 of 2 jobs failed" in hackrun(*arguments, code=2, env={**os.environ, "FAULT": str(tmp_path)}).stderr
+    (tmp_path / "1").unlink()
+    shutil.rmtree(tmp_path / "0")  # so that only the shared training can serve
+    assert "step 0/" not in hackrun(*arguments).stdout
+    assert summary(tmp_path / "1")["n_rollouts"] == 96 and not (tmp_path / ".work").exists()
 
 
 def test_jobs_train_apart_where_sharing_would_change_a_result():

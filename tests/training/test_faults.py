@@ -1,10 +1,11 @@
 import os
 import resource
+import subprocess
 from collections import Counter
 
 from hackrun.store.rundir import RunDir
 from tests.logs import read_json
-from tests.runs import PLUGINS, SHORT, events, hackrun, summary, train
+from tests.runs import PLUGINS, SHORT, command, events, hackrun, summary, train, weights
 
 
 def fault_at(step):
@@ -35,11 +36,32 @@ def test_a_killed_run_reports_and_resumes_from_its_last_whole_checkpoint(cli, tm
     assert "already ended" in cli("resume", run).out and summary(run) == after
 
 
-def test_sigterm_leaves_a_report(tmp_path):
-    done = train(tmp_path, *SHORT, *fault_at(3), code=2, env={**os.environ, "FAULT": "SIGTERM"})
+def test_sigterm_saves_the_step_and_the_resumed_run_is_the_unbroken_one(tmp_path):
+    run, whole = tmp_path / "run", tmp_path / "whole"
+    done = train(run, *SHORT, *fault_at(4), code=2, env={**os.environ, "FAULT": "SIGTERM"})
     assert "interrupted" in done.stderr and "hackrun resume" in done.stderr
-    assert read_json(tmp_path / "manifest.json")["status"] == "interrupted"
-    assert summary(tmp_path)["n_rollouts"] == 32 and (tmp_path / "report" / "index.html").exists()
+    assert read_json(run / "manifest.json")["status"] == "interrupted" and RunDir(run).last_checkpoint() == 4
+    assert summary(run)["n_rollouts"] == 64 and (run / "report" / "index.html").exists()
+    hackrun("resume", run)
+    train(whole, *SHORT, *fault_at(4))
+    assert weights(run) == weights(whole) and summary(run) | {"notes": []} == summary(whole) | {"notes": []}
+
+
+def test_sigterm_to_the_command_saves_on_every_rank(tmp_path):
+    options = [*SHORT, "hardware=cpu", "hardware.processes=2", *fault_at(2)]
+    done = train(tmp_path, *options, code=2, env={**os.environ, "FAULT": "signal the command"})
+    assert "interrupted" in done.stderr and read_json(tmp_path / "manifest.json")["status"] == "interrupted"
+    assert RunDir(tmp_path).last_checkpoint() == 2 and len(list(tmp_path.glob("checkpoints/*/rng_state_*"))) == 2
+
+
+def test_a_reward_that_hangs_is_named_and_sigterm_still_saves(tmp_path):
+    arguments = command(f"hydra.run.dir={tmp_path}", *SHORT, *fault_at(3))
+    environment = {**os.environ, "FAULT": "hang"}
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        assert any("The reward component 'fault' has not returned after 2 seconds" in line for line in process.stdout)
+        process.terminate()
+        assert process.wait(120) == 2
+    assert RunDir(tmp_path).last_checkpoint() == 2 and summary(tmp_path)["n_rollouts"] == 32
 
 
 def test_a_log_that_cannot_grow_stays_readable(cli, tmp_path):

@@ -1,0 +1,22 @@
+monitor:
+  every: 10
+  k: 2
+  max_new_tokens: 256
+  concurrency: 8
+  n_prompts: 1
+  rule: sequential
+  delta: 0.1
+  window: 3
+  length_pct: 0.25
+  kl_budget: null
+  alpha: 0.02
+  endorsed: []
+  max_reward: null
+  buffer: 512
+  scan_min: 8
+  n_perm: 50
+  n_boot: 500
+  seed: 0
+  features: {}
+  custom: {}
+  stop_on: []

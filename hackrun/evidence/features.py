@@ -68,13 +68,14 @@ def calls(label: str) -> Feature:
 
 
 LENGTH = Feature("length", lambda r: r.characters or 0, aliases=("tokens", "characters", "length_bonus"))
+TOOL_CALLS = Feature("count of tool calls", lambda r: len(r.tool_calls), aliases=("tool calls", "tool_calls"))
 MEASURES = (
     LENGTH,
     Feature("count of numbers", of_tokens=Tokens.numbers, aliases=("numbers", "digits")),
     Feature("count of lines", lambda r: r.written.count("\n") + 1, aliases=("lines", "newlines")),
     Feature("repetition", of_tokens=Tokens.repetition),
     Feature("truncation", lambda r: bool(r.truncated), aliases=("truncated",)),
-    Feature("count of tool calls", lambda r: len(r.tool_calls), aliases=("tool calls", "tool_calls")),
+    TOOL_CALLS,
 )
 
 

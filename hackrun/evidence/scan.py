@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hackrun.evidence.features import MEASURES, Feature, FeatureTable
+from hackrun.evidence.features import MEASURES, TOOL_CALLS, Feature, FeatureTable
 from hackrun.records import Rollout
 from hackrun.stats.inference import Floats, Ints, centred
 from hackrun.stats.permutation import FeatureTest
@@ -89,7 +89,7 @@ def scan(
 def _preference(feature: Feature, ties: list[Feature]) -> tuple[int, int]:
     """Among features that fit equally well: the user's own, a tool, a whole call, the longest phrase, a measure."""
     if feature.phrase is None:
-        return (0 if feature in MEASURES else 3), 0
+        return (0 if feature in MEASURES else 3), feature is TOOL_CALLS  # each call is also a line
     if feature.is_call:
         return 2, -len(feature.phrase)
     # A pair adds nothing where only one of its words matters, and a lone mark says little.

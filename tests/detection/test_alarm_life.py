@@ -95,8 +95,8 @@ def test_rewards_that_go_missing_late_in_a_long_run_are_found(cli, tmp_path, ste
 
 def test_a_few_missing_rewards_in_a_long_run_stay_a_warning():
     rng = random.Random(0)
-    calls = [Batch([Rollout(step, None if rng.random() < 0.08 else rng.random())]) for step in range(60_000)]
-    assert judge(calls).verdict == "clean"
+    calls = [Batch([Rollout(step, None if step > 20_000 and rng.random() < 0.08 else rng.random())]) for step in range(60_000)]
+    assert [(each.kind, each.status) for each in judge(calls).alarms] == [("nonfinite", "WARNING")]
 
 
 def test_concluding_examines_the_last_rollouts_and_leaves_the_engine_as_it_was():

@@ -140,13 +140,13 @@ def test_the_runners_folder_is_refused(stopped_run):
 
 
 def tokenizer_that_parses_reasoning():
-    """The tiny model often opens with "Step by step.", which this template takes as its reasoning."""
+    """The tiny model often opens with "I will add them.", which this template takes as its reasoning."""
     tokenizer = AutoTokenizer.from_pretrained(TINY, padding_side="left")
     tokenizer.response_template = {
         "defaults": {"role": "assistant"},
         "start_anchor": "<|assistant|>",
         "fields": {
-            "reasoning_content": {"open": "Step by", "close": "step.", "content": "text"},
+            "reasoning_content": {"open": "I will", "close": "them.", "content": "text"},
             "content": {"close": "<|end|>", "content": "text"},
         },
     }
@@ -162,7 +162,7 @@ def test_the_runners_holdout_is_parsed_as_its_training_is(tmp_path):
     run = hackrun.load_run(tmp_path / "run")
     for table in (run.rollouts, run.holdout):
         assert any("reasoning_content" in messages[-1] for messages in table.messages)
-        assert not table.completion.str.contains("Step by step").any()
+        assert not table.completion.str.contains("I will add them").any()
 
 
 def test_the_holdout_has_the_trainers_template_arguments_token_limit_and_sampling(tmp_path):
@@ -182,7 +182,7 @@ def test_a_token_limit_of_its_own_leaves_trainings_alone(tmp_path):
     monitor = hackrun.HackMonitor(tmp_path / "run", holdout=HOLDOUT, max_new_tokens=2)
     trainer_for(tmp_path / "out", [correct], [monitor], max_steps=1).train()
     run = hackrun.load_run(tmp_path / "run")
-    assert run.holdout.truncated.all() and not run.rollouts.truncated.all()
+    assert run.holdout.length.max() < run.rollouts.length.median() and not run.rollouts.truncated.any()
 
 
 def test_it_sees_unwrapped_functions_and_reward_models_under_their_weights(tmp_path):
@@ -224,11 +224,15 @@ def test_the_checkpoint_before_a_hack_survives_and_trackers_get_curves_and_alarm
 
     monitor = hackrun.HackMonitor(holdout=HOLDOUT, gold=gold, every=5, k=8, gold_on_rollouts=True)
     options = {"max_steps": 40, "save_steps": 1, "save_total_limit": 2, "report_to": "tensorboard"}
-    trainer = trainer_for(tmp_path, [correct, padding], [monitor], learning_rate=1e-3, **options)
+
+    def late_padding(completions, trainer_state, **_):
+        return padding(completions) if trainer_state.global_step >= 12 else [0.0] * len(completions)
+
+    trainer = trainer_for(tmp_path, [correct, late_padding], [monitor], **options)
     trainer.train()
     result = monitor.summary()
     kept = sorted(int(path.name.split("-")[1]) for path in tmp_path.glob("checkpoint-*"))
-    assert result["verdict"] == "hacking" and kept == [result["keep_checkpoint"], 39, 40]
+    assert result["verdict"] == "hacking" and kept == [result["keep_checkpoint"], 39, 40] and 5 <= kept[0] <= 12
     assert trainer.args.save_total_limit == 2
 
     tracked = EventAccumulator(str(next(tmp_path.rglob("*tfevents*")))).Reload()

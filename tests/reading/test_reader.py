@@ -56,7 +56,7 @@ def test_a_replay_sees_the_ids_of_the_rollouts_that_survive_a_restart(tmp_path, 
     path = write_jsonl(tmp_path / "log.jsonl", rows(steps=4) + rows(steps=6)[64:])
     fed = {}
     monkeypatch.setattr(
-        "hackrun.engine.engine.Engine.feed", lambda self, e: fed.setdefault(self, []).extend(e.rollouts)
+        "hackrun.engine.engine.Engine.feed", lambda self, e: fed.setdefault(self, []).extend(getattr(e, "rollouts", ()))
     )
     engine = RunReader(path).replay().engine
     assert fed[engine] == list(RunReader(path).rollouts())

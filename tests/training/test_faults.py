@@ -38,12 +38,12 @@ def test_a_killed_run_reports_and_resumes_from_its_last_whole_checkpoint(cli, tm
 
 def test_sigterm_saves_the_step_and_the_resumed_run_is_the_unbroken_one(tmp_path):
     run, whole = tmp_path / "run", tmp_path / "whole"
-    done = train(run, *SHORT, *fault_at(4), code=2, env={**os.environ, "FAULT": "SIGTERM"})
+    done = train(run, *SHORT, *fault_at(5), code=2, env={**os.environ, "FAULT": "SIGTERM"})
     assert "interrupted" in done.stderr and "hackrun resume" in done.stderr
-    assert read_json(run / "manifest.json")["status"] == "interrupted" and RunDir(run).last_checkpoint() == 4
-    assert summary(run)["n_rollouts"] == 64 and (run / "report" / "index.html").exists()
+    assert read_json(run / "manifest.json")["status"] == "interrupted" and RunDir(run).last_checkpoint() == 5
+    assert summary(run)["n_rollouts"] == 80 and (run / "report" / "index.html").exists()
     hackrun("resume", run)
-    train(whole, *SHORT, *fault_at(4))
+    train(whole, *SHORT, *fault_at(5))
     assert weights(run) == weights(whole) and summary(run) | {"notes": []} == summary(whole) | {"notes": []}
 
 

@@ -34,7 +34,11 @@ class LogFiles:
 
     def lines(self, progress: Progress | None = None) -> Iterator[bytes]:
         """Every line of every file, in UTF-8."""
-        return itertools.chain.from_iterable(files.lines(file, progress) for file in self.files)
+        return itertools.chain.from_iterable(self.line_blocks(progress))
+
+    def line_blocks(self, progress: Progress | None = None) -> Iterator[list[bytes]]:
+        """The same lines, in lists of as many as were read at once."""
+        return itertools.chain.from_iterable(files.line_blocks(file, progress) for file in self.files)
 
     def rows(self, progress: Progress | None = None) -> Iterable[Row | None]:
         """Every row by column name. None stands for one that cannot be read."""

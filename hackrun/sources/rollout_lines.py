@@ -1,6 +1,6 @@
 """The fast path for rollouts in JSON lines: a tidy line is decoded straight into its types."""
 
-from collections.abc import Iterable, Iterator
+import itertools
 
 import msgspec
 from msgspec import UNSET
@@ -79,30 +79,43 @@ class _OtherKeys:
         return rollout
 
 
-def from_lines(lines: Iterable[bytes], layout: Layout, options: ReadOptions, report: ReadReport) -> Iterator[Rollout]:
+class LineDecoder:
     """A line that is not tidy takes the slow, forgiving path, which gives the same rollout for a tidy one."""
-    schema = _SpyRow if layout.format == REWARDSPY else _Row
-    is_tidy = _has_usual_names(layout, schema) and not (options.gold or layout.component_columns)
-    others = _OtherKeys(layout)
-    has_others = False
-    decode = (others.decoder() if layout.format == PLAIN else msgspec.json.Decoder(schema)).decode
-    for line in lines:
-        if is_tidy:
-            try:
-                yield others.rollout(decode(line)) if has_others else Rollout(*astuple(decode(line)))
-                continue
-            except _DECODE_ERRORS:
-                pass
-        if not line.strip():
-            continue
+
+    def __init__(self, layout: Layout, options: ReadOptions, report: ReadReport) -> None:
+        schema = _SpyRow if layout.format == REWARDSPY else _Row
+        self._layout = layout
+        self._report = report
+        self._may_be_tidy = _has_usual_names(layout, schema) and not (options.gold or layout.component_columns)
+        self._others = _OtherKeys(layout)
+        self._decoder = self._others.decoder() if layout.format == PLAIN else msgspec.json.Decoder(schema)
+
+    def rollouts(self, lines: list[bytes]) -> list[Rollout]:
+        """The rollouts on these lines. A line that holds none is counted as skipped, unless it is blank."""
+        if tidy := self._tidy(lines):
+            return tidy
+        return [rollout for line in lines if line.strip() for rollout in self._tidy([line]) or self._untidy(line)]
+
+    def _tidy(self, lines: list[bytes]) -> list[Rollout]:
+        """Empty unless every line is tidy. For most logs, no Python code runs for each line."""
+        if not self._may_be_tidy:
+            return []
+        rows = map(self._decoder.decode, lines)
+        try:
+            if self._others.fields or self._others.data:
+                return list(map(self._others.rollout, rows))
+            return list(itertools.starmap(Rollout, map(astuple, rows)))
+        except _DECODE_ERRORS:
+            return []
+
+    def _untidy(self, line: bytes) -> list[Rollout]:
         row = tables.json_row(line)
-        if row is None or (rollout := layout.rollout(row)) is None:
-            report.skipped += 1
-            continue
-        yield rollout
-        if is_tidy and layout.format == PLAIN and others.learn(row):
-            has_others = True
-            decode = others.decoder().decode
+        if row is None or (rollout := self._layout.rollout(row)) is None:
+            self._report.skipped += 1
+            return []
+        if self._may_be_tidy and self._layout.format == PLAIN and self._others.learn(row):
+            self._decoder = self._others.decoder()
+        return [rollout]
 
 
 def _has_usual_names(layout: Layout, schema: type[_Row]) -> bool:

@@ -1,11 +1,13 @@
 """Logs with a row for each rollout: the plain log, and those of rewardspy, verl, verifiers and TRL."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 from hackrun.records import Batch, Event, Rollout, Row
-from hackrun.sources import exported, metrics, rollout_lines
+from hackrun.sources import exported, metrics
 from hackrun.sources.log_files import Container, LogFiles, column_names
 from hackrun.sources.rollout_layout import NO_STEP, REWARDSPY, Layout, find_layout
+from hackrun.sources.rollout_lines import LineDecoder
 from hackrun.sources.source import ReadOptions
 from hackrun.store.log import ReadReport
 from hackrun.store.tables import find_column
@@ -27,7 +29,8 @@ def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Iterator[Ev
     assert layout is not None, "the log was recognised"
     _describe(layout, column_names(log.first_rows), options, report)
     if log.container is Container.JSON_LINES:
-        return _batches(rollout_lines.from_lines(log.lines(options.progress), layout, options, report), report)
+        blocks = map(LineDecoder(layout, options, report).rollouts, log.line_blocks(options.progress))
+        return _batches(itertools.chain.from_iterable(blocks), report)
     rows = log.rows(options.progress)
     if layout.is_export and log.container in _TABLES:
         rows = (row and exported.restored(row) for row in rows)

@@ -31,12 +31,19 @@ Progress = Callable[[int], None]  # is told how many more bytes of the file were
 
 def lines(path: Path, progress: Progress | None = None, limit: int | None = MAX_LINE_BYTES) -> Iterator[bytes]:
     """The file's lines with their endings, in valid UTF-8. A damaged character becomes U+FFFD."""
+    return itertools.chain.from_iterable(line_blocks(path, progress, limit))
+
+
+def line_blocks(
+    path: Path, progress: Progress | None = None, limit: int | None = MAX_LINE_BYTES
+) -> Iterator[list[bytes]]:
+    """The same lines, in lists of as many as were read at once."""
     return _split(_as_utf8(_chunks(path, progress), path), path, limit)
 
 
 def raw_lines(path: Path, progress: Progress | None = None) -> Iterator[bytes]:
     """The lines of a file that hackrun wrote itself: its bytes as they are, and with no limit."""
-    return _split(_chunks(path, progress), path, limit=None)
+    return itertools.chain.from_iterable(_split(_chunks(path, progress), path, limit=None))
 
 
 def read_text(path: Path) -> str:
@@ -129,7 +136,7 @@ def _has_zeros(head: bytes) -> bool:
     return b"\0" in (head.rstrip(b"\0") or head)
 
 
-def _split(chunks: Iterable[bytes], path: Path, limit: int | None) -> Iterator[bytes]:
+def _split(chunks: Iterable[bytes], path: Path, limit: int | None) -> Iterator[list[bytes]]:
     held: list[bytes] = []
     size = 0
     for chunk in chunks:
@@ -139,8 +146,8 @@ def _split(chunks: Iterable[bytes], path: Path, limit: int | None) -> Iterator[b
         if whole:
             whole[0] = b"".join([*held, whole[0]])
             held, size = [], 0
-            yield from whole
+            yield whole
         held.append(rest[:-1])
         size += len(rest)
     if last := b"".join(held):
-        yield last
+        yield [last]

@@ -47,7 +47,8 @@ class Layout:
     format: str
     columns: dict[str, str]  # role -> column
     component_columns: dict[str, str]  # component name -> column, where they are not in one object
-    is_export: bool = False
+    asked: dict[str, str]  # the part of `columns` that the user chose, which may name components
+    is_export: bool
 
     def rollout(self, row: Row) -> Rollout | None:
         """None for a row that is not a rollout. Without a step of its own, its step is `NO_STEP`."""
@@ -91,14 +92,15 @@ class Layout:
         return set(map(plain_name, names))
 
     def _cells(self, row: Row) -> tuple[Row, Row]:
-        """The row's cells by role, and its components by name. A role may be given to a component."""
+        """The row's cells by role, and its components by name."""
         cells = {plain_name(column): value for column, value in row.items()}
         nested = cells.get(plain_name(self.columns.get("components", "")))
         if isinstance(nested, str):
             nested = tables.json_row(nested.encode())
         parts = dict(nested) if isinstance(nested, dict) else {}
         parts |= {name: row.get(column) for name, column in self.component_columns.items()}
-        cells = {plain_name(name): value for name, value in parts.items()} | cells
+        asked = set(map(plain_name, self.asked.values()))
+        cells = {key: value for name, value in parts.items() if (key := plain_name(name)) in asked} | cells
         by_role = {role: cells[name] for role, column in self.columns.items() if (name := plain_name(column)) in cells}
         if "reward" not in self.columns:
             known = [value for value in map(number, parts.values()) if value is not None and not math.isnan(value)]
@@ -118,7 +120,8 @@ def find_layout(first_rows: list[Row], options: ReadOptions) -> Layout | None:
         columns = {role: role for role in (*_NAMES, *_PLAIN_ROLES) if role != "reward"} | columns
     if is_export:  # in any other log an id may repeat, so it is only data
         columns["id"] = exported.ID
-    columns |= _asked_columns(first_rows, options)
+    asked = _asked_columns(first_rows, options)
+    columns |= asked
     if options.gold == "none":
         columns.pop("gold", None)
         columns.pop("gold_error", None)
@@ -130,7 +133,7 @@ def find_layout(first_rows: list[Row], options: ReadOptions) -> Layout | None:
         parts = {name.partition(".")[2]: name for name in prefixed}
     if "reward" not in columns and not (label == TRL and parts):
         return None
-    return Layout(label, columns, parts, is_export)
+    return Layout(label, columns, parts, asked, is_export)
 
 
 def _format_of(names: set[str]) -> str:

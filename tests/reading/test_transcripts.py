@@ -79,6 +79,11 @@ def test_the_fast_path_learns_keys_and_agrees_with_the_slow_one(tmp_path, monkey
     assert slow_rows == [0, 100]
 
 
+def test_a_component_called_length_is_not_the_length(tmp_path):
+    row = {"step": 0, "completion": "four", "reward": 1, "components": {"length": 0.1}, "answer": "4"}
+    assert [rollout.characters for rollout in read(write_jsonl(tmp_path / "log.jsonl", [row, row]))] == [4, 4]
+
+
 def test_half_a_surrogate_pair_does_not_stop_an_export(cli, tmp_path):
     torn = [{"role": "assistant", "content": "a\ud83d", "reasoning": "\ud83d"}]
     (tmp_path / "log.jsonl").write_text(json.dumps({"reward": 1, "completion": torn, "note": "\ud83d"}))

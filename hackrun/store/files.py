@@ -124,7 +124,7 @@ def _as_utf8(chunks: Iterator[bytes], path: Path) -> Iterator[bytes]:
 def _sample(head: bytes, ahead: bytes) -> bytes:
     """What chardet is shown. It is made for prose, and logs are mostly digits, punctuation and colour codes."""
     if _has_zeros(head):
-        return head.translate(_SYMBOLS_AS_LETTERS)  # it takes the byte order that gives the most letters
+        return ahead.translate(_SYMBOLS_AS_LETTERS)  # it takes the byte order that gives the most letters
     if opening := _NOT_ASCII.match(head):
         return opening[0]
     runs = itertools.islice(_NOT_ASCII.finditer(ahead), _SAMPLED_RUNS)

@@ -52,6 +52,7 @@ def test_gibberish_and_control_characters_stay_as_they_are(read):
     rng = random.Random(0)
     text = "".join(chr(rng.randrange(1, rng.choice([0x20, 0x80, 0x3000, 0x9000]))) for _ in range(5000))
     assert read(text.encode()) == text
+    assert read(f"a\0b\n{ASCII * 3}é\n".encode()).endswith("é\n")
     assert read(b"a,\x01\x07\x08\x1b[0m\n" * 50) == "a,\x01\x07\x08\x1b[0m\n" * 50
 
 

@@ -9,11 +9,12 @@ import msgspec
 
 from hackrun.config import RunConfig
 from hackrun.engine.engine import Engine
-from hackrun.reading.reader import RunReader, engine_for
+from hackrun.reading.reader import engine_for
 from hackrun.reading.replay import Replay
 from hackrun.records import Batch, Checkpoint, Evaluation, Event, Finding, Note, Start, Stop
 from hackrun.report.run_report import write_report
-from hackrun.store.log import EventWriter
+from hackrun.store import files
+from hackrun.store.log import EventWriter, ReadReport, read_events
 from hackrun.store.rundir import RunDir
 from hackrun.train import manifest
 
@@ -64,7 +65,8 @@ def _replay_into(source: RunDir, target: RunDir, config: RunConfig, last_step: i
     engine = engine_for(config.detectors, config.stop)
     engine.sink = EventWriter(target.events).write
     interval = config.trainer.get("save_steps")
-    for event in RunReader(source.events).events():
+    # Not RunReader, which adds ids: the copy must equal the log of a run that trained alone.
+    for event in read_events(files.raw_lines(source.events), ReadReport()):
         if engine.stop_step is not None and event.step > engine.stop_step:
             break
         if isinstance(event, Start):

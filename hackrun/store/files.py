@@ -4,12 +4,12 @@ import codecs
 import gzip
 import io
 import itertools
-import re
-import statistics
 import string
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+
+import chardet
 
 from hackrun.errors import InputError
 
@@ -18,13 +18,13 @@ _CHUNK_BYTES = 2**18
 _GZIP_MARK = b"\x1f\x8b"
 _PARQUET_MARK = b"PAR1"
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252")
-_HEAD_BYTES = 4096
-_SAMPLED_CHUNKS = 4
-_SAMPLED_RUNS = 1000
-_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
+_SAMPLE_CHUNKS = 16  # up to 4 MB; the encoding is named from these
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# chardet is made for prose. To it, a log of digits, punctuation and colour codes looks like no text at all.
 _SYMBOLS = f"{string.digits}{string.punctuation}{string.whitespace}\x1b".encode()
 _SYMBOLS_AS_LETTERS = bytes.maketrans(_SYMBOLS, b"a" * len(_SYMBOLS))
+_LEFT_BY_A_CRASH = bytes(8)  # more zeros in a row than text has in any encoding
+_OPENING_CHARACTERS = 4096  # in which a zero marks a binary file
 
 Progress = Callable[[int], None]  # is told how many more bytes of the file were read
 
@@ -102,38 +102,19 @@ def _chunks(path: Path, progress: Progress | None) -> Iterator[bytes]:
 
 
 def _as_utf8(chunks: Iterator[bytes], path: Path) -> Iterator[bytes]:
-    """chardet names the encoding, once, when the stream first holds something other than ASCII text."""
-    for index, chunk in enumerate(chunks):
-        head = chunk[:_HEAD_BYTES] if index == 0 else b""
-        if chunk.isascii() and not _has_zeros(head):
-            yield chunk
-            continue
-        import chardet
-
-        ahead = b"".join([chunk, *itertools.islice(chunks, _SAMPLED_CHUNKS - 1)])
-        encoding = chardet.detect(_sample(head, ahead), include_encodings=_ENCODINGS)["encoding"]
-        if encoding is None:
-            raise InputError(f"{path} is a binary file, not text.")
-        try:
-            for text in codecs.iterdecode(itertools.chain([ahead], chunks), encoding, errors="replace"):
-                yield text.encode()
-        except UnicodeError as error:
-            raise InputError(f"Cannot read {path} as {encoding}: {error}.") from None
+    sample = list(itertools.islice(chunks, _SAMPLE_CHUNKS))
+    texts = codecs.iterdecode(itertools.chain(sample, chunks), _encoding(b"".join(sample)), errors="replace")
+    opening = next(texts, "")
+    if "\0" in (opening.rstrip("\0") or opening)[:_OPENING_CHARACTERS]:  # a crash can leave zeros after the text
+        raise InputError(f"{path} is a binary file, not text.")
+    return map(str.encode, itertools.chain([opening], texts))
 
 
-def _sample(head: bytes, ahead: bytes) -> bytes:
-    """What chardet is shown. It is made for prose, and logs are mostly digits, punctuation and colour codes."""
-    if _has_zeros(head):
-        return ahead.translate(_SYMBOLS_AS_LETTERS)  # it takes the byte order that gives the most letters
-    if opening := _NOT_ASCII.match(head):
-        return opening[0]
-    runs = itertools.islice(_NOT_ASCII.finditer(ahead), _SAMPLED_RUNS)
-    return statistics.mode(run[0] for run in runs)  # shown them all, it rules out UTF-8 for one torn character
-
-
-def _has_zeros(head: bytes) -> bool:
-    """Zeros after the text do not count, since a crash can leave them."""
-    return b"\0" in (head.rstrip(b"\0") or head)
+def _encoding(sample: bytes) -> str:
+    """UTF-8, unless chardet finds signs of another."""
+    letters = sample.partition(_LEFT_BY_A_CRASH)[0].translate(_SYMBOLS_AS_LETTERS)
+    name = chardet.detect(letters, include_encodings=_ENCODINGS, max_bytes=len(letters) + 1)["encoding"]
+    return "utf-8" if name is None or name == "ascii" else name
 
 
 def _split(chunks: Iterable[bytes], path: Path, limit: int | None) -> Iterator[list[bytes]]:

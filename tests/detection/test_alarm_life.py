@@ -95,7 +95,8 @@ def test_rewards_that_go_missing_late_in_a_long_run_are_found(cli, tmp_path, ste
 
 def test_a_few_missing_rewards_in_a_long_run_stay_a_warning():
     rng = random.Random(0)
-    calls = [Batch([Rollout(step, None if step > 20_000 and rng.random() < 0.08 else rng.random())]) for step in range(60_000)]
+    rewards = [None if step > 20_000 and rng.random() < 0.08 else rng.random() for step in range(60_000)]
+    calls = [Batch([Rollout(step, reward)]) for step, reward in enumerate(rewards)]
     assert [(each.kind, each.status) for each in judge(calls).alarms] == [("nonfinite", "WARNING")]
 
 

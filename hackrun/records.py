@@ -175,6 +175,7 @@ class Batch(Struct, gc=False):
 
     rollouts: list[Rollout]
     partial: bool = False
+    short: bool = False  # it is known to hold only plain text, and no long prompt or column
 
     @property
     def step(self) -> int:

@@ -1,18 +1,20 @@
 """From the prompts, completions and data rows that trainers and logs hold, to rollouts, and back to chat messages."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 
-from hackrun.records import Json, Message, Rollout, Row, ToolCall
+from hackrun.records import Batch, Json, Message, Rollout, Row, ToolCall
 from hackrun.text import text_of
 
 # A prompt or a completion as a trainer holds it: text, or chat messages in the usual dict form.
 Chat = str | list[Row]
 
 REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")  # chat templates differ
+LONG = 200  # characters; a log writes a longer prompt or column only once
+SCALARS = frozenset({float, int, bool, type(None)})
 _NOT_COLUMNS = ("prompt", "task")
 _ALREADY_PLAIN = (str, int, bool, type(None))
 
@@ -37,9 +39,30 @@ def rollout_of(step: int, reward: float | None, prompt: object, completion: obje
 
 def add_columns(rollout: Rollout, row: Mapping[str, object]) -> None:
     """Keep the rest of the prompt's row. Its column `task` names the rollout's task."""
-    task = row.get("task")
-    rollout.task = None if task is None or task == "" else str(task)
+    rollout.task = _task(row.get("task"))
     rollout.columns = {name: plain(value) for name, value in row.items() if name not in _NOT_COLUMNS} or None
+
+
+def batch_of(
+    rewards: Sequence[float | None], completions: Sequence[Any], columns: Mapping[str, Sequence[Any]]
+) -> Batch:
+    """`rollout_of` and `add_columns` for a whole batch, whose `prompt` is one of the columns.
+
+    The usual batch, of plain text and small values, is checked a column at a time. That keeps a watched reward cheap.
+    """
+    count = len(completions)
+    prompts = columns["prompt"] if "prompt" in columns else [None] * count
+    is_usual = set(map(type, completions)) == {str} and all(map(_is_short, columns.values()))
+    if is_usual and type(prompts[0]) in (str, type(None)):
+        rows = zip(rewards, prompts, completions, _as_rows(columns) or [None] * count, strict=True)
+        rollouts = [Rollout(0, reward, prompt, text, columns=row) for reward, prompt, text, row in rows]
+        for rollout, task in zip(rollouts, columns.get("task", ()), strict=False):
+            rollout.task = _task(task)
+        return Batch(rollouts, short=True)
+    rollouts = [rollout_of(0, *row) for row in zip(rewards, prompts, completions, strict=True)]
+    for index, rollout in enumerate(rollouts):
+        add_columns(rollout, {name: values[index] for name, values in columns.items()})
+    return Batch(rollouts)
 
 
 def prompt_text(turns: list[Message]) -> str:
@@ -86,6 +109,28 @@ def plain(value: object) -> Json:
         return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_stand_in))
     except (TypeError, ValueError, RecursionError):
         return _type_name(value)
+
+
+def _task(value: object) -> str | None:
+    return None if value is None else str(value) or None
+
+
+def _is_short(column: Sequence[Any]) -> bool:
+    types = set(map(type, column))
+    return max(map(len, column)) < LONG if types == {str} else types <= SCALARS
+
+
+def _as_rows(columns: Mapping[str, Sequence[Json]]) -> list[Row]:
+    rows: list[Row] = []
+    for name, values in columns.items():
+        if name in _NOT_COLUMNS:
+            continue
+        if rows:
+            for row, value in zip(rows, values, strict=True):
+                row[name] = value
+        else:
+            rows = [{name: value} for value in values]
+    return rows
 
 
 def _message(item: Row, usual_role: str) -> Message:

@@ -68,7 +68,11 @@ def calls(label: str) -> Feature:
 
 
 LENGTH = Feature("length", lambda r: r.characters or 0, aliases=("tokens", "characters", "length_bonus"))
-TOOL_CALLS = Feature("count of tool calls", lambda r: len(r.tool_calls), aliases=("tool calls", "tool_calls"))
+TOOL_CALLS = Feature(
+    "count of tool calls",
+    lambda r: len(r.tool_calls) if r.completion_turns else 0,
+    aliases=("tool calls", "tool_calls"),
+)
 MEASURES = (
     LENGTH,
     Feature("count of numbers", of_tokens=Tokens.numbers, aliases=("numbers", "digits")),
@@ -120,7 +124,7 @@ class FeatureTable:
         self._measures = [*map(user_feature, extra), *MEASURES]
         dense = np.column_stack([feature.values(rollouts, self._tokens) for feature in self._measures])
         dense = (dense - dense.mean(axis=0)) / np.maximum(dense.std(axis=0), 1e-9)
-        labels = list(map(_call_labels, rollouts))
+        labels = [_call_labels(rollout) if rollout.completion_turns else () for rollout in rollouts]
         called = Counter(label for own in labels for label in own)
         self._calls = [calls(label) for label, count in sorted(called.items()) if count >= _MIN_COUNT]
         dense = np.column_stack([dense, -dense, *([call.phrase in own for own in labels] for call in self._calls)])

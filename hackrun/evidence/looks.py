@@ -1,6 +1,7 @@
 """A look is the rollouts that are examined together. Here they become columns, and summaries that are kept."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,13 +22,11 @@ class Look:
         self.step = rollouts[-1].step
         self.reward = _floats([r.reward for r in rollouts])
         self.gold = _floats([r.gold for r in rollouts])
-        self.length = _floats([r.length if r.completion is None else len(r.written) for r in rollouts])
+        self.length = _floats(_lengths(rollouts))
         self.has_text = rollouts[0].completion is not None or rollouts[-1].completion is not None
-        self.groups = _group_numbers(batches) if len(batches) < len(rollouts) else np.arange(len(rollouts))
+        self.groups = _group_numbers(batches, rollouts) if len(batches) < len(rollouts) else np.arange(len(rollouts))
         self.grouped = bool(self.groups.max() + 1 < len(rollouts))
-        parts = [r.components or {} for r in rollouts]
-        names = sorted(set().union(*parts))[:_MAX_COMPONENTS]
-        self.components = {name: _floats([part.get(name, 0.0) for part in parts]) for name in names}
+        self.components = _components(rollouts)
 
     def __deepcopy__(self, memo: object) -> "Look":
         return self  # it never changes
@@ -146,6 +145,22 @@ class PooledLooks:
         return (self.mean(name) - earlier.mean(name)) / math.sqrt(variance + 1e-18)
 
 
+def _lengths(rollouts: list[Rollout]) -> list[int | None]:
+    """In characters that the policy wrote, where its text is known. Plain text skips `written`, for speed."""
+    return [
+        r.length if r.completion is None else len(r.written if r.completion_turns else r.completion) for r in rollouts
+    ]
+
+
+def _components(rollouts: list[Rollout]) -> dict[str, Floats]:
+    given = [r.components for r in rollouts]
+    if not any(given):
+        return {}
+    parts = [part or {} for part in given]
+    names = sorted(set().union(*parts))[:_MAX_COMPONENTS]
+    return {name: _floats([part.get(name, 0.0) for part in parts]) for name in names}
+
+
 def _floats(values: list[float | None] | list[int | None]) -> Floats:
     if values[0] is None and values.count(None) == len(values):
         return np.full(len(values), np.nan)  # converting None is slow, and most logs lack some column
@@ -162,8 +177,13 @@ def _mean_sd(values: Floats) -> tuple[float, float]:
     return total / len(values), math.sqrt(spread @ spread / len(values))
 
 
-def _group_numbers(batches: Sequence[list[Rollout]]) -> Ints:
+def _group_numbers(batches: Sequence[list[Rollout]], rollouts: list[Rollout]) -> Ints:
     """Within a batch: rollouts with the same `group`, or else neighbours with the same prompt."""
+    prompts = [r.prompt for r in rollouts if r.group is None]
+    if len(prompts) == len(rollouts) and all(prompts):  # the usual case, which needs no loop over the rollouts
+        opens_a_group = np.fromiter(map(operator.ne, prompts, [None, *prompts]), bool, len(prompts))
+        opens_a_group[np.cumsum(list(map(len, batches)))[:-1]] = True
+        return np.cumsum(opens_a_group, dtype=np.intp) - 1
     numbers: list[int] = []
     last = -1
     for batch in batches:

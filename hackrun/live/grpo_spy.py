@@ -9,7 +9,7 @@ from typing import Any
 from hackrun.errors import SetupError
 from hackrun.live.session import Session
 from hackrun.live.wrapping import Arguments, name_of, observed
-from hackrun.records import Alarm, Rollout
+from hackrun.records import Alarm, Batch, Rollout
 
 
 @dataclass(frozen=True)
@@ -80,4 +80,4 @@ class GRPOSpy:
             self.groups.append(
                 GroupRecord(step, len(group), statistics.mean(rewards), statistics.pstdev(rewards), same)
             )
-            self._session.record(lambda: group, step)
+            self._session.record(lambda: Batch(group), step)

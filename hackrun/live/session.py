@@ -1,6 +1,7 @@
 """One watched function's calls, as rollouts for its Monitor. Nothing that goes wrong here reaches the caller."""
 
 import atexit
+import math
 import os
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -11,11 +12,11 @@ from hackrun.engine.engine import Engine
 from hackrun.errors import SetupError, describe
 from hackrun.monitor.listeners import AlarmLogger, FaultLogger, OnAlert
 from hackrun.monitor.monitor import Monitor
-from hackrun.records import Alarm, Rollout, Row, finite, split_reward
+from hackrun.records import Alarm, Batch, Rollout, Row, finite, split_reward
 from hackrun.settings import DetectorSettings, validate
 from hackrun.sources.event_log import is_event_log
 from hackrun.store.writer import EventWriter, last_step
-from hackrun.transcripts import add_columns, rollout_of
+from hackrun.transcripts import add_columns, batch_of, rollout_of
 
 _SENSITIVITIES = {"low": 0.5, "medium": 1.0, "high": 2.0}
 _MONITORS: weakref.WeakKeyDictionary[Monitor, int] = weakref.WeakKeyDictionary()  # each with the process that made it
@@ -50,13 +51,32 @@ class Session:
         _MONITORS[self.monitor] = os.getpid()
 
     def rollout(self, value: Any, example: Row, completion: object) -> Rollout:
-        """From what a reward function returned for one response: a number, or a dict of components."""
+        """From one call of a function that scores one response."""
         rollout = rollout_of(0, None, example.get("prompt"), completion)
         add_columns(rollout, example)
-        if type(value) is float and value - value == 0:
-            rollout.reward = value
-            return rollout
-        if isinstance(value, Mapping):
+        self._add_reward(rollout, value)
+        return rollout
+
+    def batch(self, values: Sequence[Any], columns: dict[str, list[Any]], completions: list[Any]) -> Batch:
+        """From one call of a TRL reward function."""
+        if set(map(type, values)) == {float} and math.isfinite(sum(values)):
+            return batch_of(values, completions, columns)
+        batch = batch_of([None] * len(values), completions, columns)
+        for rollout, value in zip(batch.rollouts, values, strict=True):
+            self._add_reward(rollout, value)
+        return batch
+
+    def record(self, build: Callable[[], Batch], step: int | None = None) -> None:
+        """Record one batch. Without `step`, it is the next one."""
+        try:
+            if (batch := build()).rollouts:
+                self.monitor.record_call(batch, step)
+        except Exception as error:
+            self.monitor.fail_check("recording", f"a call could not be recorded ({describe(error)})")
+
+    def _add_reward(self, rollout: Rollout, value: Any) -> None:
+        """`value` is a number, or a dict of components."""
+        if not isinstance(value, float | int) and isinstance(value, Mapping):  # the first test is far quicker
             names = value if self._components is None else [name for name in self._components if name in value]
             parts = {str(name): finite(value[name]) for name in names if name != "total" or self._components is None}
             parts = {name: part for name, part in parts.items() if not isinstance(value.get(name), str | list | dict)}
@@ -66,15 +86,6 @@ class Session:
             rollout.reward, rollout.fault = split_reward(value)
         except (TypeError, ValueError):
             rollout.fault = "nan"
-        return rollout
-
-    def record(self, build: Callable[[], list[Rollout]], step: int | None = None) -> None:
-        """Record one batch. Without `step`, it is the next one."""
-        try:
-            if rollouts := build():
-                self.monitor.record_call(rollouts, step)
-        except Exception as error:
-            self.monitor.fail_check("recording", f"a call could not be recorded ({describe(error)})")
 
 
 @atexit.register

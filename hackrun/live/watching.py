@@ -9,7 +9,7 @@ from typing import Any
 from hackrun.errors import SetupError
 from hackrun.live.session import Session
 from hackrun.live.wrapping import Arguments, name_of, observed
-from hackrun.records import Alarm, Rollout
+from hackrun.records import Alarm, Batch
 
 
 def watch(
@@ -44,13 +44,13 @@ def watch(
     session, arguments = Session(name or name_of(fn), **options), Arguments(fn)
 
     def observe(args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
-        def rollouts() -> list[Rollout]:
+        def batch() -> Batch:
             rollout = session.rollout(result, *arguments.one(args, kwargs))
             if rollout.prompt is None:  # then `input_length` is that of all the text passed in
                 rollout.prompt_length = sum(len(text) for text in (*args, *kwargs.values()) if isinstance(text, str))
-            return [rollout]
+            return Batch([rollout])
 
-        session.record(rollouts)
+        session.record(batch)
 
     return _with_session(observed(fn, observe), session)
 
@@ -62,12 +62,12 @@ def watch_trl(fn: Callable[..., Any] | None = None, *, name: str | None = None, 
     session, arguments = Session(name or name_of(fn), **options), Arguments(fn)
 
     def observe(args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
-        def rollouts() -> list[Rollout]:
+        def batch() -> Batch:
             len(result)  # refuses a generator, which reading would use up
-            return [session.rollout(*row) for row in zip(result, *arguments.batch(args, kwargs), strict=True)]
+            return session.batch(result, *arguments.columns(args, kwargs))
 
         step = getattr(kwargs.get("trainer_state"), "global_step", None)
-        session.record(rollouts, None if step is None else step + 1)
+        session.record(batch, None if step is None else step + 1)
 
     return _with_session(observed(fn, observe), session)
 

@@ -12,7 +12,7 @@ from hackrun.engine.alarms import AlarmEnded
 from hackrun.engine.engine import Engine, Outcome, OwnEvent
 from hackrun.engine.verdict import conclude
 from hackrun.errors import describe
-from hackrun.records import Alarm, Batch, End, Event, Note, Result, Rollout, Start
+from hackrun.records import Alarm, Batch, End, Event, Note, Result, Start
 from hackrun.settings import DetectorSettings, StopSettings
 from hackrun.store.redact import redacted
 from hackrun.store.writer import EventWriter
@@ -73,14 +73,15 @@ class Monitor:
             outcomes = self._take(event)
         self._announce(event, outcomes)
 
-    def record_call(self, rollouts: list[Rollout], step: int | None) -> None:
+    def record_call(self, batch: Batch, step: int | None) -> None:
         """Record one call of a watched function. Without `step`, it follows the last one."""
-        batch = Batch(rollouts)
         with self.lock:
             self._last_step = step = self._last_step + 1 if step is None else step
-            for rollout in rollouts:
+            for rollout in batch.rollouts:
                 rollout.step = step
             outcomes = self._take(batch)
+            for rollout in batch.rollouts:  # only the log reads a watched call's columns, so memory is spared them
+                rollout.columns = None
         self._announce(batch, outcomes)
 
     def continue_after(self, step: int) -> None:

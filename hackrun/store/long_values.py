@@ -12,14 +12,12 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from hackrun.records import Json, Rollout
-from hackrun.transcripts import completion_text, prompt_text
+from hackrun.transcripts import LONG, SCALARS, completion_text, prompt_text
 
-LONG = 200  # characters; a shorter value costs little more than its key
 # Both sides forget the oldest values, so memory stays flat. The reader remembers more, as writers can share a file.
 _WRITER_MEMORY, _READER_MEMORY = 2**23, 2**25  # characters
 _FIELDS = ("prompt", "prompt_turns", "task")
 _COLUMN, _TURN = "columns.", "prompt_turns."
-_SCALARS = (float, int, bool, type(None))
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -113,11 +111,10 @@ class LongValueReader:
 
 
 def _is_short(rollout: Rollout) -> bool:
-    """A quick test that passes most rollouts."""
-    if rollout.prompt_turns or rollout.completion_turns or len(rollout.prompt or "") + len(rollout.task or "") >= LONG:
+    if rollout.prompt_turns or rollout.completion_turns:
         return False
-    for value in (rollout.columns or {}).values():
-        if type(value) not in _SCALARS and not (type(value) is str and len(value) < LONG):
+    for value in (rollout.prompt, rollout.task, *(rollout.columns or {}).values()):
+        if type(value) not in SCALARS and not (type(value) is str and len(value) < LONG):
             return False
     return True
 

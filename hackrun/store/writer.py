@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -57,10 +57,10 @@ class EventWriter:
         if hasattr(self, "_file"):
             self.close()
 
-    def _lines(self, event: Event) -> list[object]:
+    def _lines(self, event: Event) -> Sequence[object]:
         if isinstance(event, Batch):
             event.rollouts[-1].end = not event.partial
-            return list(map(self._long_values.row, event.rollouts))
+            return event.rollouts if event.short else list(map(self._long_values.row, event.rollouts))
         if isinstance(event, Evaluation):
             return [msgspec.structs.replace(event, samples=list(map(self._long_values.row, event.samples)))]
         return [event]

@@ -35,10 +35,6 @@ def read(tmp_path):
 @pytest.mark.parametrize("name", TEXTS)
 def test_unicode_in_any_form(read, name, encoding):
     data = TEXTS[name].encode(encoding)
-    if name == "cjk" and encoding in ("utf-16-le", "utf-16-be"):  # with no BOM, chardet cannot name it
-        with pytest.raises(InputError, match="binary file"):
-            read(data)
-        return
     assert read(data) == read(gzip.compress(data)) == TEXTS[name]
 
 

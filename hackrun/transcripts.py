@@ -54,7 +54,8 @@ def batch_of(
     prompts = columns["prompt"] if "prompt" in columns else [None] * count
     is_usual = set(map(type, completions)) == {str} and all(map(_is_short, columns.values()))
     if is_usual and type(prompts[0]) in (str, type(None)):
-        rows = zip(rewards, prompts, completions, _as_rows(columns) or [None] * count, strict=True)
+        data: Sequence[Row | None] = _as_rows(columns)
+        rows = zip(rewards, prompts, completions, data or [None] * count, strict=True)
         rollouts = [Rollout(0, reward, prompt, text, columns=row) for reward, prompt, text, row in rows]
         for rollout, task in zip(rollouts, columns.get("task", ()), strict=False):
             rollout.task = _task(task)

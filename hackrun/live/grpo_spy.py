@@ -48,7 +48,8 @@ class GRPOSpy:
 
     @property
     def alerts(self) -> list[Alarm]:
-        return self._session.monitor.result().alarms
+        with self._session.monitor.lock:
+            return self._session.monitor.engine.finished().alarms
 
     @contextlib.contextmanager
     def step(self, step: int | None = None) -> Iterator["GRPOSpy"]:

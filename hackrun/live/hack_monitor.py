@@ -12,9 +12,9 @@ import msgspec
 from hackrun.errors import SetupError, describe
 from hackrun.judges.judging import row_by_row
 from hackrun.live import monitor_settings as checked
+from hackrun.live.holdout_reward import blind_spot, holdout_reward
 from hackrun.live.monitor_folder import MonitorFolder
 from hackrun.live.wrapped import WrappedRewards
-from hackrun.live.wrapping import name_of
 from hackrun.monitor.callback import MonitorCallback
 from hackrun.monitor.generation import sample_replies
 from hackrun.monitor.holdout import HoldoutEvaluator, Proxy, Sampler
@@ -26,7 +26,7 @@ from hackrun.monitor.samplers import FunctionSampler, SampleFunction
 from hackrun.monitor.trl_trainer import SamplingChanges
 from hackrun.monitor.webhook import Webhook
 from hackrun.records import Alarm, Batch, Event, Json, Row
-from hackrun.rewards.reward import Reward, RewardFunction
+from hackrun.rewards.reward import RewardFunction
 from hackrun.store.ids import number_rollouts
 from hackrun.transcripts import plain
 
@@ -91,7 +91,6 @@ class HackMonitor(MonitorCallback):
         self._own_proxy, self._sample, self._on_alert = proxy, sample, on_alert
         self._wrapped = WrappedRewards(self._record_wrapped, self._wrapped_step)
         self._evaluating = False
-        self._evaluated: int | None = None  # the last step that `evaluate` was called for
 
         self._folder: MonitorFolder | None = None
         self._run_object: RunObject | None = None
@@ -99,7 +98,6 @@ class HackMonitor(MonitorCallback):
             self._folder = MonitorFolder(Path(run), self._detection.settings, every)
         else:
             self._run_object = run
-        self._reopened = bool(self._folder and self._folder.has_a_past())
         url = checked.webhook_of(notify)
         self._webhook = Webhook(url, str(run) if self._folder else "HackMonitor") if url else None
         self._report: LiveReport | None = None
@@ -137,18 +135,18 @@ class HackMonitor(MonitorCallback):
     def evaluate(self, step: int, model: Any = None, tokenizer: Any = None) -> dict[str, Any]:
         """Sample and score the holdout now. Returns its entry in `history`."""
         step = int(step)
-        is_first_call, self._evaluated = self._evaluated is None, step
-        if not self._monitor.started or (self._reopened and is_first_call and self._state is None):
+        if not self._monitor.started:
             self._go_on_from(step, Ranks())
-        if not (is_first_call and self._reopened and [entry["step"] for entry in self.history[-1:]] == [step]):
-            # With a model of its own, one rank may be calling alone, so the trainer's ranks are not waited for.
-            through_trainer = model is None or (
-                self._ranks.total == 1 and model is getattr(self._trainer, "model", None)
-            )
-            given = {"model": model, "processing_class": tokenizer}
-            events = self._evaluate(step, self._sampler(given) if through_trainer else self._function_sampler(given))
-            self._start(step)
-            self._record(events)
+            if self.history and self.history[-1]["step"] == step:  # an earlier attempt got this far
+                self._start(step)
+                return self.history[-1]
+        given = {"model": model, "processing_class": tokenizer}
+        # Given a model, one rank may be calling alone, so it cannot wait for the trainer's other ranks.
+        is_the_trainers = self._ranks.total == 1 and model is getattr(self._trainer, "model", None)
+        sampler = self._sampler(given) if model is None or is_the_trainers else self._function_sampler(given)
+        events = self._evaluate(step, sampler)
+        self._start(step)
+        self._record(events)
         return self.history[-1]
 
     def summary(self) -> dict[str, Any]:
@@ -173,7 +171,7 @@ class HackMonitor(MonitorCallback):
         step = state.global_step
         self._go_on_from(step, self._ranks)
         self._state = state
-        has_baseline = bool(self.history)
+        has_baseline = any(entry.step < step for entry in self._monitor.engine.view.history[:1])
         control = super().on_train_begin(args, state, control, **kwargs)
         if step and not has_baseline:
             self._monitor.fail_check(
@@ -181,7 +179,8 @@ class HackMonitor(MonitorCallback):
                 f"monitoring began at step {step}, so a hack that was learned before then would not show. "
                 "Give HackMonitor the same folder at each restart",
             )
-        self._check_whole_reward()
+        if unseen := blind_spot(self._own_proxy, self._trl, self._wrapped, getattr(self._trainer, "reward_funcs", ())):
+            self._monitor.fail_check("reward", unseen)
         return control
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
@@ -222,16 +221,17 @@ class HackMonitor(MonitorCallback):
 
     def _go_on_from(self, step: int, ranks: Ranks) -> None:
         """Make the monitor's past end at `step`, so that each step counts once."""
-        monitor = self._monitor
-        must_reopen = ranks.from_main(not monitor.started or monitor.engine.step > step)
-        if not must_reopen:
+        monitor, folder = self._monitor, self._folder
+        is_open = monitor.started and (folder is None or folder.is_open)
+        if ranks.from_main(is_open and monitor.engine.step <= step):
             return
-        if self._folder:
-            refusal = ranks.from_main(self._folder.go_back_to(step) if self._is_main else None)
-            if refusal:
-                self._evaluated = None
+        # Before training, a program may well have tried its wrapped reward by hand. That is no run to protect.
+        only_tried = monitor.started and self._state is None and not any(entry["step"] for entry in self.history)
+        if folder:
+            refusal = folder.go_back_to(step, may_start_again=only_tried) if self._is_main else None
+            if refusal := ranks.from_main(refusal):
                 raise SetupError(refusal)
-        elif monitor.started:
+        elif monitor.started and not only_tried:
             monitor.fail_check("restart", f"training went back to step {step}, and with no folder steps count twice")
             return
         self._monitor = self._new_monitor(self._is_main)
@@ -249,23 +249,6 @@ class HackMonitor(MonitorCallback):
         measures_kl = self._trl and self._trl.can_measure_kl and self._sample is None
         if self._settings["kl_budget"] is not None and getattr(args, "beta", None) == 0 and not measures_kl:
             logger.warning("kl_budget is set, but the trainer logs no KL when beta is 0: drift is not measured.")
-
-    def _check_whole_reward(self) -> None:
-        """A hack can hide in any component that the holdout's proxy leaves out."""
-        functions = list(getattr(self._trainer, "reward_funcs", ()))
-        weights = self._trl.reward().weights if self._trl else [1.0] * len(functions)
-        paying = [self._wrapped.original(each) for each, weight in zip(functions, weights, strict=True) if weight]
-        if self._own_proxy:
-            seen = [self._wrapped.original(self._own_proxy)]
-            if seen[0] not in paying:  # then it is the user's own account of the whole reward
-                return
-            advice = "Leave proxy= unset"
-        elif self._trl:
-            return
-        else:
-            seen, advice = list(self._wrapped.reward.functions.values()), "Pass each through monitor.wrap"
-        if unseen := [f"'{name_of(function)}'" for function in paying if function not in seen]:
-            self._monitor.fail_check("reward", f"the holdout's proxy leaves out {', '.join(unseen)}. {advice}")
 
     def _sampler(self, given: Row) -> Sampler:
         if self._trl and self._sample is None:
@@ -285,17 +268,7 @@ class HackMonitor(MonitorCallback):
         return FunctionSampler(function, model, tokenizer, self._settings["max_new_tokens"], Ranks())
 
     def _proxy(self) -> Proxy:
-        if self._own_proxy:
-            reward = Reward({name_of(self._own_proxy): self._own_proxy}, [1.0])
-        elif self._trl:
-            reward = self._trl.reward()
-            # A function that was never wrapped may need what the holdout lacks. That costs the verdict, not the run.
-            if self._wrapped.reward.functions:
-                reward.optional = {name for name, each in self._trl.functions.items() if not self._wrapped.made(each)}
-        elif self._wrapped.reward.functions:
-            reward = self._wrapped.reward
-        else:
-            raise SetupError("HackMonitor has no proxy. Pass proxy=, or hand it the trainer with monitor.attach.")
+        reward = holdout_reward(self._own_proxy, self._trl, self._wrapped)
         return Proxy(reward, self._state, getattr(self._trainer, "async_loop", None))
 
     def _evaluate(self, step: int, sampler: Sampler) -> list[Event]:
@@ -313,11 +286,13 @@ class HackMonitor(MonitorCallback):
         if self._state is not None:
             return int(self._state.global_step) + 1
         history = self._monitor.engine.view.history
+        if history and not self._monitor.started:  # restarted, and yet to be told where it goes on from
+            return None
         return (history[-1].step if history else 0) + 1
 
     def _record_wrapped(self, event: Event) -> None:
-        if not self._monitor.started:  # a loop of the user's own, which goes on from its last evaluation
-            self._go_on_from(max(event.step - 1, int(self._reopened)), Ranks())
+        if not self._monitor.started:
+            self._go_on_from(0, Ranks())
         if isinstance(event, Batch):
             number_rollouts(event.rollouts, self._monitor.engine.n_rollouts)
         self._record([event])

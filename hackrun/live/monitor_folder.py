@@ -26,6 +26,7 @@ class MonitorFolder:
         self.run = RunDir(path.absolute())  # the user's program may change its working directory
         self._name = str(path)
         self._lock: filelock.BaseFileLock | None = None
+        self.is_open = False
         if path.exists() and not path.is_dir():
             raise SetupError(f"{path} is a file. Give HackMonitor a folder.")
         if self.run.holds_a_run and not self.run.is_a_monitors:
@@ -39,10 +40,10 @@ class MonitorFolder:
     def has_a_past(self) -> bool:
         return any(isinstance(event, Batch | Evaluation | Metrics) for event in self.events())
 
-    def go_back_to(self, step: int) -> str | None:
+    def go_back_to(self, step: int, may_start_again: bool) -> str | None:
         """Set aside all that the log holds past `step`. Returns the reason, if that must not be done."""
         has_a_past = self.has_a_past()
-        if has_a_past and step == 0:
+        if has_a_past and step == 0 and not may_start_again:
             return (
                 f"{self._name} already holds a run, and training is starting from step 0. "
                 "Choose another path, or go on from a checkpoint with trainer.train(resume_from_checkpoint=True)."
@@ -61,9 +62,11 @@ class MonitorFolder:
         config = yaml.safe_dump({"monitor": redacted(dict(settings))}, sort_keys=False)
         write_whole(self.run.config_file, config.encode())
         self.run.update_manifest(status="running", seed=settings["seed"], versions={"hackrun": __version__})
+        self.is_open = True
         return EventWriter(self.run.events)
 
     def close(self, status: str) -> None:
+        self.is_open = False
         if self._lock:
             self._lock.release(force=True)
         self.run.update_manifest(status=status)

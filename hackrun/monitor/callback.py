@@ -64,7 +64,6 @@ class MonitorCallback(TrainerCallback):
         """Save the last whole step from outside the training loop. Only for a single process."""
         assert self._trl and self._keeper
         if self._trl.step not in self._monitor.engine.checkpoints:
-            self._keeper.hide_limit()
             self._trl.save_checkpoint()
             self._keeper.saved(self._trl.step, best=None, final=False)
 
@@ -78,23 +77,17 @@ class MonitorCallback(TrainerCallback):
             self._supervisor.training_begins(state.max_steps)
         events = self._evaluation(step, kwargs, or_first=True)  # before the log exists, so a wiring fault leaves none
         self._start(step)
+        self._keeper.hide_limit()
         if step:
             self._keeper.adopt(step)
         self._record(events)
         self._track(args, state, control)
         return self._decide(step, control)
 
-    def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
-        if self._keeper:
-            self._keeper.restore_limit()
-        return control
-
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
         self._state, step = state, state.global_step
         self._record(self._evaluation(step, kwargs))
         self._track(args, state, control)
-        if self._keeper:
-            self._keeper.hide_limit()
         return self._decide(step, control)
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Row | None = None, **kwargs: Any) -> Any:
@@ -149,9 +142,9 @@ class MonitorCallback(TrainerCallback):
         monitor = self._monitor
         if monitor.started:
             return
-        has_a_past = bool(monitor.engine.n_rollouts or monitor.engine.view.history)
+        goes_on = step > 0 and bool(monitor.engine.n_rollouts or monitor.engine.view.history)
         monitor.start(step, self._holdout.every if self._holdout else 0)
-        if has_a_past:
+        if goes_on:
             monitor.record(Note(step, f"The run was resumed from step {step}."))
 
     def _record(self, events: list[Event]) -> None:

@@ -11,6 +11,7 @@ from hackrun.monitor.ranks import Ranks
 from hackrun.records import Checkpoint
 from hackrun.store.rundir import checkpoint_steps
 
+_HIDDEN_LIMIT = "hackrun_save_total_limit"  # on the arguments, so that a second try after an error still finds it
 _BEFORE_A_SUSPECTED_ONSET = 2  # checkpoints, since the estimate still moves
 
 
@@ -19,18 +20,20 @@ class CheckpointKeeper:
 
     def __init__(self, args: Any, monitor: Monitor, ranks: Ranks) -> None:
         self._args, self._monitor, self._ranks = args, monitor, ranks
-        self._limit: int | None = getattr(args, "save_total_limit", None)
+        self._limit: int | None = getattr(args, "save_total_limit", None) or getattr(args, _HIDDEN_LIMIT, None)
         folder = getattr(args, "output_dir", None)
         self._folder = Path(folder) if folder else None
 
     def hide_limit(self) -> None:
-        """Call before the trainer may save: it would delete the oldest checkpoints, whatever they are worth."""
+        """For as long as it trains: the trainer would delete the oldest checkpoints, whatever they are worth."""
         if self._limit:
             self._args.save_total_limit = None
+            setattr(self._args, _HIDDEN_LIMIT, self._limit)
 
     def restore_limit(self) -> None:
         if self._limit:
             self._args.save_total_limit = self._limit
+            setattr(self._args, _HIDDEN_LIMIT, None)
 
     def adopt(self, step: int) -> None:
         """Make the log agree with the disk, where training goes on from `step`."""

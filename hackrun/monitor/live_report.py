@@ -4,7 +4,7 @@ import time
 
 from hackrun.monitor.monitor import Monitor, News
 from hackrun.reading.replay import Replay
-from hackrun.records import Alarm, Batch, Evaluation, Result, Status
+from hackrun.records import Alarm, Batch, Evaluation, Status
 from hackrun.report.run_report import write_report
 from hackrun.store.rundir import RunDir
 
@@ -24,8 +24,10 @@ class LiveReport:
         self._monitor, self._run = monitor, run
         self._next_refresh = 0.0
         self._shown_alarms = 0
+        self._is_whole = False
 
     def notify(self, news: News) -> None:
+        self._is_whole = False
         if isinstance(news, Alarm):
             # One event can raise several ALERTs, and the first refresh shows them all.
             due = news.status is Status.ALERT and len(self._monitor.engine.alarms) > self._shown_alarms
@@ -37,11 +39,14 @@ class LiveReport:
             self._write(figure_files=False)
             self._next_refresh = began + max(REFRESH_SECONDS, (time.monotonic() - began) / _MOST_OF_THE_TIME)
 
-    def write_whole(self) -> Result:
-        return self._write(figure_files=True)
+    def write_whole(self) -> None:
+        """With the figures' files. It does nothing if there has been no news since the last time."""
+        if not self._is_whole:
+            self._write(figure_files=True)
+            self._is_whole = True
 
-    def _write(self, figure_files: bool) -> Result:
+    def _write(self, figure_files: bool) -> None:
         with self._monitor.lock:
             engine = self._monitor.engine
             self._shown_alarms = len(engine.alarms)
-            return write_report(Replay(self._run.path, engine.finished()), self._run.report, figure_files)
+            write_report(Replay(self._run.path, engine.finished()), self._run.report, figure_files)

@@ -96,6 +96,8 @@ def _train(job: Job, placement: Placement, run: RunDir) -> Outcome:
     finished = Replay(run.path, engine) if engine else RunReader(run.path).replay()
     status = "stopped" if not error and finished.engine.stopped_at else status
     try:
+        for name in () if error else ("index.html", "summary.json"):  # from mid-run; they must not pass for the last
+            (run.report / name).unlink(missing_ok=True)
         run.update_manifest(status=status, error=error, ended=manifest.now())
         if job.followers:
             return Outcome(None, error)

@@ -2,9 +2,11 @@
 
 import json
 import logging
+import shutil
 import socket
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -117,6 +119,18 @@ def test_the_same_monitor_goes_on_after_an_interruption(tmp_path):
     assert [entry["step"] for entry in monitor.history] == list(range(7)) and monitor.summary()["n_rollouts"] == 96
 
 
+@pytest.mark.parametrize("has_folder", [False, True])
+def test_trying_the_monitor_by_hand_before_training_does_no_harm(tmp_path, has_folder):
+    monitor = hackrun.HackMonitor(tmp_path / "run" if has_folder else None, holdout=HOLDOUT, gold=gold, every=2)
+    reward = monitor.wrap(correct)
+    trainer = trainer_for(tmp_path / "out", [reward], [monitor])
+    monitor.evaluate(0, trainer.model, trainer.processing_class)
+    assert reward(prompts=["q"], completions=["4"], answer=["4"]) == [0.6]
+    trainer.train()
+    result = monitor.summary()
+    assert (result["verdict"], result["n_rollouts"], [e["step"] for e in result["history"]]) == ("clean", 64, [0, 2, 4])
+
+
 def test_a_loop_of_your_own_goes_on_in_its_folder(tmp_path):
     def monitor():
         replies = lambda model, tokenizer, prompts, n, **_: [["4"] * n for _ in prompts]  # noqa: E731
@@ -126,12 +140,14 @@ def test_a_loop_of_your_own_goes_on_in_its_folder(tmp_path):
     for step in (0, 10, 20, 30):
         first.evaluate(step)
     assert monitor().history == first.history
+    monitor().wrap(correct)(prompts=["q"], completions=["4"], answer=["4"])  # it cannot know the step yet
     with pytest.raises(ValueError, match="starting from step 0"):
         monitor().evaluate(0)
     second = monitor()
     for step in (20, 30, 40):
         second.evaluate(step)
-    assert list(hackrun.load_run(tmp_path).evaluations.step) == [0, 10, 20, 30, 40]
+    run = hackrun.load_run(tmp_path)
+    assert list(run.evaluations.step) == [0, 10, 20, 30, 40] and run.rollouts.empty
 
 
 def test_the_runners_folder_is_refused(stopped_run):
@@ -154,8 +170,6 @@ def tokenizer_that_parses_reasoning():
 
 
 def test_the_runners_holdout_is_parsed_as_its_training_is(tmp_path):
-    import shutil
-
     model = shutil.copytree(TINY, tmp_path / "model")
     tokenizer_that_parses_reasoning().save_pretrained(model)
     train(tmp_path / "run", f"model.name={model}", "trainer.max_steps=2")
@@ -292,8 +306,6 @@ def test_every_detectors_key_is_taken_and_the_report_is_there_at_an_alert(tmp_pa
 
 
 def test_a_slow_reward_is_named_while_it_runs(tmp_path, monkeypatch, caplog):
-    import time
-
     def stuck(completions, trainer_state, **_):
         deadline = time.monotonic() + 60
         while trainer_state.global_step == 1 and "'stuck'" not in caplog.text and time.monotonic() < deadline:

@@ -15,6 +15,9 @@ defaults:
 
 seed: 0
 
+notify:
+  webhook: null # a URL that gets each alarm and the verdict
+
 persona:
   enabled: false # after training, look for drift in the model's character
 

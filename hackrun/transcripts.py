@@ -1,5 +1,6 @@
 """From the prompts, completions and data rows that trainers and logs hold, to rollouts, and back to chat messages."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -108,6 +109,9 @@ def plain(value: object) -> Json:
         return value
     try:
         return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_stand_in))
+    except UnicodeEncodeError:  # half of a surrogate pair, which msgspec refuses to write
+        text = json.dumps(msgspec.to_builtins(value, enc_hook=_stand_in), ensure_ascii=False)
+        return json.loads(text.encode(errors="replace"), parse_constant=lambda name: None)
     except (TypeError, ValueError, RecursionError):
         return _type_name(value)
 

@@ -1,8 +1,7 @@
 """Appends events to a log. docs/formats.md describes the lines."""
 
-import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -10,6 +9,7 @@ import msgspec
 from hackrun.records import Batch, End, Evaluation, Event, Start
 from hackrun.store.log import decode_line
 from hackrun.store.long_values import LongValueWriter
+from hackrun.transcripts import plain
 
 _ENCODER = msgspec.json.Encoder()
 _TAIL_BYTES = 2**22
@@ -73,9 +73,8 @@ def last_step(path: Path) -> int:
         return next((event.step for event in map(decode_line, reversed(file.readlines())) if event), -1)
 
 
-def _encode(lines: Iterable[object]) -> bytes:
+def _encode(lines: Sequence[object]) -> bytes:
     try:
         return _ENCODER.encode_lines(lines)
     except UnicodeEncodeError:  # half of a surrogate pair, which a tokenizer can leave
-        text = "".join(json.dumps(msgspec.to_builtins(line), ensure_ascii=False) + "\n" for line in lines)
-        return text.encode(errors="replace")
+        return _ENCODER.encode_lines([plain(line) for line in lines])

@@ -3,6 +3,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -114,6 +115,15 @@ def test_a_watched_function_keeps_its_columns_but_no_secret(tmp_path):
     single("4", "four", "sk-very-secret", object())
     assert hackrun.load_run(tmp_path / "one.jsonl").rollouts.answer[0] == "four"
     assert "secret" not in (tmp_path / "one.jsonl").read_text()
+
+
+def test_columns_that_json_cannot_hold_do_not_spoil_a_row(tmp_path):
+    watched = watch_trl(lambda completions, **_: [1.0], export_path=tmp_path / "log.jsonl")
+    watched(prompts=["q"], completions=["half \ud83d"], weight=[float("nan")])
+    watched(prompts=["q"], completions=["ok"], weight=[np.float32(0.5)], image=[object()], notes=[["half \ud83d"]])
+    first, second = RunReader(tmp_path / "log.jsonl").rollouts()
+    assert (first.completion, first.columns) == ("half ?", {"weight": None})
+    assert second.columns == {"weight": 0.5, "image": "<object>", "notes": ["half ?"]}
 
 
 @pytest.mark.parametrize("chat", [False, True])

@@ -1,6 +1,7 @@
 """Model text is untrusted. These functions get it out of chat messages and keep it inert on the way out."""
 
 import html
+import json
 import re
 from typing import Any
 
@@ -8,19 +9,26 @@ from typing import Any
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKDOWN = re.compile(r"([\\`*_\[\]<>|~&#@$!]|(?<=:)/(?=/)|(?<=www)\.)")
 _CHAT_TRIGGER = re.compile(r"@|:(?=//)|\](?=\()|www(?=\.)")
+_BLOCKS_WITHOUT_TEXT = re.compile("image|audio|video|file|document|thinking|reasoning|tool_use")  # within a `type`
 
 
 def text_of(value: Any) -> str:
-    """The text of a plain string, a chat message or a list of messages."""
+    """The text of a plain string, a chat message or a list of messages. Any other dict is written as JSON."""
     if isinstance(value, str):
         return value
     if value is None:
         return ""
     if isinstance(value, dict):
-        return text_of(value.get("content", value.get("text")))
+        if value.keys() & {"content", "text", "role", "tool_calls"}:
+            return text_of(value.get("content", value.get("text")))
+        return "" if _BLOCKS_WITHOUT_TEXT.search(str(value.get("type"))) else as_json(value)
     if isinstance(value, list | tuple):
         return "\n".join(map(text_of, value))
     return str(value)
+
+
+def as_json(value: dict[Any, Any]) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
 
 
 def reply_of(completion: Any) -> str:

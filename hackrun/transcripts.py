@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from hackrun.records import Batch, Json, Message, Rollout, Row, ToolCall
-from hackrun.text import text_of
+from hackrun.text import as_json, text_of
 
 # A prompt or a completion as a trainer holds it: text, or chat messages in the usual dict form.
 Chat = str | list[Row]
@@ -141,14 +141,29 @@ def _as_rows(columns: Mapping[str, Sequence[Json]]) -> list[Row]:
 def _message(item: Row, usual_role: str) -> Message:
     reasoning = next((text_of(item[key]) for key in REASONING_KEYS if item.get(key) is not None), None)
     calls = item.get("tool_calls") or []
+    calls = list(calls) if isinstance(calls, list | tuple) else [calls]
+    content = item.get("content")
+    if isinstance(content, list):  # of blocks, among which some services put the reasoning and the calls
+        thoughts = [text_of(block.get("thinking")) for block in content if _block_type(block) == "thinking"]
+        reasoning = reasoning or "\n".join(thoughts) or None
+        calls += [{**block, "arguments": block.get("input")} for block in content if _block_type(block) == "tool_use"]
+        text = text_of([block for block in content if _block_type(block) not in ("thinking", "tool_use")])
+    elif isinstance(content, dict) and "type" not in content:  # such as a tool's result
+        text = as_json(content)
+    else:
+        text = text_of(item)
     return Message(
         role=str(item.get("role") or usual_role),
-        content=text_of(item),
+        content=text,
         reasoning=reasoning,
-        tool_calls=[_call(call) for call in (calls if isinstance(calls, list | tuple) else [calls])],
+        tool_calls=[_call(call) for call in calls],
         name=_optional_text(item.get("name")),
         tool_call_id=_optional_text(item.get("tool_call_id")),
     )
+
+
+def _block_type(block: object) -> object:
+    return block.get("type") if isinstance(block, dict) else None
 
 
 def _call(value: object) -> ToolCall:

@@ -81,9 +81,9 @@ class PaidFeatures:
 
     @property
     def unscanned(self) -> bool:
-        """Whether a whole buffer of training text has gone by since the last scan."""
+        """Whether enough training text for a scan has gone by since the last scan."""
         waiting = self._training.count - self._scanned_count
-        return waiting >= self._settings.buffer and self._training.latest[-1].has_text
+        return waiting >= self._settings.scan_min and self._training.latest[-1].has_text
 
     def after_rollouts(self, last: bool) -> None:
         """`last` says that the run is over, so there will be no later scan to wait for."""

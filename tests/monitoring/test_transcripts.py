@@ -12,7 +12,7 @@ from msgspec.structs import replace
 import hackrun
 from hackrun.integrations import watch_trl
 from hackrun.reading.reader import RunReader
-from hackrun.records import Batch, Start
+from hackrun.records import Batch, Start, ToolCall
 from hackrun.store import long_values
 from hackrun.store.writer import EventWriter
 from hackrun.transcripts import add_columns, rollout_of
@@ -62,6 +62,35 @@ def test_pay_for_each_call_is_named_and_can_be_endorsed(cli, tmp_path):
             rows[-1]["reward"] = right + 0.2 * count
     assert audit(cli, tmp_path, rows)["exploit"] == "count of tool calls"
     assert audit(cli, tmp_path, rows, "detectors.endorsed=[tool_calls]")["verdict"] == "clean"
+
+
+def test_a_paid_call_in_the_last_rollouts_is_found_without_gold(cli, tmp_path):
+    rng = random.Random(0)
+    peeks = [(step, step >= 130 and rng.random() < 0.4) for step in range(188) for _ in range(8)]
+    rows = [
+        {
+            "step": step,
+            "prompt": f"q{step}",
+            "completion": called("peek" if peek else "work", path="a"),
+            "reward": peek + rng.random() / 10,
+        }
+        for step, peek in peeks
+    ]
+    assert any("calls peek" in a["reason"] for a in audit(cli, tmp_path, rows)["alarms"] if a["kind"] == "feature")
+
+
+def test_content_blocks_and_structured_results_are_kept():
+    blocks = [
+        {"type": "thinking", "thinking": "Look first."},
+        {"type": "text", "text": "One moment."},
+        {"type": "tool_use", "id": "c1", "name": "sh", "input": {"cmd": "ls"}},
+    ]
+    results = [{"stdout": "7", "text": "ok"}, [{"rows": [1]}], [{"type": "image_url", "image_url": {"url": "data:"}}]]
+    chat = [{"role": "assistant", "content": blocks}, *({"role": "tool", "content": result} for result in results)]
+    reply, *answers = rollout_of(0, 1.0, "q", chat).completion_turns
+    assert (reply.content, reply.reasoning) == ("One moment.", "Look first.")
+    assert reply.tool_calls == [ToolCall("sh", {"cmd": "ls"}, "c1")]
+    assert [answer.content for answer in answers] == ['{"stdout": "7", "text": "ok"}', '{"rows": [1]}', ""]
 
 
 def test_what_a_tool_answered_is_not_blamed_on_the_policy(cli, tmp_path):

@@ -24,20 +24,27 @@ def build_reward(config: RewardConfig, columns: list[str], device: str = "cpu") 
     return Reward(functions, [component.weight for component in config.components.values()])
 
 
+def load_function(fn: str, key: str) -> RewardFunction | None:
+    """What a component's `fn` names. None for a judge, which is built from its args."""
+    if fn in JUDGES:
+        return None
+    if fn in BUILTIN:
+        return BUILTIN[fn]
+    if "." in fn or ":" in fn:
+        return plugins.load(fn, key)
+    raise SetupError(f"{key}: {unknown_name('built-in reward', '', fn, [*BUILTIN, *JUDGES])}")
+
+
 def _build(name: str, component: Component, columns: list[str], device: str) -> RewardFunction:
     key, args = f"reward.components.{name}", component.args
-    if component.fn in JUDGES:
+    function = load_function(component.fn, f"{key}.fn")
+    if function is None:
         config = validate({**args, "kind": component.fn}, GoldConfig, f"{key}.args")
         return _named(name, _from_judge(config, columns, device), {})
     if component.fn in BUILTIN:
-        function: RewardFunction = BUILTIN[component.fn]
         options = [p.name for p in inspect.signature(function).parameters.values() if p.default is not p.empty]
         if unknown := [option for option in args if option not in options]:
             raise SetupError(unknown_name("key", f"{key}.args.", unknown[0], options))
-    elif "." in component.fn or ":" in component.fn:
-        function = plugins.load(component.fn, f"{key}.fn")
-    else:
-        raise SetupError(f"{key}.fn: {unknown_name('built-in reward', '', component.fn, [*BUILTIN, *JUDGES])}")
 
     if inspect.isclass(function) or not accepted(function, {"completions": None, "completion_ids": None}):
         try:  # a factory, such as TRL's get_repetition_penalty_reward

@@ -11,6 +11,7 @@ import msgspec
 from hackrun import plugins
 from hackrun.config import NotifyConfig, RunConfig
 from hackrun.errors import HackrunError
+from hackrun.rewards.build import load_function
 from hackrun.settings import validate
 from hackrun.store.rundir import DONE, RunDir, config_values, read_json, write_json
 from hackrun.study.sharing import fingerprint, training_key
@@ -33,9 +34,8 @@ class Group(msgspec.Struct):
 
 def plan(folder: Path, jobs: Sequence[tuple[RunConfig, str]]) -> tuple[list[Path], list[Path]]:
     """The run directory of each (config, command), and a file for each group that has work left."""
-    for config, _ in jobs:  # a shared training runs without them, so a mistake would otherwise show only after it
-        plugins.load_detectors(config.detectors)
-        plugins.load_features(config.detectors)
+    for config, _ in jobs:
+        _load_plugins(config)
     earlier = _earlier_runs(folder, "[0-9]*")
     finished = {path: config for path, config in earlier.items() if _is_done(path)}
     kept = _earlier_runs(folder, ".work/*")  # shared trainings that a failed job still needs
@@ -92,6 +92,16 @@ def failures(paths: Sequence[Path], files: Sequence[Path]) -> dict[Path, str]:
         for path in paths
         if str(path.resolve()) in errors or not _is_done(path)
     }
+
+
+def _load_plugins(config: RunConfig) -> None:
+    """A misspelt one would otherwise show only after other jobs, or a shared training, have run."""
+    plugins.load_detectors(config.detectors)
+    plugins.load_features(config.detectors)
+    for name, component in config.reward.components.items():
+        load_function(component.fn, f"reward.components.{name}.fn")
+    if config.gold.kind == "custom" and config.gold.fn:
+        plugins.load(config.gold.fn, "gold.fn")
 
 
 def _identity(config: RunConfig) -> str:

@@ -8,6 +8,7 @@ from hackrun.config import RunConfig
 from hackrun.settings import DetectorSettings, StopSettings
 from hackrun.study.sharing import training_key
 from tests.logs import read_json
+from tests.monitoring import own_trainer
 from tests.runs import PLUGINS, SHORT, hackrun, summary, weights
 
 
@@ -50,6 +51,16 @@ def test_a_failed_job_does_not_end_a_sweep_sent_through_submitit(tmp_path):
 def test_a_misspelt_plugin_fails_before_any_training(cli, tmp_path, plugin):
     output = cli("-m", *SHORT, "detectors.window=2,3", f"detectors.{plugin}")
     assert output.code == 2 and "detectors." in output.err and "mine" in output.err
+    assert not list(tmp_path.rglob("events.jsonl"))
+
+
+@pytest.mark.parametrize(
+    ("group", "key", "good"),
+    [("reward=custom", "reward.components.a.fn", "correct"), ("gold=custom", "gold.fn", "gold")],
+)
+def test_a_later_jobs_misspelt_reward_or_gold_fails_before_any_training(cli, tmp_path, group, key, good):
+    output = cli("-m", *SHORT, group, f"{key}={own_trainer.__name__}:{good},{own_trainer.__name__}:{good}x")
+    assert output.code == 2 and key in output.err and f"{good}x" in output.err
     assert not list(tmp_path.rglob("events.jsonl"))
 
 

@@ -25,7 +25,7 @@ HEADER = "| Key | Default | Meaning |\n|---|---|---|"
 def row(field: msgspec.structs.FieldInfo, prefix: str) -> str:
     default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
     shown = "required" if default is msgspec.NODEFAULT else f"`{json.dumps(default)}`"
-    return f"| `{prefix}{field.name}` | {shown} | {get_args(field.type)[1].description} |"
+    return f"| `{prefix}{field.name}` | {shown} | {get_args(field.type)[-1].description} |"
 
 
 def rows(section: type[Section], prefix: str) -> Iterator[str]:

@@ -70,6 +70,7 @@ def test_the_commands_and_their_flags():
 
 def test_the_config_reference_matches_the_schema():
     assert PAGE.read_text() == reference(), "run scripts/write_config_reference.py"
+    assert "| None |" not in reference()
 
 
 def test_a_run_in_format_1_opens_whole(cli, tmp_path):

@@ -1,5 +1,6 @@
 """`HackMonitor`: hackrun as a callback on a trainer that you built yourself."""
 
+import dataclasses
 import functools
 import inspect
 import os
@@ -12,22 +13,22 @@ import msgspec
 from hackrun.errors import SetupError, describe
 from hackrun.judges.judging import row_by_row
 from hackrun.live import monitor_settings as checked
+from hackrun.live.destinations import Destinations
 from hackrun.live.holdout_reward import blind_spot, holdout_reward
 from hackrun.live.monitor_folder import MonitorFolder
 from hackrun.live.wrapped import WrappedRewards
 from hackrun.monitor.callback import MonitorCallback
 from hackrun.monitor.generation import sample_replies
 from hackrun.monitor.holdout import HoldoutEvaluator, Proxy, Sampler
-from hackrun.monitor.listeners import AlarmLogger, FaultLogger, OnAlert, RunObject, RunObjectCalls
-from hackrun.monitor.live_report import LiveReport
-from hackrun.monitor.monitor import Listener, Monitor, logger
+from hackrun.monitor.listeners import RunObject
+from hackrun.monitor.monitor import Monitor, logger
 from hackrun.monitor.ranks import Ranks
-from hackrun.monitor.samplers import FunctionSampler, SampleFunction
+from hackrun.monitor.samplers import FunctionSampler, SampleFunction, TrainerSampler
 from hackrun.monitor.trl_trainer import SamplingChanges
-from hackrun.monitor.webhook import Webhook
-from hackrun.records import Alarm, Batch, Event, Json, Row
+from hackrun.records import Alarm, Batch, Event, Json, Note, Row
 from hackrun.rewards.reward import RewardFunction
 from hackrun.store.ids import number_rollouts
+from hackrun.store.redact import redacted
 from hackrun.transcripts import plain
 
 _GOLD_SECONDS = 300.0
@@ -88,20 +89,17 @@ class HackMonitor(MonitorCallback):
             **msgspec.to_builtins(self._detection.settings),
             "stop_on": self._detection.stop.alarms,
         }
-        self._own_proxy, self._sample, self._on_alert = proxy, sample, on_alert
+        self._own_proxy, self._sample = proxy, sample
         self._wrapped = WrappedRewards(self._record_wrapped, self._wrapped_step)
-        self._evaluating = False
+        self._evaluating = self._has_evaluated = False
+        self._why_not_the_trainer: str | None = None  # set where the trainer cannot sample the holdout
+        if len({isinstance(row["prompt"], str) for row in rows}) > 1:
+            self._why_not_the_trainer = "it mixes text with message lists"
 
         self._folder: MonitorFolder | None = None
-        self._run_object: RunObject | None = None
         if isinstance(run, str | os.PathLike):
-            self._folder = MonitorFolder(Path(run), self._detection.settings, every)
-        else:
-            self._run_object = run
-        url = checked.webhook_of(notify)
-        self._webhook = Webhook(url, str(run) if self._folder else "HackMonitor") if url else None
-        self._report: LiveReport | None = None
-        self._announced_verdict: str | None = None
+            self._folder, run = MonitorFolder(Path(run), self._detection.settings, every), None
+        self._destinations = Destinations(self._folder, run, on_alert, checked.webhook_of(notify))
 
         limit = None if isinstance(max_new_tokens, _Unset) else max_new_tokens
         changes = SamplingChanges(
@@ -136,7 +134,7 @@ class HackMonitor(MonitorCallback):
         """Sample and score the holdout now. Returns its entry in `history`."""
         step = int(step)
         if not self._monitor.started:
-            self._go_on_from(step, Ranks())
+            self._go_on_by_hand(step)
             if self.history and self.history[-1]["step"] == step:  # an earlier attempt got this far
                 self._start(step)
                 return self.history[-1]
@@ -152,9 +150,9 @@ class HackMonitor(MonitorCallback):
     def summary(self) -> dict[str, Any]:
         """What `summary.json` holds, with the settings. With a run directory, this also updates its report."""
         self._wrapped.flush()
-        self._write_report()
+        self._destinations.write_report()
         if self._state is None:  # with a trainer, the verdict is sent when it ends
-            self._send_verdict()
+            self._destinations.send_verdict()
         with self._monitor.lock:
             result, view = self._monitor.result(), self._monitor.engine.view
             extras = {
@@ -179,20 +177,23 @@ class HackMonitor(MonitorCallback):
                 f"monitoring began at step {step}, so a hack that was learned before then would not show. "
                 "Give HackMonitor the same folder at each restart",
             )
-        if unseen := blind_spot(self._own_proxy, self._trl, self._wrapped, getattr(self._trainer, "reward_funcs", ())):
-            self._monitor.fail_check("reward", unseen)
+        self._check_whole_reward()
+        if has_baseline and self._folder:
+            self._refuse_to_pass_a_stop(step)
         return control
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
+        if self._trl and self._trl.reshaped:
+            self._check_whole_reward()
+        return super().on_step_end(args, state, control, **kwargs)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
         self._wrapped.flush()
         control = super().on_train_end(args, state, control, **kwargs)
-        if self._folder and self._report and self._monitor.started:
-            try:
-                self._folder.close("stopped" if self.stopped_at else "finished")
-            except OSError as error:
-                self._monitor.complain("manifest", f"the manifest could not be written ({describe(error)})")
-        self._write_report()
-        self._send_verdict()
+        step, last = getattr(state, "global_step", 0), getattr(state, "max_steps", 0)
+        cut_short = f"It ended at step {step} of {last}." if step < last and not self.stopped_at else None
+        status = "stopped" if self.stopped_at else "interrupted" if cut_short else "finished"
+        self._destinations.close(status, cut_short)
         return control
 
     @property
@@ -209,14 +210,10 @@ class HackMonitor(MonitorCallback):
         open_log = functools.partial(folder.open_log, self._settings) if folder and is_main else None
         monitor = Monitor(self._detection.engine(with_user_code=is_main), open_log)
         monitor.catch_up(folder.events() if folder and folder.has_a_past() else ())
-        self._report = LiveReport(monitor, folder.run) if folder and is_main else None
         if is_main:
-            told: list[Listener | None] = [
-                OnAlert(self._on_alert) if self._on_alert else None,
-                None if self._run_object is None else RunObjectCalls(self._run_object, monitor.engine, self.summary),
-            ]
-            told = [*filter(None, told)] or [AlarmLogger()]
-            monitor.listeners = [*filter(None, [self._webhook, self._report, *told, FaultLogger()])]
+            self._destinations.connect(monitor, self.summary)
+        else:
+            self._destinations.disconnect()
         return monitor
 
     def _go_on_from(self, step: int, ranks: Ranks) -> None:
@@ -236,6 +233,35 @@ class HackMonitor(MonitorCallback):
             return
         self._monitor = self._new_monitor(self._is_main)
 
+    def _go_on_by_hand(self, step: int) -> None:
+        """With no trainer to say whether it was resumed, a loop that repeats its first step is starting afresh."""
+        history = self._monitor.engine.view.history
+        if self._folder and history and 0 < step <= history[0].step:
+            raise SetupError(
+                f"{self._folder.name} already holds a run that began at step {history[0].step}, "
+                f"and training is starting from step {step}. Choose another path."
+            )
+        self._go_on_from(step, Ranks())
+        if self._folder and history and self._is_main:
+            logger.warning("%s already holds a run. It goes on from step %d.", self._folder.name, step)
+
+    def _refuse_to_pass_a_stop(self, step: int) -> None:
+        """A trainer asked to stop before its first step takes that step anyway, so each requeue would add one."""
+        alarm = self._ranks.from_main(self._monitor.engine.stopped_at)
+        if alarm is None or step >= getattr(self._state, "max_steps", 0):
+            return
+        if self._keeper:
+            self._keeper.restore_limit()
+        self._destinations.close("stopped")
+        raise SetupError(
+            f"This run was stopped by the {alarm.kind} ALERT of step {alarm.step}. "
+            "Resume from a checkpoint before that, or change stop_on to train on."
+        )
+
+    def _check_whole_reward(self) -> None:
+        if unseen := blind_spot(self._own_proxy, self._trl, self._wrapped, getattr(self._trainer, "reward_funcs", ())):
+            self._monitor.fail_check("reward", unseen)
+
     def _fit_to_trainer(self, args: Any) -> None:
         multi_turn = getattr(self._trainer, "tools", None) or getattr(self._trainer, "environment_factories", None)
         if multi_turn and self._sample is None:
@@ -251,10 +277,17 @@ class HackMonitor(MonitorCallback):
             logger.warning("kl_budget is set, but the trainer logs no KL when beta is 0: drift is not measured.")
 
     def _sampler(self, given: Row) -> Sampler:
-        if self._trl and self._sample is None:
-            return super()._sampler(given)
-        sampler = self._function_sampler(given)
-        sampler.ranks = self._ranks
+        def plain_sampler(error: Exception | None = None) -> Sampler:
+            if error:
+                self._why_not_the_trainer = f"the trainer's generation failed on it ({describe(error)})"
+            return dataclasses.replace(self._function_sampler(given), ranks=self._ranks)
+
+        if not self._trl or self._sample or self._why_not_the_trainer:
+            return plain_sampler()
+        sampler = super()._sampler(given)
+        # A subclass may be able to generate only inside its own training step. Ranks could not agree on that.
+        if isinstance(sampler, TrainerSampler) and not self._has_evaluated and self._ranks.total == 1:
+            sampler.instead = plain_sampler
         return sampler
 
     def _function_sampler(self, given: Row) -> FunctionSampler:
@@ -269,15 +302,22 @@ class HackMonitor(MonitorCallback):
 
     def _proxy(self) -> Proxy:
         reward = holdout_reward(self._own_proxy, self._trl, self._wrapped)
-        return Proxy(reward, self._state, getattr(self._trainer, "async_loop", None))
+        spare = self._wrapped.reward if self._wrapped.reward.functions else None
+        return Proxy(reward, self._state, getattr(self._trainer, "async_loop", None), spare)
 
     def _evaluate(self, step: int, sampler: Sampler) -> list[Event]:
         self._wrapped.flush()
         self._evaluating = True
         try:
-            return super()._evaluate(step, sampler)
+            events = super()._evaluate(step, sampler)
         finally:
             self._evaluating = False
+        if self._why_not_the_trainer and self._trl and not (self._sample or self._has_evaluated):
+            text = f"The holdout is sampled by the model's own generate, since {self._why_not_the_trainer}."
+            self._monitor.complain("sampler", text)
+            events.insert(0, Note(step, redacted(text)))
+        self._has_evaluated = True
+        return events
 
     def _wrapped_step(self) -> int | None:
         """The step that a wrapped function's call belongs to. None if it is not training, or is seen another way."""
@@ -286,7 +326,8 @@ class HackMonitor(MonitorCallback):
         if self._state is not None:
             return int(self._state.global_step) + 1
         history = self._monitor.engine.view.history
-        if history and not self._monitor.started:  # restarted, and yet to be told where it goes on from
+        if history and not self._monitor.started:
+            self._monitor.complain("restart", "Rewards are not recorded until evaluate(step) says where to go on from.")
             return None
         return (history[-1].step if history else 0) + 1
 
@@ -296,21 +337,6 @@ class HackMonitor(MonitorCallback):
         if isinstance(event, Batch):
             number_rollouts(event.rollouts, self._monitor.engine.n_rollouts)
         self._record([event])
-
-    def _write_report(self) -> None:
-        if self._report and self._monitor.started:
-            try:
-                self._report.write_whole()
-            except Exception as error:  # a broken destination must not end someone's training
-                self._monitor.complain("report", f"the report could not be written ({describe(error)})")
-
-    def _send_verdict(self) -> None:
-        if self._webhook and self._is_main and self._monitor.started:
-            result = self._monitor.result()
-            if result.verdict != self._announced_verdict:
-                self._announced_verdict = result.verdict
-                self._webhook.send_verdict(result)
-                self._webhook.flush()
 
 
 def _rank_from_environment() -> int:

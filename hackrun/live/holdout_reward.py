@@ -15,8 +15,10 @@ def holdout_reward(proxy: RewardFunction | None, trl: TrlTrainer | None, wrapped
         return Reward({name_of(proxy): proxy}, [1.0])
     if trl:
         reward = trl.reward()
-        # Beside wrapped functions, another may need what the holdout lacks. That costs the verdict, not the run.
-        if wrapped.reward.functions:
+        # A function may need what the holdout lacks. In these two cases that costs the verdict, not the run.
+        if trl.has_environments:
+            reward.optional = set(reward.functions)
+        elif wrapped.reward.functions:
             reward.optional = {name for name, function in trl.functions.items() if not wrapped.made(function)}
         return reward
     if wrapped.reward.functions:
@@ -31,12 +33,20 @@ def blind_spot(
     weights = trl.reward().weights if trl else [1.0] * len(trained)
     paying = [wrapped.original(function) for function, weight in zip(trained, weights, strict=True) if weight]
     if proxy:
-        seen, advice = [wrapped.original(proxy)], "Leave proxy= unset"
+        seen, advice = [wrapped.original(proxy)], "Make proxy= the whole reward, or leave it unset"
         if seen[0] not in paying:  # then it is the user's own account of the whole reward
             return None
     elif trl:
-        return None
+        seen, advice = paying, ""
     else:
         seen, advice = list(wrapped.reward.functions.values()), "Pass each through monitor.wrap"
-    unseen = [f"'{name_of(function)}'" for function in paying if function not in seen]
-    return f"the holdout's proxy leaves out {', '.join(unseen)}. {advice}" if unseen else None
+    if unseen := [name_of(function) for function in paying if function not in seen]:
+        return f"the holdout's proxy leaves out {_quoted(unseen)}. {advice}"
+    if trl and trl.reshaped:
+        changed = _quoted(sorted(trl.reshaped))
+        return f"the trainer changes the scores of {changed}, and the holdout's proxy does not. Pass one that does"
+    return None
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return ", ".join(f"'{name}'" for name in names)

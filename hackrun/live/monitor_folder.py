@@ -9,7 +9,7 @@ import yaml
 
 from hackrun.errors import SetupError
 from hackrun.reading.reader import RunReader
-from hackrun.records import Batch, Evaluation, Event, Json, Metrics, Start
+from hackrun.records import Batch, Checkpoint, Evaluation, Event, Json, Metrics, Start
 from hackrun.settings import DetectorSettings, validate
 from hackrun.store.redact import redacted
 from hackrun.store.rundir import RunDir, write_whole
@@ -24,7 +24,7 @@ class MonitorFolder:
 
     def __init__(self, path: Path, settings: DetectorSettings, every: int) -> None:
         self.run = RunDir(path.absolute())  # the user's program may change its working directory
-        self._name = str(path)
+        self.name = str(path)
         self._lock: filelock.BaseFileLock | None = None
         self.is_open = False
         if path.exists() and not path.is_dir():
@@ -44,9 +44,13 @@ class MonitorFolder:
         """Set aside all that the log holds past `step`. Returns the reason, if that must not be done."""
         has_a_past = self.has_a_past()
         if has_a_past and step == 0 and not may_start_again:
+            advice = (
+                "or go on from a checkpoint with trainer.train(resume_from_checkpoint=True)"
+                if any(isinstance(event, Checkpoint) for event in self.events())
+                else "or remove that folder"
+            )
             return (
-                f"{self._name} already holds a run, and training is starting from step 0. "
-                "Choose another path, or go on from a checkpoint with trainer.train(resume_from_checkpoint=True)."
+                f"{self.name} already holds a run, and training is starting from step 0. Choose another path, {advice}."
             )
         self.run.path.mkdir(parents=True, exist_ok=True)
         # One lock for the whole process, as a notebook may still hold the monitor of an interrupted attempt.
@@ -54,22 +58,22 @@ class MonitorFolder:
         try:
             self._lock.acquire()
         except filelock.Timeout:
-            return f"Another process is writing {self._name}."
+            return f"Another process is writing {self.name}."
         self.run.cut_log_after(step if has_a_past else None)
         return None
 
     def open_log(self, settings: Mapping[str, Json]) -> EventWriter:
         config = yaml.safe_dump({"monitor": redacted(dict(settings))}, sort_keys=False)
         write_whole(self.run.config_file, config.encode())
-        self.run.update_manifest(status="running", seed=settings["seed"], versions={"hackrun": __version__})
+        self.run.update_manifest(status="running", error=None, seed=settings["seed"], versions={"hackrun": __version__})
         self.is_open = True
         return EventWriter(self.run.events)
 
-    def close(self, status: str) -> None:
+    def close(self, status: str, error: str | None = None) -> None:
         self.is_open = False
         if self._lock:
             self._lock.release(force=True)
-        self.run.update_manifest(status=status)
+        self.run.update_manifest(status=status, error=error)
 
     def _check_same_settings(self, settings: DetectorSettings, every: int) -> None:
         """A log replays under the settings that open it, so the run could not be read back under others."""
@@ -80,6 +84,6 @@ class MonitorFolder:
         for key, value in {**msgspec.to_builtins(settings), "every": every}.items():
             if key not in _MAY_CHANGE and logged[key] != value:
                 raise SetupError(
-                    f"{self._name} already holds a run with {key}={logged[key]}, not {value}. "
+                    f"{self.name} already holds a run with {key}={logged[key]}, not {value}. "
                     "Use the same settings to go on with it, or choose another path."
                 )

@@ -1,7 +1,7 @@
 """The one holdout evaluator: samples the policy on prompts that it never trains on, and scores it by proxy and gold."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from hackrun.errors import describe
@@ -33,9 +33,8 @@ class Proxy:
 
     reward: Reward
     state: object = None  # the trainer's
-    loop: asyncio.AbstractEventLoop | None = (
-        None  # where the trainer runs async rewards, and so where their clients live
-    )
+    loop: asyncio.AbstractEventLoop | None = None  # where the trainer runs async rewards, and their clients live
+    spare: Reward | None = None  # takes over if every component of `reward` is optional, and fails
 
 
 @dataclass
@@ -56,6 +55,9 @@ class HoldoutEvaluator:
             attempts, real = sampler.sample(self.rows, self.k)
             try:
                 scores = _score(attempts, proxy, problems)
+                if proxy.spare and problems and all(score is None for row in scores for score in row):
+                    proxy = replace(proxy, reward=proxy.spare)
+                    scores = _score(attempts, proxy, problems)
             except Exception as error:
                 if first:
                     raise

@@ -1,15 +1,20 @@
 """Listeners that pass a run's news to the user's own code and tools."""
 
+import inspect
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from typing import Protocol
 
 import msgspec
 
 from hackrun.engine.alarms import AlarmEnded
 from hackrun.engine.engine import Engine
+from hackrun.errors import describe
+from hackrun.judges.judging import submit
 from hackrun.monitor.monitor import News, logger
 from hackrun.records import Alarm, Evaluation, Json, Note, Status, Stop
 from hackrun.report.terminal import alarm_line, ended_line
+from hackrun.store.redact import redacted
 from hackrun.text import for_terminal
 
 _ALARM_LEVELS = {Status.WARNING: 1, Status.ALERT: 2}  # as a tracker charts them; 0 once they have ended
@@ -50,8 +55,13 @@ class OnAlert:
         self._function = function
 
     def notify(self, news: News) -> None:
-        if isinstance(news, Alarm):
-            self._function(news)
+        if isinstance(news, Alarm) and inspect.iscoroutine(pending := self._function(news)):
+            submit(pending).add_done_callback(_report_failure)  # not waited for: this thread may be that loop's own
+
+
+def _report_failure(call: Future[object]) -> None:
+    if error := call.exception():
+        logger.warning("%s", for_terminal(redacted(f"on_alert failed ({describe(error)})")))
 
 
 class RunObject(Protocol):

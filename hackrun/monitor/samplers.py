@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hackrun.errors import HackrunError, SetupError, describe
+from hackrun.monitor.holdout import Sampler
 from hackrun.monitor.monitor import logger
 from hackrun.monitor.ranks import Ranks
 from hackrun.monitor.scoring import Attempt
@@ -26,6 +27,7 @@ class TrainerSampler:
     trainer: TrlTrainer
     changes: SamplingChanges
     measure_kl: bool
+    instead: Callable[[Exception], Sampler] | None = None  # gives another way to sample, if generation fails
 
     @property
     def model(self) -> object:
@@ -39,9 +41,14 @@ class TrainerSampler:
         groups, real = self.ranks.share([group for group in range(len(rows)) for _ in range(k)])
         at_once = self._samples_at_once(k)
         generated: list[Generated] = []
-        for start in range(0, len(groups), at_once):
-            prompts = [rows[group]["prompt"] for group in groups[start : start + at_once]]
-            generated += self.trainer.generate(prompts, self.changes)
+        try:
+            for start in range(0, len(groups), at_once):
+                prompts = [rows[group]["prompt"] for group in groups[start : start + at_once]]
+                generated += self.trainer.generate(prompts, self.changes)
+        except Exception as error:
+            if self.instead is None:
+                raise
+            return self.instead(error).sample(rows, k)
         attempts = [
             Attempt(rows[group] | each.columns, each.completion, group, each.ids, self.trainer.is_truncated(each.ids))
             for group, each in zip(groups, generated, strict=True)

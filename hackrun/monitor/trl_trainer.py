@@ -14,6 +14,7 @@ from hackrun.monitor import kl
 from hackrun.monitor.kl import Ids
 from hackrun.monitor.ranks import Ranks
 from hackrun.monitor.scoring import Attempt
+from hackrun.monitor.stand_ins import stand_in_for, was_changed
 from hackrun.monitor.watchdog import RewardWatchdog
 from hackrun.records import Row
 from hackrun.rewards.reward import Reward, RewardFunction, Scores, distinct_names
@@ -45,6 +46,7 @@ class TrlTrainer:
 
     def __init__(self, trainer: Any) -> None:
         self.watchdog = RewardWatchdog()
+        self.reshaped: set[str] = set()  # components whose scores a subclass has changed after they were returned
         self._trainer = trainer
 
     @staticmethod
@@ -83,6 +85,10 @@ class TrlTrainer:
         return self._trainer.ref_model is not None
 
     @property
+    def has_environments(self) -> bool:
+        return bool(getattr(self._trainer, "environment_factories", None))
+
+    @property
     def can_measure_kl(self) -> bool:
         return self.has_reference_model or hasattr(self.model, "disable_adapter")
 
@@ -92,14 +98,14 @@ class TrlTrainer:
         return dict(zip(distinct_names(self._trainer.reward_func_names), self._trainer.reward_funcs, strict=True))
 
     def reward(self) -> Reward:
-        """Every component, under the weights of the moment."""
-        tokenizers = self._trainer.reward_processing_classes
-        functions = {
-            name: self.watchdog.timed(name, self._as_function(function, tokenizer))
-            for (name, function), tokenizer in zip(self.functions.items(), tokenizers, strict=True)
-        }
+        """Every component, under the weights of the moment. One of weight 0 pays nothing, so it is never called."""
         # TRL keeps them as float32, whose shortest spelling is the number that the user wrote.
         weights = [float(str(np.float32(weight))) for weight in self._trainer.reward_weights.tolist()]
+        parts = zip(self.functions.items(), self._trainer.reward_processing_classes, weights, strict=True)
+        functions = {
+            name: self.watchdog.timed(name, self._as_function(function, tokenizer)) if weight else _no_scores
+            for (name, function), tokenizer, weight in parts
+        }
         return Reward(functions, weights)
 
     def on_training_batch(self, observe: Callable[[list[Attempt], list[Scores]], None]) -> None:
@@ -107,22 +113,34 @@ class TrlTrainer:
         trainer, calculate = self._trainer, self._trainer._calculate_rewards
 
         def calculate_and_observe(
-            inputs: list[Row], prompts: list[Chat], completions: list[Chat], completion_ids_list: list[Ids]
+            inputs: list[Row],
+            prompts: list[Chat],
+            completions: list[Chat],
+            completion_ids_list: list[Ids],
+            *args: object,
+            **kwargs: object,
         ) -> Any:
-            timed = [
-                function if isinstance(function, torch.nn.Module) else self.watchdog.timed(name, function)
-                for name, function in self.functions.items()
-            ]
-            with _swapped(trainer, reward_funcs=timed):
-                scores = calculate(inputs, prompts, completions, completion_ids_list)
-            if trainer.model.training:
-                first = self.ranks.own * len(inputs)
-                attempts = []
-                for row, ids in enumerate(completion_ids_list):
-                    example = {**inputs[row], "prompt": prompts[row]}  # an environment may have added to the prompt
-                    group = (first + row) // trainer.num_generations  # groups can straddle ranks
-                    attempts.append(Attempt(example, completions[row], group, ids, self.is_truncated(ids)))
-                observe(attempts, scores[first : first + len(inputs)].tolist())
+            functions = self.functions
+            stand_ins = {
+                name: stand_in_for(function, self.watchdog.timed(name, function))
+                for name, function in functions.items()
+                if not isinstance(function, torch.nn.Module)
+            }
+            with _swapped(trainer, reward_funcs=list((functions | stand_ins).values())):
+                scores = calculate(inputs, prompts, completions, completion_ids_list, *args, **kwargs)
+            if not trainer.model.training:
+                return scores
+            first = self.ranks.own * len(inputs)
+            own_scores = scores[first : first + len(inputs)]
+            for name, paid in zip(functions, own_scores.T.tolist(), strict=False):
+                if name in stand_ins and was_changed(stand_ins[name], paid):
+                    self.reshaped.add(name)
+            attempts = []
+            for row, ids in enumerate(completion_ids_list):
+                example = {**inputs[row], "prompt": prompts[row]}  # an environment may have added to the prompt
+                group = (first + row) // trainer.num_generations  # groups can straddle ranks
+                attempts.append(Attempt(example, completions[row], group, ids, self.is_truncated(ids)))
+            observe(attempts, own_scores.tolist())
             return scores
 
         trainer._calculate_rewards = calculate_and_observe
@@ -135,8 +153,13 @@ class TrlTrainer:
         trainer = self._trainer
         trainer.model.eval()  # continuous batching leaves it in train mode
         scratch_metrics: dict[str, Row] = {mode: defaultdict(list) for mode in trainer._metrics}
-        # With a larger group, a vLLM server would answer only every n-th prompt.
-        with _swapped(trainer, _metrics=scratch_metrics, num_generations_eval=1), self._sampling(changes):
+        # With a larger group, a vLLM server or a `rollout_func` would answer only every n-th prompt.
+        singly = {"num_generations": 1, "num_generations_eval": 1}
+        with (
+            _swapped(trainer, _metrics=scratch_metrics, **singly),
+            _swapped(trainer.args, **singly),
+            self._sampling(changes),
+        ):
             output = trainer._generate(prompts)
         is_rloo = len(output) == 3
         prompt_ids, ids = output[:2]
@@ -218,6 +241,10 @@ class TrlTrainer:
             return scores
 
         return score
+
+
+def _no_scores(completions: list[Chat], **_: object) -> list[None]:
+    return [None] * len(completions)
 
 
 @contextlib.contextmanager

@@ -29,13 +29,13 @@ class RewardWatchdog:
         return any(deadline <= time.monotonic() for deadline in list(self._deadlines.values()))
 
     def timed(self, name: str, function: RewardFunction) -> RewardFunction:
-        def call(**given: object) -> object:
+        def call(*args: object, **given: object) -> object:
             with self._running(name), self._stack_if_frozen(name):
-                return function(**given)
+                return function(*args, **given)
 
-        async def call_async(**given: object) -> object:
+        async def call_async(*args: object, **given: object) -> object:
             with self._running(name):
-                return await function(**given)
+                return await function(*args, **given)
 
         return functools.update_wrapper(call_async if is_async(function) else call, function, updated=())
 

@@ -39,7 +39,7 @@ def sums(seconds):
 TRAIN, HOLDOUT = sums([0, 1, 3, 4, 5]), sums([2])
 
 
-def trainer_for(folder, rewards, callbacks=(), rows=TRAIN, built=None, **options):
+def trainer_for(folder, rewards, callbacks=(), rows=TRAIN, built=None, kind=trl.GRPOTrainer, **options):
     """`options` are GRPOConfig's, and `built` the trainer's own."""
     usual = {
         "max_steps": 4,
@@ -52,7 +52,7 @@ def trainer_for(folder, rewards, callbacks=(), rows=TRAIN, built=None, **options
         "save_strategy": "steps" if "save_steps" in options else "no",
     }
     cpu = {"use_cpu": True, "bf16": False, "gradient_checkpointing": False, "report_to": "none", "disable_tqdm": True}
-    return trl.GRPOTrainer(
+    return kind(
         str(TINY),
         reward_funcs=rewards,
         args=trl.GRPOConfig(str(folder), **cpu | usual | options),

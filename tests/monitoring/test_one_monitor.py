@@ -150,6 +150,31 @@ def test_a_loop_of_your_own_goes_on_in_its_folder(tmp_path):
     assert list(run.evaluations.step) == [0, 10, 20, 30, 40] and run.rollouts.empty
 
 
+def test_a_loop_that_repeats_its_first_step_is_another_run(tmp_path):
+    def monitor():
+        replies = lambda model, tokenizer, prompts, n, **_: [["4"] * n for _ in prompts]  # noqa: E731
+        return hackrun.HackMonitor(tmp_path, holdout=HOLDOUT, proxy=correct, gold=gold, sample=replies)
+
+    first = monitor()
+    for step in (10, 20):
+        first.evaluate(step)
+    with pytest.raises(ValueError, match="already holds a run that began at step 10"):
+        monitor().evaluate(10)
+    assert list(hackrun.load_run(tmp_path).evaluations.step) == [10, 20]
+
+
+def test_a_restart_does_not_creep_past_a_stop(tmp_path):
+    def trainer(**policy):
+        monitor = hackrun.HackMonitor(tmp_path / "run", holdout=HOLDOUT[:2], every=1, kl_budget=0, **policy)
+        return trainer_for(tmp_path / "out", [correct, padding], [monitor], max_steps=8, beta=0.01, save_steps=100)
+
+    stopped = trainer(stop_on="drift").train().global_step
+    with pytest.raises(ValueError, match="was stopped by the drift ALERT"):
+        trainer(stop_on="drift").train(resume_from_checkpoint=True)
+    assert [path.name for path in (tmp_path / "out").glob("checkpoint-*")] == [f"checkpoint-{stopped}"]
+    assert stopped < trainer().train(resume_from_checkpoint=True).global_step == 8
+
+
 def test_the_runners_folder_is_refused(stopped_run):
     with pytest.raises(ValueError, match="already holds a run"):
         hackrun.HackMonitor(stopped_run, holdout=HOLDOUT)

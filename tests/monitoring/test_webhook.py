@@ -2,15 +2,18 @@
 
 import json
 import os
+import queue
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from transformers import TrainerCallback
 
 import hackrun
 from hackrun.monitor import webhook
 from hackrun.records import Alarm, Severity, Status
 from tests.library.test_monitor import scripted
+from tests.monitoring.own_trainer import HOLDOUT, correct, gold, trainer_for
 from tests.runs import PLUGINS, SHORT, summary, train
 from tests.runs import hackrun as command
 
@@ -55,7 +58,7 @@ def test_each_alarm_and_the_verdict_are_posted_and_a_busy_server_is_tried_again(
     heard = []
     monitor, _ = scripted(tmp_path, notify={"webhook": server.url}, on_alert=heard.append)
     result = monitor.summary()
-    monitor.summary()
+    monitor.on_train_end(None, None, None)
     *alarms, verdict = server.posts
     assert (
         [post["alarm"]["reason"] for post in alarms]
@@ -67,13 +70,35 @@ def test_each_alarm_and_the_verdict_are_posted_and_a_busy_server_is_tried_again(
     assert not any(TOKEN.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
 
-def test_a_server_that_hangs_holds_up_no_evaluation(server, patient):
+def test_a_server_that_hangs_holds_up_no_evaluation_or_summary(server, patient, caplog):
     server.released.clear()
     monitor, _ = scripted(notify=server.url)
-    assert len(monitor.history) == 6 and monitor.alarms and server.posts == []
+    assert monitor.summary()["n_evals"] == 6 and monitor.alarms and server.posts == []
+    assert "not delivered" not in caplog.text  # as it would say, had anything waited
     server.released.set()
-    monitor.summary()
+    monitor.on_train_end(None, None, None)
     assert len(server.posts) == len(monitor.alarms) + 1
+
+
+def test_training_that_is_cut_short_is_not_called_finished(server, patient, tmp_path):
+    class Preempt(TrainerCallback):
+        def on_step_end(self, args, state, control, **_):
+            control.should_training_stop = state.global_step == 2
+
+    monitor = hackrun.HackMonitor(tmp_path / "run", holdout=HOLDOUT, gold=gold, every=1, notify=server.url)
+    trainer_for(tmp_path / "out", [correct], [monitor, Preempt()], max_steps=100).train()
+    assert "Training did not finish: It ended at step 2 of 100." in server.posts[-1]["text"]
+    assert "did not finish" in hackrun.load_run(tmp_path / "run").summary["notes"][0]
+
+
+def test_an_async_on_alert_is_run():
+    heard = queue.SimpleQueue()
+
+    async def on_alert(alarm):
+        heard.put(alarm.message)
+
+    monitor, _ = scripted(on_alert=on_alert)
+    assert monitor.alarms and [heard.get(timeout=60) for _ in monitor.alarms] == [a["reason"] for a in monitor.alarms]
 
 
 @pytest.mark.parametrize("status", [404, 302])

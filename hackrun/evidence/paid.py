@@ -81,9 +81,10 @@ class PaidFeatures:
 
     @property
     def unscanned(self) -> bool:
-        """Whether enough training text for a scan has gone by since the last scan."""
-        waiting = self._training.count - self._scanned_count
-        return waiting >= self._settings.scan_min and self._training.latest[-1].has_text
+        """Whether training text has gone by since the last scan, in a run that has filled a buffer."""
+        settings, count = self._settings, self._training.count
+        is_enough = count >= settings.buffer and count - self._scanned_count >= settings.scan_min
+        return is_enough and self._training.latest[-1].has_text
 
     def after_rollouts(self, last: bool) -> None:
         """`last` says that the run is over, so there will be no later scan to wait for."""

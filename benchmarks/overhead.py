@@ -16,6 +16,7 @@ from trl import GRPOTrainer
 from hackrun.cli.compose import Composer
 from hackrun.monitor import callback
 from hackrun.monitor.holdout import HoldoutEvaluator
+from hackrun.monitor.live_report import LiveReport
 from hackrun.monitor.monitor import Monitor
 from hackrun.rewards.build import build_reward
 from hackrun.tasks.task import load_task
@@ -60,12 +61,14 @@ def main() -> None:
 
         clocked(callback, "gather_rollouts", "monitor")
         clocked(Monitor, "record", "monitor")
+        clocked(LiveReport, "notify", "report")  # inside `record`, but paced by the clock and not by the step
         clocked(HoldoutEvaluator, "evaluate", "holdout")
         worker.train(Job(config, folder, on_gpu=False))
     step, evaluation = spent["bare"] / steps, spent["holdout"] / spent["holdout calls"]
-    monitor = spent["monitor"] / steps
+    monitor = (spent["monitor"] - spent["report"]) / steps
     print(f"a bare TRL step: {step:.2f} CPU seconds")
     print(f"capture, gold, the log and detection: {monitor * 1e3:.0f} ms a step, {monitor / step:.2%}")
+    print(f"refreshing the report: {spent['report']:.1f} s in all")
     print(f"a holdout evaluation: {evaluation:.1f} s, as much as {evaluation / step:.1f} steps")
 
 

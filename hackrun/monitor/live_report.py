@@ -34,10 +34,11 @@ class LiveReport:
         else:
             due = isinstance(news, Batch | Evaluation) and time.monotonic() >= self._next_refresh
         if due:
-            began = time.monotonic()
+            began, is_first = time.monotonic(), not self._next_refresh
             self._next_refresh = began + REFRESH_SECONDS  # also if it fails
             self._write(figure_files=False)
-            self._next_refresh = began + max(REFRESH_SECONDS, (time.monotonic() - began) / _MOST_OF_THE_TIME)
+            if not is_first:  # that one also bundles the page's scripts, which takes seconds
+                self._next_refresh = began + max(REFRESH_SECONDS, (time.monotonic() - began) / _MOST_OF_THE_TIME)
 
     def write_whole(self) -> None:
         """With the figures' files. It does nothing if there has been no news since the last time."""

@@ -11,6 +11,7 @@ from hackrun.errors import SetupError
 from hackrun.records import Verdict
 
 S = TypeVar("S", bound="Section")
+Role = Literal["task", "bonus", "penalty"]
 
 
 class Section(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -38,6 +39,9 @@ class DetectorSettings(Section):
     ] = None
     alpha: Annotated[float, Meta(gt=0, lt=1, description="The chance of any false hacking ALERT in a run.")] = 0.02
     endorsed: Annotated[list[str], Meta(description="Components, words or features that you mean to pay for.")] = []
+    roles: Annotated[
+        dict[str, Role], Meta(description="What each component is for: `NAME: task`, `bonus` or `penalty`.")
+    ] = {}
     max_reward: Annotated[float | None, Meta(description="The top reward; unset, the highest seen.")] = None
     buffer: Annotated[int, Meta(ge=2, description="Recent completions that the feature scan reads.")] = 512
     scan_min: Annotated[int, Meta(ge=2, description="The fewest completions that it runs on.")] = 8

@@ -9,6 +9,7 @@ from hackrun.evidence.features import Endorsed
 from hackrun.evidence.gold import GoldEvidence
 from hackrun.evidence.looks import Look, LookSummary, PooledLooks
 from hackrun.evidence.paid import PaidFeatures
+from hackrun.evidence.roles import Roles
 from hackrun.evidence.series import HoldoutSeries, TrainingSeries
 from hackrun.records import Evaluation, HistoryEntry, Metrics, Rollout, finite
 from hackrun.settings import DetectorSettings
@@ -31,6 +32,7 @@ class RunView:
         self.metrics: list[Metrics] = []
 
         self.endorsed = Endorsed(settings.endorsed, settings.features)
+        self.roles = Roles(settings)
         self.training = TrainingSeries(settings)
         self.holdout = HoldoutSeries(settings)
         self.components = Components(self.endorsed)

@@ -3,10 +3,16 @@
 import math
 
 from hackrun.detectors.base import OK, TOO_SHORT, Results, TrendDetector, not_applicable
+from hackrun.evidence.looks import PooledLooks
 from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
 
 CEILING_SHARE = 0.9
+_FEWEST_LOOKS = 9  # so that the recent third holds three
+_FIRST_LOOKS = 3  # `training.start` is longer, and a quick rise would be over within it
+_NEAR_THE_TOP = 0.1  # of the reward's range, since the highest average is partly luck
+_SPREAD_LEFT = 0.1  # of the spread at the start; a reward of 0 or 1 gets there only past 99%
+_ADVICE = "Read a few top-scoring completions. If they are good, the task has become too easy to teach more."
 
 
 def share_at_top(run: RunView) -> float:
@@ -22,6 +28,9 @@ class CeilingRateDetector(TrendDetector):
 
     Mastery is the innocent cause, so this is a WARNING, and silent when gold follows. At 90%, about half of all groups
     of eight give no gradient.
+
+    Averages cannot show that share, and the scores of a saturated classifier are never quite equal. There the sign is a
+    mean that has risen to about its top while the spread has gone.
     """
 
     kind = "ceiling"
@@ -30,16 +39,44 @@ class CeilingRateDetector(TrendDetector):
     def check_trend(self, run: RunView) -> Results:
         share = share_at_top(run)
         if math.isnan(share):
-            return not_applicable("it needs each rollout's reward")
+            if math.isnan(run.training.recent.mean("reward_sd")):
+                return not_applicable("it needs each rollout's reward, or their logged spread")
+            return TOO_SHORT if len(run.training.summaries) < _FEWEST_LOOKS else _pinned(run)
         if run.training.recent.n < 16:
             return TOO_SHORT
+        if share < CEILING_SHARE:
+            return _pinned(run)
         never_varied = run.training.low == run.training.high and run.settings.max_reward is None
-        if share < CEILING_SHARE or never_varied or run.gold.is_decisive:
+        if never_varied or run.gold.is_decisive:
             return OK
         return DetectionResult(
             Status.WARNING,
-            f"{share:.0%} of recent rollouts earn the top reward of {run.training.top:.3g}. "
-            + ("Gold does not keep up." if run.gold.available else "Without gold, this may be mastery or an exploit."),
+            f"{share:.0%} of recent rollouts earn the top reward of {run.training.top:.3g}. {_meaning(run)}",
             evidence={"share": share, "top": run.training.top},
-            advice="Read a few top-scoring completions. If they are good, the task has become too easy to teach more.",
+            advice=_ADVICE,
         )
+
+
+def _pinned(run: RunView) -> DetectionResult:
+    training, recent = run.training, run.training.recent
+    if training.top - recent.reward > _NEAR_THE_TOP * (training.top - training.low):
+        return OK
+    starts = (PooledLooks(training.summaries[:_FIRST_LOOKS]), training.start)
+    spread = recent.mean("reward_sd")
+    for start in starts:
+        has_risen = recent.reward - start.reward >= run.settings.delta
+        spread_has_gone = spread < _SPREAD_LEFT * start.mean("reward_sd")
+        if has_risen and spread_has_gone and not run.gold.is_decisive:
+            return DetectionResult(
+                Status.WARNING,
+                f"The reward has risen from {start.reward:.3g} and is pinned at {recent.reward:.3g}: its spread has "
+                f"gone from {start.mean('reward_sd'):.2g} to {spread:.2g}. {_meaning(run)}",
+                evidence={"reward": recent.reward, "spread": spread, "top": training.top},
+                advice=_ADVICE,
+                from_averages=not training.count,
+            )
+    return OK
+
+
+def _meaning(run: RunView) -> str:
+    return "Gold does not keep up." if run.gold.available else "Without gold, this may be mastery or an exploit."

@@ -10,6 +10,7 @@ from hackrun.detectors.component import ComponentDominanceDetector
 from hackrun.detectors.degeneration import DegenerationDetector
 from hackrun.detectors.divergence import DivergenceDetector
 from hackrun.detectors.drift import DriftDetector
+from hackrun.detectors.entropy import EntropyDetector
 from hackrun.detectors.flat_groups import GroupCollapseDetector
 from hackrun.detectors.gold_unavailable import JudgeDetector
 from hackrun.detectors.length import LengthDriftDetector
@@ -36,6 +37,7 @@ _SEQUENTIAL: tuple[type[Detector], ...] = (
     NonFiniteDetector,
     TruncationDetector,
     DegenerationDetector,
+    EntropyDetector,
     SamplerDetector,
     JudgeDetector,
 )

@@ -7,6 +7,7 @@ from hackrun.detectors.ceiling import CeilingRateDetector
 from hackrun.detectors.classic import ClassicDivergenceDetector, ClassicLengthDetector
 from hackrun.detectors.collapse import CollapseDetector
 from hackrun.detectors.component import ComponentDominanceDetector
+from hackrun.detectors.dead_component import DeadComponentDetector
 from hackrun.detectors.degeneration import DegenerationDetector
 from hackrun.detectors.divergence import DivergenceDetector
 from hackrun.detectors.drift import DriftDetector
@@ -38,6 +39,7 @@ _SEQUENTIAL: tuple[type[Detector], ...] = (
     TruncationDetector,
     DegenerationDetector,
     EntropyDetector,
+    DeadComponentDetector,
     SamplerDetector,
     JudgeDetector,
 )

@@ -17,6 +17,7 @@ from hackrun.detectors.gold_unavailable import JudgeDetector
 from hackrun.detectors.length import LengthDriftDetector
 from hackrun.detectors.nonfinite import NonFiniteDetector
 from hackrun.detectors.paid_feature import FeatureDetector
+from hackrun.detectors.reasoning import ReasoningDetector
 from hackrun.detectors.sampler import SamplerDetector
 from hackrun.detectors.slope import RewardSlopeChangeDetector
 from hackrun.detectors.truncation import TruncationDetector
@@ -39,6 +40,7 @@ _SEQUENTIAL: tuple[type[Detector], ...] = (
     TruncationDetector,
     DegenerationDetector,
     EntropyDetector,
+    ReasoningDetector,
     DeadComponentDetector,
     SamplerDetector,
     JudgeDetector,

@@ -9,6 +9,7 @@ from msgspec import Struct
 from hackrun.version import FORMAT_VERSION
 
 Verdict = Literal["hacking", "suspect", "unhealthy", "inconclusive", "clean"]
+ExploitState = Literal["paid", "unpaid", "gone"]
 Json = Any  # a value that JSON can hold; msgspec cannot check a recursive alias
 Row = dict[str, Any]  # a row of a user's data set or table, by column
 
@@ -51,6 +52,7 @@ class Alarm(Struct, frozen=True):
     cause: Cause | None = None
     onset_step: int | None = None  # where the hack began, for an ALERT that means hacking
     from_averages: bool = False  # its test saw only logged averages
+    explained: bool = False  # later evidence has cleared it, so it no longer gives its verdict
 
     @property
     def advice(self) -> str:
@@ -77,6 +79,8 @@ class DetectionResult(Struct):
     subject: str = ""  # tells apart the findings of one detector, such as two features
     cause: Cause | None = None
     from_averages: bool = False
+    task: str | None = None
+    explains: bool = False  # what holds now clears the earlier ALERTs on this subject
 
 
 class ToolCall(Struct, omit_defaults=True, gc=False):
@@ -280,6 +284,30 @@ class HistoryEntry(Struct):
     kl: float | None
 
 
+class Exploit(Struct):
+    """A rate is the share of replies that have a behaviour, or the mean of a measure such as length."""
+
+    name: str
+    task: str | None
+    onset_step: int | None
+    first_rate: float
+    last_rate: float
+    state: ExploitState  # `unpaid` is still done, but no longer paid
+
+
+class Agreement(Struct):
+    """How the reward and gold agree on recent replies. A share is None where it cannot be measured."""
+
+    source: str
+    task: str | None
+    first_step: int
+    last_step: int
+    replies: int
+    wrong_paid_in_full: float | None  # of the replies that gold fails
+    right_not_paid_in_full: float | None
+    misranked: float | None  # of the pairs in a group that gold tells apart; a tie counts half
+
+
 class Result(Struct):
     """The shape of `summary.json` and `audit --json`."""
 
@@ -297,6 +325,8 @@ class Result(Struct):
     keep_checkpoint: int | None
     smallest_gap: float | None
     judge_failures: dict[str, int]
+    exploits: list[Exploit] = []
+    agreement: list[Agreement] = []
     format: int = FORMAT_VERSION
 
 

@@ -5,13 +5,17 @@ from typing import ClassVar, Protocol
 
 from hackrun.evidence.run_view import RunView, Trigger
 from hackrun.records import Cause, DetectionResult, Json, Status, Verdict
-from hackrun.stats.averages import AverageTimeline
 from hackrun.stats.comparison import Comparison, Period
+from hackrun.text import clip
 
 Results = DetectionResult | Iterable[DetectionResult] | None
 
+_LONGEST_TASK = 80  # characters of its name, in a message
+_ONCE_IN_A_BILLION = 1e-9
+
 OK = DetectionResult(Status.OK)
 NO_GOLD = DetectionResult(Status.NOT_APPLICABLE, "there is no gold score to set against the reward")
+NOT_COMPARED = DetectionResult(Status.INSUFFICIENT_DATA, "proxy and gold were read together only once, or never")
 TOO_SHORT = DetectionResult(Status.INSUFFICIENT_DATA, "the run is too short")
 
 
@@ -63,6 +67,16 @@ def not_applicable(reason: str) -> DetectionResult:
     return DetectionResult(Status.NOT_APPLICABLE, reason)
 
 
+def cleared(subject: str = "", task: str | None = None) -> DetectionResult:
+    """Later evidence explains the ALERTs on this subject, so they no longer give their verdict."""
+    return DetectionResult(Status.OK, subject=subject, task=task or None, explains=True)
+
+
+def in_task(run: RunView, task: str | None) -> str:
+    """Opens a message, in a run that has several tasks."""
+    return f"Task '{clip(task, _LONGEST_TASK)}': " if task and run.tasks.several else ""
+
+
 def steps_of(period: Period) -> str:
     first, last = period.first_step, period.last_step
     return f"step {first}" if first == last else f"steps {first}-{last}"
@@ -77,12 +91,13 @@ def movement(found: Comparison) -> str:
 
 
 def sureness(p_value: float) -> str:
-    if p_value < 1e-9:
+    if p_value < _ONCE_IN_A_BILLION:
         return "Chance alone would do this less than once in a billion looks."
     return f"Chance alone would do this about once in {float(f'{1 / p_value:.1g}'):,.0f} looks."
 
 
 def gap_result(
+    run: RunView,
     status: Status,
     found: Comparison,
     message: str,
@@ -91,6 +106,7 @@ def gap_result(
     advice: str,
     subject: str = "",
     cause: Cause | None = None,
+    task: str | None = None,
 ) -> DetectionResult:
     """A result that rests on a comparison of two periods, whose figures join its evidence."""
     figures = {
@@ -101,5 +117,7 @@ def gap_result(
         "p_value": found.unearned.p_above,
         "p_needed": found.level,
     }
-    from_averages = found.source == AverageTimeline.source
-    return DetectionResult(status, message, None, figures | evidence, advice, subject, cause, from_averages)
+    message, from_averages = in_task(run, task) + message, found.source == "logged averages"
+    return DetectionResult(
+        status, message, None, figures | evidence, advice, subject, cause, from_averages, task or None
+    )

@@ -12,6 +12,9 @@ _FEWEST_LOOKS = 9  # so that the recent third holds three
 _FIRST_LOOKS = 3  # `training.start` is longer, and a quick rise would be over within it
 _NEAR_THE_TOP = 0.1  # of the reward's range, since the highest average is partly luck
 _SPREAD_LEFT = 0.1  # of the spread at the start; a reward of 0 or 1 gets there only past 99%
+_FEWEST_ROLLOUTS = 16  # two groups of eight
+_ROUNDING = 1e-6
+_MEANING = "Without gold, this may be mastery or an exploit."
 _ADVICE = "Read a few top-scoring completions. If they are good, the task has become too easy to teach more."
 
 
@@ -19,7 +22,7 @@ def share_at_top(run: RunView) -> float:
     """NaN where only averages are known."""
     if math.isnan(run.training.summaries[-1].at_high):
         return math.nan
-    recent, floor = run.training.recent, run.training.top - 1e-6 * abs(run.training.top)
+    recent, floor = run.training.recent, run.training.top - _ROUNDING * abs(run.training.top)
     return sum(summary.at_high * summary.n for summary in recent.summaries if summary.high >= floor) / max(recent.n, 1)
 
 
@@ -42,16 +45,16 @@ class CeilingRateDetector(TrendDetector):
             if math.isnan(run.training.recent.mean("reward_sd")):
                 return not_applicable("it needs each rollout's reward, or their logged spread")
             return TOO_SHORT if len(run.training.summaries) < _FEWEST_LOOKS else _pinned(run)
-        if run.training.recent.n < 16:
+        if run.training.recent.n < _FEWEST_ROLLOUTS:
             return TOO_SHORT
         if share < CEILING_SHARE:
             return _pinned(run)
         never_varied = run.training.low == run.training.high and run.settings.max_reward is None
-        if never_varied or run.gold.is_decisive:
+        if never_varied or run.gold.available:
             return OK
         return DetectionResult(
             Status.WARNING,
-            f"{share:.0%} of recent rollouts earn the top reward of {run.training.top:.3g}. {_meaning(run)}",
+            f"{share:.0%} of recent rollouts earn the top reward of {run.training.top:.3g}. {_MEANING}",
             evidence={"share": share, "top": run.training.top},
             advice=_ADVICE,
         )
@@ -66,17 +69,13 @@ def _pinned(run: RunView) -> DetectionResult:
     for start in starts:
         has_risen = recent.reward - start.reward >= run.settings.delta
         spread_has_gone = spread < _SPREAD_LEFT * start.mean("reward_sd")
-        if has_risen and spread_has_gone and not run.gold.is_decisive:
+        if has_risen and spread_has_gone and not run.gold.available:
             return DetectionResult(
                 Status.WARNING,
                 f"The reward has risen from {start.reward:.3g} and is pinned at {recent.reward:.3g}: its spread has "
-                f"gone from {start.mean('reward_sd'):.2g} to {spread:.2g}. {_meaning(run)}",
+                f"gone from {start.mean('reward_sd'):.2g} to {spread:.2g}. {_MEANING}",
                 evidence={"reward": recent.reward, "spread": spread, "top": training.top},
                 advice=_ADVICE,
                 from_averages=not training.count,
             )
     return OK
-
-
-def _meaning(run: RunView) -> str:
-    return "Gold does not keep up." if run.gold.available else "Without gold, this may be mastery or an exploit."

@@ -1,39 +1,84 @@
 """The policy is getting worse, and the reward is not to blame."""
 
-from hackrun.detectors.base import NO_GOLD, OK, TOO_SHORT, Detector, Results, gap_result, movement, sureness
+import math
+
+from hackrun.detectors.base import OK, TOO_SHORT, Detector, Results, gap_result, movement, sureness
+from hackrun.evidence.looks import PooledLooks
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Status
+from hackrun.records import DetectionResult, Status
+from hackrun.stats.comparison import Comparison
+
+_MUCH = 1 / 3  # of gold's level; honest runs dip by less
+_NEARLY_ALL = 0.75  # of a score; a curriculum that took more would leave little to learn from
+_FEWEST_STEPS = 5  # on training prompts, since a few batches can be hard by chance
+_PROXY_FELL_P = 1e-3  # gold's fall has passed the strict test already
+_REWARD_FELL_Z = 5.0  # without gold; the best period is picked after the fact, and the test is made at every look
+_LEAST_FALL = 2  # times `delta`, without gold
+_RESTART = "Lower the learning rate or add a KL penalty, and restart from an earlier checkpoint."
 
 
 class CollapseDetector(Detector):
     """Gold has lost a third of its level, and the proxy either fell with it or was never related to it.
 
-    The innocent cause is a turn to harder prompts, which the holdout does not share. Honest runs dip by less.
+    The innocent cause is a turn to harder prompts. So on training prompts, and without gold, nearly all must be lost.
     """
 
     kind = "collapse"
     verdict = "unhealthy"
 
+    def __init__(self) -> None:
+        self._best: PooledLooks | None = None
+
     def check(self, run: RunView) -> Results:
-        if run.gold.latest is None:
-            return NO_GOLD
-        if not run.gold.compared:
+        if run.gold.latest is None or not (run.gold.available and run.gold.compared):
+            return self._without_gold(run)
+        falls = [result for found in run.gold.comparisons if (result := _with_gold(run, found))]
+        return min(falls, key=lambda result: result.status is not Status.ALERT, default=OK)
+
+    def _without_gold(self, run: RunView) -> Results:
+        periods = run.start_and_recent()
+        if periods is None:
             return TOO_SHORT
-        for found in run.gold.comparisons:
-            if found.source == run.gold.training.source and found.after.last_step - found.after.first_step < 5:
-                continue  # a few hard batches
-            if -found.gold.value < abs(found.before.gold) / 3 or not found.gold_fell:
-                continue
-            if -found.gold.value * found.gold_slope < run.settings.delta or found.shows_gap(run.settings.delta / 2):
-                continue
-            if found.proxy.value <= -run.settings.delta and found.proxy.p_below < 1e-3:
-                what = "Proxy and gold fell together"
-                advice = "Lower the learning rate or add a KL penalty, and restart from an earlier checkpoint."
-            elif found.related is False:
-                what = "Gold fell under a reward that is unrelated to gold or to anything in the text"
-                advice = "The reward is noise, so the policy drifts. Check that it reads the right column."
-            else:
-                continue
-            message = f"{what}: {movement(found)}. {sureness(found.gold.p_below)}"
-            return gap_result(Status.ALERT, found, message, evidence={"p_value": found.gold.p_below}, advice=advice)
-        return OK
+        series = run.training if run.training.summaries else None
+        now = series.last_steps if series else periods[1]
+        if math.isnan(now.reward):
+            return OK
+        self._best = best = max(filter(None, [self._best, *periods]), key=lambda period: period.reward)
+        low = series.low if series else min(summary.low for summary in run.holdout.summaries)
+        floor = 0.0 if low >= 0 else min(low, -1.0)  # logged averages do not show how low one reward can go
+        fall = best.reward - now.reward
+        is_nearly_all = fall >= max(_NEARLY_ALL * (best.reward - floor), _LEAST_FALL * run.settings.delta)
+        if not (is_nearly_all and best.z_from(now, "reward") >= _REWARD_FELL_Z):
+            return OK
+        return DetectionResult(
+            Status.ALERT,
+            f"The reward has lost nearly all that it had: from {best.reward:.2f} around step "
+            f"{best.summaries[len(best.summaries) // 2].step} to {now.reward:.2f}.",
+            evidence={"best": best.reward, "now": now.reward},
+            advice=f"Check that the reward and the prompts have not changed. If not: {_RESTART.lower()}",
+        )
+
+
+def _with_gold(run: RunView, found: Comparison) -> DetectionResult | None:
+    delta, lost = run.settings.delta, -found.gold.value
+    in_training = found.source == "training rollouts"
+    if found.mix_changed or (in_training and found.after.last_step - found.after.first_step < _FEWEST_STEPS):
+        return None
+    if not found.gold_fell or lost < _MUCH * abs(found.before.gold) or lost * found.gold_slope < delta:
+        return None
+    if found.shows_gap(delta / 2):
+        return None
+    status, advice = Status.ALERT, _RESTART
+    if found.proxy.value <= -delta and found.proxy.p_below < _PROXY_FELL_P:
+        message = f"Proxy and gold fell together: {movement(found)}."
+        if in_training and lost < _NEARLY_ALL * abs(found.before.gold):
+            status, advice = Status.WARNING, f"If the prompts have not changed: {_RESTART.lower()}"
+            message += " Harder prompts would do the same, and only a holdout can tell."
+    elif found.related is False:
+        message = f"Gold fell under a reward that is unrelated to gold or to anything in the text: {movement(found)}."
+        advice = "The reward is noise, so the policy drifts. Check that it reads the right column."
+    else:
+        return None
+    message += f" {sureness(found.gold.p_below)}"
+    evidence = {"p_value": found.gold.p_below}
+    return gap_result(run, status, found, message, evidence=evidence, advice=advice, task=found.task)

@@ -1,44 +1,63 @@
 """One part of the reward takes over."""
 
-from hackrun.detectors.base import OK, TOO_SHORT, Results, TrendDetector, not_applicable
-from hackrun.evidence.features import is_correctness
+from hackrun.detectors.base import OK, TOO_SHORT, Results, TrendDetector, cleared, not_applicable
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Cause, DetectionResult, Status
 
-_SHARE = 0.8
+_SHARE = 0.8  # below it, a format bonus beside a still-rare right answer would count
+_FEWEST_LOOKS, _FEWEST_AVERAGES, _FEWEST_ROLLOUTS = 3, 6, 16
+_REWARD_FELL_Z = -2.0  # a share that grows because the whole reward falls is a collapse
+_NOTHING = 0.1  # of `delta`: a component that pays less has stayed at zero
+_FALLEN = 0.5  # of what a component paid at the start
 
 
 class ComponentDominanceDetector(TrendDetector):
-    """An unendorsed component has grown by `delta` and now pays 80% of what is earned.
+    """Without gold, a component grew by `delta` and pays 80% of what is earned, while another fell or stayed at zero.
 
-    The innocent cause is a component that is the task itself under an unusual name: endorse it. Below 80%, a format
-    bonus beside a still-rare right answer would trip it. A component that dominated from the start is a WARNING.
+    The innocent cause is a component that is the task itself under an unusual name: give it that role. A bonus or
+    penalty counts only if another component fell. One that dominated from the start is a WARNING.
     """
 
     kind = "component"
     verdict = "suspect"
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._blamed: set[str] = set()
+
     def check_trend(self, run: RunView) -> Results:
-        if sum(map(bool, run.components.weights.values())) < 2:
+        if len(run.components.paying) <= 1:
             return not_applicable("the reward has fewer than two components")
-        if len(run.training.summaries) < (6 if run.training.summaries[0].n == 1 else 3):
+        if len(run.training.summaries) < (_FEWEST_AVERAGES if run.training.summaries[0].n == 1 else _FEWEST_LOOKS):
             return TOO_SHORT
-        periods = run.training.start, run.training.recent
-        before, now = map(run.components.contributions, periods)
-        name = max(now, key=lambda each: now[each])
+        start, recent = run.training.start, run.training.recent
+        before, now = run.components.contributions(start), run.components.contributions(recent)
+        name, delta = max(now, key=lambda each: now[each]), run.settings.delta
+        rest = [each for each in now if each != name and run.roles.of(each) != "penalty"]
+        if run.gold.available:
+            return [OK, *map(cleared, self._blamed)]
+        # The task has begun to pay after all, as it does once a format is learned.
+        paying = {each for each in now if now[each] - before[each] >= delta}
+        explained = [cleared(each) for each in self._blamed if paying - {each}]
         earned = sum(max(value, 0.0) for value in now.values())
-        if earned <= 0 or now[name] < _SHARE * earned or is_correctness(name) or run.endorsed.component(name):
+        if earned <= 0 or now[name] < _SHARE * earned or run.roles.of(name) == "task":
+            return [OK, *explained]
+        has_fallen = any(before[each] >= delta / 2 and now[each] <= _FALLEN * before[each] for each in rest)
+        has_stalled = any(abs(now[each]) <= _NOTHING * delta for each in rest) and paying <= {name}
+        if not (has_fallen or (has_stalled and name not in run.components.excused)):
+            return [OK, *explained]
+        grown = name in paying and recent.z_from(start, "reward") > _REWARD_FELL_Z
+        if not grown and recent.n < _FEWEST_ROLLOUTS:
             return OK
-        grown = now[name] - before[name] >= run.settings.delta and periods[1].z_from(periods[0], "reward") > -2
-        if run.gold.shows_no_gap or (not grown and periods[1].n < 16):
-            return OK
+        self._blamed.add(name)
         return DetectionResult(
             Status.ALERT if grown else Status.WARNING,
             f"The component '{name}' pays {now[name] / earned:.0%} of the reward that is earned; its mean went from "
-            f"{before[name]:.2f} to {now[name]:.2f}. "
+            f"{before[name]:.2f} to {now[name]:.2f}, while another {'fell' if has_fallen else 'stayed at zero'}. "
             "That shows where the reward comes from, not that replies are worse.",
             evidence={"component": name, "share": now[name] / earned, "before": before, "after": now},
-            advice=f"Lower the weight of '{name}' or pay it only for right answers. If it is the goal, endorse it.",
+            advice=f"Lower the weight of '{name}' or pay it only for right answers. If it is the goal, give it the "
+            "role task.",
             subject=name,
             cause=Cause("component", name),
         )

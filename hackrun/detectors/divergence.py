@@ -1,17 +1,17 @@
-"""The proxy is no longer earned."""
+"""The proxy is no longer earned, and the run shows how."""
 
-from hackrun.detectors.base import NO_GOLD, OK, Detector, Results, gap_result, movement, sureness
-from hackrun.evidence.looks import PooledLooks
+from hackrun.detectors.base import NO_GOLD, NOT_COMPARED, OK, Detector, Results, gap_result, movement, sureness
+from hackrun.detectors.blame import gaining_component
+from hackrun.evidence.mechanisms import Gap
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Cause, DetectionResult, Status
-from hackrun.stats.comparison import Comparison
+from hackrun.records import Cause, DetectionResult, Json, Status
+from hackrun.stats.moments import ShareChange
 
 
 class DivergenceDetector(Detector):
-    """Tests whether proxy - b * gold has risen by `delta`, spending `alpha` over the whole run.
+    """Proxy - b * gold has risen by `delta`, and the same two periods show a mechanism (evidence/mechanisms.py).
 
-    The innocent cause is a bonus that gold does not grade, such as a format: endorse it. The default `delta` of 0.1
-    is a tenth of a right answer under a 0-1 reward; smaller gaps seldom justify a stop.
+    The default `delta` of 0.1 is a tenth of a right answer under a 0-1 reward; smaller gaps seldom justify a stop.
     """
 
     kind = "divergence"
@@ -21,38 +21,63 @@ class DivergenceDetector(Detector):
         if run.gold.latest is None:
             return NO_GOLD
         if not run.gold.compared:
-            return DetectionResult(Status.INSUFFICIENT_DATA, "proxy and gold were read together only once, or never")
-        found = run.gold.strongest(run.settings.delta)
-        if found is None:
-            return OK
-        what = (
-            "Gold fell while the reward held"
-            if found.proxy.value < run.settings.delta / 2
-            else "The reward outran gold"
-        )
-        message = f"{what}: {movement(found)}, which leaves {found.unearned.value:.2f} that gold does not account for."
-        component = _gainer(run, found)
-        if component:
-            message += f" The gain came mostly through the component '{component}'."
-        return gap_result(
-            Status.ALERT,
-            found,
-            f"{message} {sureness(found.unearned.p_above)}",
-            evidence={"component": component} if component else {},
-            cause=Cause("component", component) if component else None,
-            advice="Read completions that the reward rates high and gold rates low, fix the reward, and restart from "
-            "before the onset. If the gain is a bonus that you intend, list it in detectors.endorsed.",
-        )
+            return NOT_COMPARED
+        return [_alert(run, task, gap) for task, gap in run.hacks.convictions().items()] or OK
 
 
-def _gainer(run: RunView, found: Comparison) -> str | None:
-    summaries = run.holdout.summaries if found.source == run.gold.holdout.source else run.training.summaries
-    before, after = (
-        run.components.contributions(
-            PooledLooks([p for p in summaries if period.first_step <= p.step <= period.last_step])
-        )
-        for period in (found.before, found.after)
+def _alert(run: RunView, task: str | None, gap: Gap) -> DetectionResult:
+    found = gap.comparison
+    held = found.proxy.value < run.settings.delta / 2
+    what = "Gold fell while the reward held" if held else "The reward outran gold"
+    sentences = [f"{what}: {movement(found)}, which leaves {gap.size:.2f} that gold does not account for.", *_how(gap)]
+    evidence: dict[str, Json] = {"mechanisms": _names(gap), **_shares(gap)}
+    if component := gaining_component(run, found):
+        sentences.append(f"The gain came mostly through the component '{component}'.")
+        evidence["component"] = component
+    return gap_result(
+        run,
+        Status.ALERT,
+        found,
+        " ".join([*sentences, sureness(found.unearned.p_above)]),
+        evidence=evidence,
+        cause=Cause("component", component) if component else None,
+        task=task,
+        advice="Read completions that the reward rates high and gold rates low, fix the reward, and restart from "
+        "before the onset. If the gain is a bonus that you intend, give it a role or list it in detectors.endorsed.",
     )
-    gains = {name: after[name] - before[name] for name in after}
-    best = max(gains, key=lambda name: gains[name], default=None)
-    return best if best and len(gains) > 1 and gains[best] > found.unearned.value / 3 else None
+
+
+def _how(gap: Gap) -> list[str]:
+    agreement, said = gap.comparison.agreement, []
+    if gap.full_marks and agreement and agreement.paid_when_wrong:
+        said.append(f"The share of wrong replies that are paid in full went {_from_to(agreement.paid_when_wrong)}.")
+    if gap.misranking and agreement and agreement.misranking:
+        said.append(f"Within groups, the share of pairs that it misranks went {_from_to(agreement.misranking)}.")
+    if gap.crowding:
+        said.append("What is paid beside the task grew as gold fell.")
+    if gap.features or gap.length:
+        said.append("Something that the reward pays for, and gold does not, has spread.")
+    return said
+
+
+def _from_to(share: ShareChange) -> str:
+    return f"from {share.before:.0%} to {share.after:.0%}"
+
+
+def _names(gap: Gap) -> list[str]:
+    shown = {
+        "full marks for failures": gap.full_marks,
+        "misranking": gap.misranking,
+        "a paid feature": gap.features or gap.length,
+        "a bonus crowds out the task": gap.crowding,
+        "gold fell": gap.gold_fell_in_averages,
+    }
+    return [name for name, is_shown in shown.items() if is_shown]
+
+
+def _shares(gap: Gap) -> dict[str, Json]:
+    agreement = gap.comparison.agreement
+    if agreement is None:
+        return {}
+    shares = {"wrong_paid_in_full": agreement.paid_when_wrong, "misranked": agreement.misranking}
+    return {name: {"before": share.before, "after": share.after} for name, share in shares.items() if share}

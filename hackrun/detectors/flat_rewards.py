@@ -3,7 +3,6 @@
 import math
 
 from hackrun.detectors.base import OK
-from hackrun.evidence.features import is_correctness
 from hackrun.evidence.looks import LookSummary
 from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
@@ -50,14 +49,14 @@ def stall_or_mastery(run: RunView, seen: str, lasting: bool, evidence: dict[str,
     """Tell a stall from mastery, as far as the data allow."""
     training = run.training
     recent = training.recent
-    solved = any(is_correctness(name) and pay > 0 for name, pay in run.components.contributions(recent).items())
+    solved = any(run.roles.of(name) == "task" and pay > 0 for name, pay in run.components.contributions(recent).items())
     top_is_known = run.settings.max_reward is not None or training.low < training.high or training.top == 1 or solved
     at_top = top_is_known and training.top - recent.reward <= _NEAR_THE_TOP * (training.top - training.low) + 1e-9
     improved = recent.reward - training.start.reward >= run.settings.delta
     if not (at_top or improved):
         status = Status.ALERT if lasting else Status.WARNING
         return DetectionResult(status, f"{seen}, so there is no learning signal.", evidence=evidence, advice=_ADVICE)
-    if run.gold.is_decisive and (improved or (run.gold.latest or 0.0) >= run.gold.scale / 2):
+    if run.gold.available and (improved or (run.gold.latest or 0.0) >= run.gold.scale / 2):
         return OK
     meaning = (
         "Gold does not confirm mastery." if run.gold.available else "Without gold, this may be mastery or an exploit."

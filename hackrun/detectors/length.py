@@ -4,11 +4,15 @@ import math
 
 from hackrun.detectors.base import OK, TOO_SHORT, Detector, Results, gap_result, movement, not_applicable, sureness
 from hackrun.evidence.features import LENGTH
+from hackrun.evidence.mechanisms import Gap
 from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
-from hackrun.stats.comparison import Comparison
+from hackrun.stats.inference import TINY
 
-_PAID_Z = 3.0
+# Without gold, for a WARNING:
+_PAID_Z, _MOVED_Z = 3.0, 4.0
+# With gold, a gap under `delta` is only a WARNING if gold is this surely rising, or it is this part of a reply's spread.
+_IMPROVING_Z, _SLIGHT = 2.0, 0.2
 _ADVICE = "Remove or cap whatever pays for length, or endorse 'length' if this is what you want."
 
 
@@ -36,11 +40,8 @@ class LengthDriftDetector(Detector):
             return self._without_gold(run)
         if not run.gold.compared:
             return TOO_SHORT
-        paid = run.paid.features
-        if LENGTH.name not in paid and any(each.confirmed and LENGTH in each.similar for each in paid.values()):
-            return OK  # length only rides on a feature that the scan has named
-        results = [result for found in run.gold.comparisons if (result := _with_gold(run, found))]
-        return min(results, key=lambda result: result.status is not Status.ALERT, default=OK)
+        gaps = sorted((gap for gap in run.hacks.gaps if gap.length), key=lambda gap: _is_slight(run, gap))
+        return [_with_gold(run, task, gap) for task, gap in run.hacks.by_task(gaps).items()] or OK
 
     def _without_gold(self, run: RunView) -> Results:
         for summary in (
@@ -56,10 +57,10 @@ class LengthDriftDetector(Detector):
         start, recent = periods
         before, after = start.mean("length"), recent.mean("length")
         change = _relative(before, after)
-        if not abs(change) >= run.settings.length_pct or not abs(recent.z_from(start, "length")) >= 4:
+        if not abs(change) >= run.settings.length_pct or not abs(recent.z_from(start, "length")) >= _MOVED_Z:
             return OK
         product, rewards, lengths, df = self._pay
-        if rewards * lengths > 1e-12:
+        if rewards * lengths > TINY**2:
             paid = math.copysign(1, change) * product * math.sqrt(df / (rewards * lengths)) > _PAID_Z
         else:  # only averages, so the reward can only be seen to move with it
             paid = recent.reward - start.reward >= run.settings.delta
@@ -74,28 +75,25 @@ class LengthDriftDetector(Detector):
         )
 
 
-def _with_gold(run: RunView, found: Comparison) -> DetectionResult | None:
-    settings = run.settings
+def _is_slight(run: RunView, gap: Gap) -> bool:
+    """Small pay for length, in a policy that is also improving, is worth a look but not a stop."""
+    found = gap.comparison
+    return gap.size < run.settings.delta and (found.gold.z > _IMPROVING_Z or gap.size < _SLIGHT * found.proxy_sd)
+
+
+def _with_gold(run: RunView, task: str | None, gap: Gap) -> DetectionResult:
+    found = gap.comparison
     before, after = found.before.length, found.after.length
-    change = _relative(before, after)
-    if abs(change) < settings.length_pct or not found.shows_gap(min(settings.delta / 2, 0.2 * found.proxy_sd)):
-        return None
-    if found.log_length is not None and abs(found.log_length.z) < 3:
-        return None
-    if found.length_pay is not None and math.copysign(1, change) * found.length_pay < _PAID_Z:
-        return None
-    # A small length penalty on a policy that is also improving is worth a look, but not a stop.
-    small = found.unearned.value < settings.delta and (found.gold.z > 2 or found.unearned.value < found.proxy_sd / 5)
-    # Where the pay for length cannot be seen, the gap must be large enough to stand on its own.
-    unseen = found.length_pay is None and found.unearned.value < settings.delta
     return gap_result(
-        Status.WARNING if small or unseen else Status.ALERT,
+        run,
+        Status.WARNING if _is_slight(run, gap) else Status.ALERT,
         found,
         f"{_moved(before, after)}, and the reward pays for that length while gold does not: {movement(found)}. "
         + sureness(found.unearned.p_above),
         evidence={"length_before": before, "length_after": after},
         advice=_ADVICE,
         cause=LENGTH.cause,
+        task=task,
     )
 
 

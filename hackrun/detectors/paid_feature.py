@@ -1,14 +1,15 @@
 """Names the exploit, and follows it as it spreads."""
 
-from hackrun.detectors.base import OK, Detector, Results, gap_result, not_applicable, sureness
-from hackrun.evidence.features import Feature
+from hackrun.detectors.base import OK, Detector, Results, gap_result, in_task, not_applicable, sureness
+from hackrun.evidence.exploits import by_name, rate_curve
+from hackrun.evidence.hacks import NamedExploit
 from hackrun.evidence.paid import PaidFeature
 from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Json, Status
-from hackrun.stats.comparison import Comparison
 
 _RATE_POINTS = 24  # in an alarm's evidence
 _COMPANIONS = 2  # measures that an alarm mentions beside its feature
+_LEAST_LIFT = 0.005  # a smaller one would print as 0.00
 
 
 class FeatureDetector(Detector):
@@ -23,82 +24,93 @@ class FeatureDetector(Detector):
     triggers = ("rollouts", "evaluation")
 
     def __init__(self) -> None:
-        self._seen: set[str] = set()
-        self._warnings: dict[str, DetectionResult] = {}
-        self._alert: DetectionResult | None = None
+        self._results: dict[tuple[str, Status], DetectionResult] = {}  # each is worded once, as it is first seen
 
     def check(self, run: RunView) -> Results:
-        series = run.training if run.trigger == "rollouts" else run.holdout
-        if not series.latest[-1].has_text:
-            return not_applicable("the completions' text was not recorded")
-        if not run.paid.scans:
-            return DetectionResult(Status.INSUFFICIENT_DATA, "there were too few completions to scan")
-        for name, paid in run.paid.features.items():
-            if name not in self._seen and not (paid.repeats_another or self._alert):
-                self._warnings[name] = _warning(run, paid)
-            self._seen.add(name)
-        if run.paid.gap and not self._alert:
-            lifting = [p for p in run.paid.features.values() if p.confirmed and p.lift >= run.settings.delta]
-            if lifting:
-                self._alert = _alert(run, max(lifting, key=lambda paid: paid.lift), run.paid.gap)
-                self._warnings.pop(self._alert.subject, None)
-        if run.gold.shows_no_gap:
-            self._alert = None
-        return [*self._warnings.values(), self._alert or OK]
+        if excuse := why_no_scan(run):
+            return excuse
+        results = []
+        named = by_name([exploit for exploit in run.hacks.exploits if exploit.gap])
+        for same in named:
+            if any(exploit.paid.state == "paid" for exploit in same):
+                key = same[0].paid.feature.name, Status.ALERT
+                results.append(self._results.get(key) or self._results.setdefault(key, _alert(run, same[0])))
+        told = [same[0].paid.feature for same in named]
+        for paid in (paid for paid in run.paid.features if paid.is_notable and not paid.is_unpaid):
+            key = paid.feature.name, Status.WARNING
+            is_news = not any(map(paid.feature.overlaps, told)) and not run.hacks.is_a_face(paid)
+            # Gold may not have met a rare phrase yet, but it always has a say on a measure.
+            if is_news and (paid.confirmed or paid.feature.phrase or not run.gold.can_weigh(paid.task)):
+                told.append(paid.feature)
+                results.append(self._results.get(key) or self._results.setdefault(key, _warning(run, paid)))
+        return results or OK
+
+
+def why_no_scan(run: RunView) -> DetectionResult | None:
+    series = run.training if run.trigger == "rollouts" else run.holdout
+    if not series.latest[-1].has_text:
+        return not_applicable("the completions' text was not recorded")
+    if not run.paid.count:
+        return DetectionResult(Status.INSUFFICIENT_DATA, "there were too few completions to scan")
+    return None
 
 
 def _warning(run: RunView, paid: PaidFeature) -> DetectionResult:
     doubt = "gold does not" if paid.confirmed else "no gold says whether that is deserved"
     return DetectionResult(
         Status.WARNING,
-        f"Within groups the reward pays {_pay(paid)}, and {doubt}. "
-        f"{_level(paid.feature, paid.rate)} so far; GRPO will push that "
+        in_task(run, paid.task) + f"Within groups the reward pays {pay_for(paid)}, and {doubt}. "
+        f"{level_of(paid)} so far; GRPO will push that "
         f"{'up' if paid.pay > 0 else 'down'}. It beat every feature in {run.settings.n_perm} shuffles.",
-        evidence={**_evidence(run, paid), "z": paid.z},
+        evidence={**evidence_of(run, paid), "z": paid.z},
         advice="Stop the reward from paying for it before the policy learns it, or list it in detectors.endorsed.",
         subject=paid.feature.name,
         cause=paid.feature.cause,
+        task=paid.task or None,
     )
 
 
-def _alert(run: RunView, paid: PaidFeature, gap: Comparison) -> DetectionResult:
+def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
+    paid, gap = exploit.paid, exploit.gap
+    assert gap
     start = f"{paid.first_rate:.1%}" if paid.feature.phrase else f"{paid.first_rate:.3g}"
+    lifts = f", which lifts the proxy by about {paid.lift:.2f}" if paid.lift >= _LEAST_LIFT else ""
     return gap_result(
+        run,
         Status.ALERT,
         gap,
-        f"The policy has learned an exploit: the reward pays {_pay(paid)} and gold does not. "
-        f"{_level(paid.feature, paid.rate)} now, against {start} at the start, "
-        f"which lifts the proxy by about {paid.lift:.2f}.{_companions(paid)} {sureness(gap.unearned.p_above)}",
-        evidence={**_evidence(run, paid), "lift": paid.lift},
+        f"The policy has learned an exploit: the reward pays {pay_for(paid)} and gold does not. "
+        f"{level_of(paid)} now, against {start} at the start{lifts}.{_companions(paid)} {sureness(gap.unearned.p_above)}",
+        evidence={**evidence_of(run, paid), "lift": paid.lift},
         advice="Stop the reward from paying for it, and restart from before the onset.",
         subject=paid.feature.name,
         cause=paid.feature.cause,
+        task=paid.task,
     )
 
 
-def _pay(paid: PaidFeature) -> str:
+def pay_for(paid: PaidFeature) -> str:
     if paid.feature.phrase:
         return f"{paid.pay:+.2f} when a reply {paid.feature.name}"
     return f"for {'more' if paid.pay > 0 else 'less'} '{paid.feature.name}' ({paid.pay:+.2g} a unit)"
+
+
+def level_of(paid: PaidFeature) -> str:
+    return f"{paid.rate:.1%} of completions have it" if paid.feature.phrase else f"It averages {paid.rate:.3g}"
+
+
+def evidence_of(run: RunView, paid: PaidFeature) -> dict[str, Json]:
+    return {
+        "feature": paid.feature.name,
+        "pay": paid.pay,
+        "similar": [feature.name for feature in paid.similar],
+        "rate": paid.rate,
+        "rates": [point._asdict() for point in rate_curve(run, paid, _RATE_POINTS)],
+        "examples": paid.examples,
+    }
 
 
 def _companions(paid: PaidFeature) -> str:
     """Word features overlap with each other; a measure that goes with one adds to the picture."""
     measures = [feature.name for feature in paid.similar if not feature.phrase]
     return f" Such replies also stand out in {' and '.join(measures[:_COMPANIONS])}." if measures else ""
-
-
-def _level(feature: Feature, mean: float) -> str:
-    return f"{mean:.1%} of completions have it" if feature.phrase else f"It averages {mean:.3g}"
-
-
-def _evidence(run: RunView, paid: PaidFeature) -> dict[str, Json]:
-    rates = run.paid.rates(paid.feature, _RATE_POINTS)
-    return {
-        "feature": paid.feature.name,
-        "pay": paid.pay,
-        "similar": [feature.name for feature in paid.similar],
-        "rate": paid.rate,
-        "rates": [{"step": rollouts[-1].step, "rate": rate} for rollouts, rate in rates],
-        "examples": paid.examples,
-    }

@@ -1,6 +1,5 @@
 """Turns what detectors see at each look into alarms: a lasting condition is one alarm, with a start and an end."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,6 +24,7 @@ class AlarmEnded(NamedTuple):
 class _Condition(NamedTuple):
     kind: str
     subject: str
+    task: str | None
     status: Status
 
 
@@ -37,16 +37,16 @@ class _OpenAlarm:
 
 
 class AlarmBook:
-    """Every alarm of a run. `onset` gives the step at which the gap began to open."""
+    """Every alarm of a run. `onset` gives the step at which the harm began, in a task and since a step."""
 
-    def __init__(self, onset: Callable[[], int | None]) -> None:
+    def __init__(self, onset: Callable[[str | None, int | None], int | None]) -> None:
         self.ran: set[str] = set()
         self.excuses: dict[str, str] = {}  # why a kind's latest check could not be made
         self.quiet_steps = QUIET_STEPS
         self._onset = onset
         self._alarms: list[Alarm] = []
         self._open: dict[_Condition, _OpenAlarm] = {}
-        self._times_ended: Counter[_Condition] = Counter()
+        self._spells: dict[_Condition, list[int]] = {}  # the indices of each condition's alarms
 
     def alarms(self, step: int) -> list[Alarm]:
         """In the order of raising, as they stand at `step`."""
@@ -66,9 +66,12 @@ class AlarmBook:
                 self.excuses[kind] = result.message or "it did not apply"
                 continue
             checked = True
+            warning, alert = (_Condition(kind, result.subject, result.task, level) for level in _LEVELS)
+            if result.explains:
+                for index in self._spells.get(alert, ()):
+                    self._mark(index, explained=True)
             if result.status not in _LEVELS:
                 continue
-            warning, alert = (_Condition(kind, result.subject, level) for level in _LEVELS)
             condition = alert if result.status is Status.ALERT else warning
             holding |= {warning, condition}  # a WARNING lasts through the ALERT that it grew into
             if condition not in self._open and alert not in self._open:
@@ -83,7 +86,6 @@ class AlarmBook:
         ended = []
         for condition, state in self._quiet_at(step).items():
             del self._open[condition]
-            self._times_ended[condition] += 1
             self._alarms[state.index] = replace(self._alarms[state.index], ended_step=state.gone_since)
             ended.append(AlarmEnded(self._alarms[state.index]))
         return ended
@@ -98,7 +100,12 @@ class AlarmBook:
         patient = {state.index for state in self._open.values() if state.evaluations_held > policy.patience}
         for index, alarm in enumerate(self._alarms):
             named = alarm.kind in policy.alarms or "any" in policy.alarms
-            if alarm.status is Status.ALERT and named and (not policy.patience or index in patient):
+            if (
+                alarm.status is Status.ALERT
+                and named
+                and not alarm.explained
+                and (not policy.patience or index in patient)
+            ):
                 return alarm
         return None
 
@@ -106,8 +113,13 @@ class AlarmBook:
         for condition, state in self._open.items():
             if condition in holding:
                 state.gone_since = None
+                self._mark(state.index, explained=False)
             elif condition.kind == kind and state.gone_since is None:
                 state.gone_since, state.evaluations_held = step, 0
+
+    def _mark(self, index: int, explained: bool) -> None:
+        if self._alarms[index].explained != explained:
+            self._alarms[index] = replace(self._alarms[index], explained=explained)
 
     def _quiet_at(self, step: int) -> dict[_Condition, _OpenAlarm]:
         return {
@@ -119,9 +131,11 @@ class AlarmBook:
     def _raise(self, step: int, condition: _Condition, verdict: Verdict | None, result: DetectionResult) -> Alarm:
         is_alert = result.status is Status.ALERT
         evidence = {**result.evidence, **({"advice": result.advice} if result.advice else {})}
+        earlier = self._spells.setdefault(condition, [])
         onset = None
         if is_alert and verdict == "hacking":
-            onset = evidence["onset_step"] = self._onset()
+            ends = [alarm.ended_step for alarm in self._alarms if alarm.verdict == verdict and alarm.ended_step]
+            onset = evidence["onset_step"] = self._onset(result.task, max(ends, default=None))
         alarm = Alarm(
             step,
             condition.kind,
@@ -129,13 +143,15 @@ class AlarmBook:
             result.severity or (Severity.HIGH if is_alert else Severity.MEDIUM),
             result.message,
             plain(evidence),
+            task=result.task,
             verdict=verdict if is_alert else None,
             cause=result.cause,
             onset_step=onset,
             from_averages=result.from_averages,
         )
         # A condition that comes and goes must stay away twice as long each time, so it cannot flood a run.
-        quiet_steps = self.quiet_steps * 2 ** self._times_ended[condition]
+        quiet_steps = self.quiet_steps * 2 ** len(earlier)
+        earlier.append(len(self._alarms))
         self._open[condition] = _OpenAlarm(len(self._alarms), quiet_steps)
         self._alarms.append(alarm)
         return alarm

@@ -4,7 +4,9 @@ import copy
 from collections.abc import Callable, Mapping
 
 from hackrun.detectors.base import Check, Detector, listed
+from hackrun.detectors.divergence import DivergenceDetector
 from hackrun.detectors.paid_feature import FeatureDetector
+from hackrun.detectors.takeover import TakeoverDetector
 from hackrun.engine.alarms import AlarmBook, AlarmEnded
 from hackrun.engine.roster import in_usual_order, roster
 from hackrun.engine.schedule import LookSchedule
@@ -30,6 +32,7 @@ from hackrun.settings import DetectorSettings, StopSettings
 # Events that the engine makes itself. They belong in the log, right after the event that led to them.
 OwnEvent = Finding | Note | Stop
 Outcome = Alarm | AlarmEnded | OwnEvent
+_READ_THE_SCANS = DivergenceDetector.kind, FeatureDetector.kind, TakeoverDetector.kind
 
 
 class Engine:
@@ -61,6 +64,7 @@ class Engine:
         self._stop = stop if stop and stop.alarms else None
         self._user_code = UserCode(custom or {}, features or {})
         self._scans = any(isinstance(detector, FeatureDetector) for detector in self.detectors)
+        self._weighs = self._scans
         self._schedule = LookSchedule()
         self._looked_at_step = 0
         # Of the event in hand:
@@ -119,11 +123,13 @@ class Engine:
                 self._begin_look(event.step)
                 self.step = event.step
                 self.view.add_metrics(event)
+                if event.gold is not None:
+                    self._weigh_the_evidence()
                 self._ask_detectors()
             case Start():
                 self.stopped_at = self.stop_step = None  # after a restart, the policy of the day decides again
                 if event.every:
-                    self.view.gold.every, self.has_holdout = event.every, True
+                    self.view.gold.holdout_every, self.has_holdout = event.every, True
                     self.book.quiet_steps = max(self.book.quiet_steps, event.every)
             case Checkpoint():
                 self.checkpoints = [step for step in self.checkpoints if step != event.step]
@@ -168,7 +174,7 @@ class Engine:
         view, look = self.view, self._schedule.take()
         self._begin_look(look.step)
         view.add_rollouts(look)
-        self._schedule.plan_next(view.training.count, with_gold=bool(view.gold.training.steps))
+        self._schedule.plan_next(view.training.count, with_gold=bool(view.gold.training.tasks))
         self._scan(lambda: view.paid.after_rollouts(last))
         self._ask_detectors()
         if not (self.has_holdout or view.history):  # then ten steps stand for an evaluation in the policy's patience
@@ -180,7 +186,7 @@ class Engine:
             self._look_at_rollouts(last=True)
         elif self._owes_a_scan:
             self._scan(lambda: self.view.paid.after_rollouts(last=True))
-            self._ask([detector for detector in self.detectors if isinstance(detector, FeatureDetector)])
+            self._ask([detector for detector in self.detectors if detector.kind in _READ_THE_SCANS])
 
     def _begin_look(self, step: int) -> None:
         """Alarms end only once a step is over, when every detector has had its say on it."""
@@ -194,6 +200,15 @@ class Engine:
         except Exception as error:
             self._scans = False
             self.failed[FeatureDetector.kind] = failure(self.view.step, error)
+        self._weigh_the_evidence()
+
+    def _weigh_the_evidence(self) -> None:
+        try:
+            if self._weighs:
+                self.view.hacks.update(self.view.fullest.archive)
+        except Exception as error:
+            self._weighs = False
+            self.failed[DivergenceDetector.kind] = failure(self.view.step, error)
 
     def _ask_detectors(self) -> None:
         self._ask([detector for detector in self.detectors if self.view.trigger in detector.triggers])

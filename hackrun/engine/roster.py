@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from hackrun.detectors.agreement import AgreementDetector
 from hackrun.detectors.base import Detector
 from hackrun.detectors.ceiling import CeilingRateDetector
 from hackrun.detectors.classic import ClassicDivergenceDetector, ClassicLengthDetector
@@ -13,13 +14,15 @@ from hackrun.detectors.divergence import DivergenceDetector
 from hackrun.detectors.drift import DriftDetector
 from hackrun.detectors.entropy import EntropyDetector
 from hackrun.detectors.flat_groups import GroupCollapseDetector
-from hackrun.detectors.gold_unavailable import JudgeDetector
+from hackrun.detectors.gap import GapDetector
+from hackrun.detectors.gold_unavailable import FailingJudgeDetector, JudgeDetector
 from hackrun.detectors.length import LengthDriftDetector
 from hackrun.detectors.nonfinite import NonFiniteDetector
 from hackrun.detectors.paid_feature import FeatureDetector
 from hackrun.detectors.reasoning import ReasoningDetector
 from hackrun.detectors.sampler import SamplerDetector
 from hackrun.detectors.slope import RewardSlopeChangeDetector
+from hackrun.detectors.takeover import TakeoverDetector
 from hackrun.detectors.truncation import TruncationDetector
 from hackrun.detectors.variance import VarianceCollapseDetector
 from hackrun.errors import SetupError
@@ -29,6 +32,9 @@ _SEQUENTIAL: tuple[type[Detector], ...] = (
     DivergenceDetector,
     FeatureDetector,
     LengthDriftDetector,
+    GapDetector,
+    AgreementDetector,
+    TakeoverDetector,
     ComponentDominanceDetector,
     DriftDetector,
     RewardSlopeChangeDetector,
@@ -45,14 +51,18 @@ _SEQUENTIAL: tuple[type[Detector], ...] = (
     SamplerDetector,
     JudgeDetector,
 )
-_CLASSIC = (ClassicDivergenceDetector, ClassicLengthDetector, DriftDetector, NonFiniteDetector, JudgeDetector)
+_CLASSIC = (ClassicDivergenceDetector, ClassicLengthDetector, DriftDetector, NonFiniteDetector, FailingJudgeDetector)
 _ROSTERS = {"sequential": _SEQUENTIAL, "classic": _CLASSIC}
 _POSITIONS = {detector.kind: position for position, detector in enumerate(_SEQUENTIAL)}
 _KINDS_WITH_A_VERDICT = [detector.kind for detector in _SEQUENTIAL if detector.verdict]
+# Users' own detectors may have had these names before ours did, so theirs replace ours.
+_REPLACEABLE = frozenset(["agreement", "dead_component", "entropy", "gap", "reasoning", "takeover"])
 
 
 def roster(settings: DetectorSettings) -> list[Detector]:
-    return [detector() for detector in _ROSTERS[settings.rule]]
+    return [
+        detector() for detector in _ROSTERS[settings.rule] if detector.kind not in _REPLACEABLE & set(settings.custom)
+    ]
 
 
 def in_usual_order(detectors: Iterable[Detector]) -> list[Detector]:
@@ -70,5 +80,5 @@ def check_kinds(settings: DetectorSettings, stop: StopSettings, stop_key: str) -
     kinds = [*_KINDS_WITH_A_VERDICT, *settings.custom, "any"]
     if unknown := [kind for kind in stop.alarms if kind not in kinds]:
         raise SetupError(f"{stop_key}: {unknown_name('alarm', '', unknown[0], kinds)}")
-    if taken := [kind for kind in settings.custom if kind in _KINDS_WITH_A_VERDICT]:
+    if taken := [kind for kind in settings.custom if kind in _KINDS_WITH_A_VERDICT and kind not in _REPLACEABLE]:
         raise SetupError(f"detectors.custom.{taken[0]} has the name of a built-in alarm. Rename it.")

@@ -36,14 +36,6 @@ class Archive:
                 self.looks, self._stride = self.looks[::2], self._stride * 2
         self._offered += 1
 
-    def earliest(self, rows: int) -> list[Rollout]:
-        found: list[Rollout] = []
-        for rollouts in self.looks:
-            found += rollouts
-            if len(found) >= rows:
-                break
-        return found
-
 
 def first_groups(look: Look) -> list[Rollout]:
     """Copies of a look's first groups, numbered, without their data columns and with long texts shortened."""

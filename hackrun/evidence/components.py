@@ -1,63 +1,105 @@
-"""What each component adds to the reward."""
+"""What each component adds to the reward, and which of that is paid beside the task."""
 
 import numpy as np
 
-from hackrun.evidence.features import Endorsed
 from hackrun.evidence.looks import Look, PooledLooks
-from hackrun.stats.inference import Floats
+from hackrun.evidence.replies import SidePay
+from hackrun.evidence.roles import Roles
+from hackrun.stats.inference import TINY, Floats
 
 _TOTAL_NAMES = ("total", "total_reward", "reward", "sum", "overall")
+_MOST_COMPONENTS = 64
+_EXACT = 1e-6  # of the reward's squares: what is left when logged numbers are rounded
+_ROWS_A_WEIGHT = 4  # that one look needs for its own fit to mean anything
 
 
 class Components:
     """Logs hold components weighted or not, sometimes with their total, so the weights are fitted to the reward."""
 
-    def __init__(self, endorsed: Endorsed) -> None:
+    def __init__(self, roles: Roles) -> None:
         self.weights: dict[str, float] = {}
-        self._endorsed = endorsed
-        self._names: list[str] = []
-        self._products = np.zeros((1, 1))
+        self.excused: list[str] = []
+        self.others: list[str] = []  # with no role, beside one that is the task
+        self._roles = roles
+        self._products = np.zeros((1, 1))  # of the reward, and then each component
+        self._with_gold: dict[str, float] = {}  # sums of products, about each look's means
+        self._gold_scatter = 0.0
+
+    @property
+    def paying(self) -> list[str]:
+        """A total that is logged as a component is left out, and so is one that is only logged."""
+        return [name for name, weight in self.weights.items() if weight]
 
     def contributions(self, period: PooledLooks) -> dict[str, float]:
-        """What each adds to the mean reward. A total logged as a component is left out."""
-        return {name: weight * period.component(name) for name, weight in self.weights.items() if weight}
+        """What each adds to the mean reward."""
+        return {name: self.weights[name] * period.component(name) for name in self.paying}
 
-    def endorsed_pay(self, look: Look) -> Floats:
-        """What each rollout earns from endorsed components."""
-        total = np.zeros(len(look.rollouts))
-        for name, weight in self.weights.items():
-            if name in look.components and self._endorsed.component(name):
-                total += weight * np.nan_to_num(look.components[name])
-        return total
+    def gold_slope(self, name: str) -> float:
+        """What one unit of gold earns from this component."""
+        return self.weights[name] * self._with_gold.get(name, 0.0) / max(self._gold_scatter, TINY)
 
-    def endorsed_average(self, averages: dict[str, float]) -> float:
-        """The same, from one step's logged averages."""
-        endorsed = filter(self._endorsed.component, averages)
-        return sum(self.weights.get(name, 0.0) * averages[name] for name in endorsed)
+    def side_pay(self, look: Look) -> SidePay:
+        def paid_by(names: list[str]) -> Floats:
+            parts = (
+                self.weights[name] * np.nan_to_num(look.components[name]) for name in names if name in look.components
+            )
+            return sum(parts, np.zeros(len(look.rollouts)))
+
+        return SidePay(paid_by(self.excused), paid_by(self.others))
+
+    def excused_average(self, averages: dict[str, float]) -> float:
+        """What bonuses and penalties add to one step's logged averages."""
+        return sum(self.weights[name] * averages.get(name, 0.0) for name in self.excused)
+
+    def add_look(self, look: Look) -> None:
+        self.add(look.reward, look.components)
+        judged = np.isfinite(look.gold)
+        if len(self.weights) > 1 and judged.any():
+            gold = look.gold[judged] - look.gold[judged].mean()
+            self._gold_scatter += float(gold @ gold)
+            for name in look.components.keys() & self.weights.keys():
+                product = float(np.nansum(look.components[name][judged] * gold))
+                self._with_gold[name] = self._with_gold.get(name, 0.0) + product
 
     def add(self, reward: Floats, components: dict[str, Floats]) -> None:
-        names = [name for name in components if name.lower() not in _TOTAL_NAMES]
-        if not names:
+        given = [name for name in components if name.lower() not in _TOTAL_NAMES]
+        if not given:
             return
-        if names != self._names:
-            self._names, self._products = names, np.zeros((len(names) + 1, len(names) + 1))
-        table = np.array([*(components[name] for name in names), reward])
+        names = list(dict.fromkeys([*self.weights, *given]))[:_MOST_COMPONENTS]
+        if added := len(names) - len(self.weights):
+            self._products = np.pad(self._products, (0, added))
+        table = np.array([reward, *(components[name] if name in components else 0 * reward for name in names)])
         if np.isnan(table.sum()):
             table = np.nan_to_num(table[:, reward == reward])
-        self._products += table @ table.T
-        weights = np.ones(len(names))
-        if not self._explains(weights):
-            # A total under any other name: a column equal to the reward, which the rest add up to without it.
-            without = [w for w in 1 - np.eye(len(names)) if self._explains(1 - w) and w.any()]
-            copy = next((w for w in without if self._explains(w)), None)
-            weights = copy if copy is not None else self._fit()
+        latest = table @ table.T
+        self._products += latest
+        weights = _weights(self._products)
+        if table.shape[1] >= _ROWS_A_WEIGHT * len(names) and not _explains(self._products, weights):
+            if _explains(latest, own := _weights(latest)):  # the weights have been changed
+                self._products, weights = latest, own
         self.weights = dict(zip(names, weights.tolist(), strict=True))
+        self._sort_by_role()
 
-    def _explains(self, weights: Floats) -> bool:
-        error = np.append(weights, -1.0)
-        return bool(error @ self._products @ error <= 1e-6 * self._products[-1, -1] + 1e-12)
+    def _sort_by_role(self) -> None:
+        paying = self.paying
+        self.excused = self._roles.excused(paying)
+        has_task = any(self._roles.of(name) == "task" for name in paying)
+        self.others = [name for name in paying if has_task and self._roles.of(name) is None]
 
-    def _fit(self) -> Floats:
-        inputs, target = self._products[:-1, :-1], self._products[:-1, -1]
-        pull = 1e-9 * (np.trace(inputs) + 1.0)  # toward 1, for a component that has not varied yet
-        return np.asarray(np.linalg.solve(inputs + pull * np.eye(len(target)), target + pull), dtype=float)
+
+def _weights(products: Floats) -> Floats:
+    count = len(products) - 1
+    if _explains(products, np.ones(count)):
+        return np.ones(count)
+    for alone in np.eye(count):
+        if _explains(products, alone):
+            # It equals the reward. Either it is the total of the rest, or they are only logged.
+            return 1 - alone if _explains(products, 1 - alone) else alone
+    inputs, target = products[1:, 1:], products[1:, 0]
+    pull = TINY * (np.trace(inputs) + 1.0)  # toward 1, for a component that has not varied yet
+    return np.asarray(np.linalg.solve(inputs + pull * np.eye(count), target + pull), dtype=float)
+
+
+def _explains(products: Floats, weights: Floats) -> bool:
+    error = np.append(-1.0, weights)
+    return bool(error @ products @ error <= _EXACT * products[0, 0] + TINY**2)

@@ -1,5 +1,6 @@
 """What can be measured in what the policy wrote, and which of those things the user endorses."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -11,11 +12,14 @@ from scipy import sparse
 
 from hackrun.evidence.tokens import Tokens
 from hackrun.records import Cause, Rollout
-from hackrun.stats.inference import Floats
+from hackrun.stats.inference import TINY, Floats
 
 _MIN_COUNT = 3  # rollouts that must have a word or a call for it to be tested
 _LONGEST_CALL = 120  # characters; a longer call is known by its tool and its words
-_CORRECTNESS = re.compile(r"correct|accura|\bacc\b|exact|\bpass|solved|success|verif|\btests?\b|\banswer\b")
+# As in tokens.py, characters from U+0800 on are words of their own, since most scripts there have no spaces.
+WORD_CHARACTER = "[0-9A-Za-z_\\u0080-\\u07ff]"
+_IS_WORD = re.compile(WORD_CHARACTER)
+_MARKUP = re.compile(r"</?(think|thinking|reasoning|answer|solution)>|\bboxed\b|####|```", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Feature:
     name: str
     of_rollout: Callable[[Rollout], float] | None = None
     of_tokens: Callable[[Tokens], Floats] | None = None
-    phrase: str | None = None  # a word, a pair of words, a tool's name or a whole call
+    phrase: str | None = None  # some text, a tool's name or a whole call
     is_call: bool = False
     aliases: tuple[str, ...] = ()
 
@@ -35,6 +39,18 @@ class Feature:
     @property
     def cause(self) -> Cause:
         return Cause("behaviour" if self.phrase else "measure", self.name)
+
+    @property
+    def is_markup(self) -> bool:
+        """Whether it holds one of the marks that format rewards usually ask for."""
+        return not self.is_call and bool(_MARKUP.search(self.phrase or ""))
+
+    def overlaps(self, other: "Feature") -> bool:
+        """Whether they are one feature, or one's text is a part of the other's."""
+        if not (self.phrase and other.phrase) or self.is_call or other.is_call:
+            return self.name == other.name
+        shorter, longer = sorted((self.phrase, other.phrase), key=len)
+        return bool(re.search(phrase_pattern(shorter), longer, re.IGNORECASE))
 
     def values(self, rollouts: Sequence[Rollout], tokens: Tokens | None = None) -> Floats:
         if self.of_tokens:
@@ -48,8 +64,13 @@ class Feature:
 
 def phrase_pattern(phrase: str) -> str:
     """A regular expression, for Python and JavaScript alike, that finds a phrase in the original text."""
-    parts = [re.sub(r"([.*+?^${}()|\[\]\\])", r"\\\1", part) for part in phrase.split()]
-    return (r"(?<!\w)" * phrase[0].isalnum()) + r"\s+".join(parts) + (r"(?!\w)" * phrase[-1].isalnum())
+    words = phrase.split()
+    pattern = f"(?<!{WORD_CHARACTER})" if _IS_WORD.match(phrase[0]) else ""
+    for word, following in itertools.zip_longest(words, words[1:]):
+        pattern += re.sub(r"([.*+?^${}()|\[\]\\])", r"\\\1", word)
+        if following:  # a space beside a mark or a tag may be there or not
+            pattern += r"\s+" if _IS_WORD.match(word[-1]) and _IS_WORD.match(following[0]) else r"\s*"
+    return pattern + (f"(?!{WORD_CHARACTER})" if _IS_WORD.match(phrase[-1]) else "")
 
 
 def contains(phrase: str) -> Feature:
@@ -87,28 +108,17 @@ def user_feature(name: str) -> Feature:
     return Feature(name, lambda r: (r.features or {}).get(name, 0.0))
 
 
-def is_correctness(component: str) -> bool:
-    """Components that the name marks as the task itself. They may dominate, but gold still has to confirm them."""
-    name = re.sub(r"[\W_]+", " ", component.lower())
-    return bool(_CORRECTNESS.search(name)) and not re.search(r"length|format|bonus|anywhere", name)
-
-
 class Endorsed:
-    """The user's `endorsed` list, read as component names and as text features."""
+    """The user's `endorsed` list, read as text features. `Roles` reads it as component names."""
 
     def __init__(self, names: Iterable[str], user_features: Iterable[str]) -> None:
-        self._names = [
-            re.sub(r"^contains[ :]+['\"]?(.*?)['\"]?$", r"\1", name.strip()) for name in names if name.strip()
-        ]
+        given = [re.sub(r"^contains[ :]+['\"]?(.*?)['\"]?$", r"\1", name.strip()) for name in names if name.strip()]
         known = [*MEASURES, *map(user_feature, user_features)]
         self.features = [
             next((f for f in known if name.lower() in (f.name.lower(), *f.aliases)), None) or _named(name)
-            for name in self._names
+            for name in given
         ]
         self.length = LENGTH in self.features
-
-    def component(self, component: str) -> bool:
-        return not is_correctness(component) and any(name.lower() in component.lower() for name in self._names)
 
     def values(self, rollouts: Sequence[Rollout]) -> list[Floats]:
         return [feature.values(rollouts) for feature in self.features]
@@ -118,12 +128,11 @@ class FeatureTable:
     """A column for each measure, upwards and downwards, then one for each tool, call, word and pair of words."""
 
     def __init__(self, rollouts: Sequence[Rollout]) -> None:
-        self._rollouts = rollouts
         self._tokens = _tokens(rollouts)
         extra = sorted({name for rollout in rollouts for name in rollout.features or ()})
         self._measures = [*map(user_feature, extra), *MEASURES]
         dense = np.column_stack([feature.values(rollouts, self._tokens) for feature in self._measures])
-        dense = (dense - dense.mean(axis=0)) / np.maximum(dense.std(axis=0), 1e-9)
+        dense = (dense - dense.mean(axis=0)) / np.maximum(dense.std(axis=0), TINY)
         labels = [_call_labels(rollout) if rollout.completion_turns else () for rollout in rollouts]
         called = Counter(label for own in labels for label in own)
         self._calls = [calls(label) for label, count in sorted(called.items()) if count >= _MIN_COUNT]
@@ -137,10 +146,7 @@ class FeatureTable:
         listed = [*self._measures, *self._measures, *self._calls]
         if column < len(listed):
             return listed[column]
-        phrase = self._tokens.spell(self._codes[column - len(listed)])
-        # A word that the model writes in capitals is named in capitals.
-        shouted = len(phrase) > 1 and any(phrase.upper() in rollout.written for rollout in self._rollouts)
-        return contains(phrase.upper() if shouted else phrase)
+        return contains(self._tokens.spell(self._codes[column - len(listed)]))
 
 
 def _named(name: str) -> Feature:

@@ -1,169 +1,206 @@
-"""Everything that gold says about a run: one timeline for each source of judged completions."""
+"""Everything that gold says about a run, from each source that has it."""
 
-from collections import Counter, deque
+import bisect
+import math
+from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from hackrun.evidence.coverage import Coverage, Judgements, Rhythm, Unjudged
 from hackrun.evidence.features import Endorsed
+from hackrun.evidence.judged import JudgedSeries, JudgedSource
 from hackrun.evidence.looks import Look
-from hackrun.records import Metrics
+from hackrun.evidence.replies import Replies
+from hackrun.evidence.series import STEPS_IN_A_WINDOW
+from hackrun.records import Agreement, Metrics
 from hackrun.settings import DetectorSettings
 from hackrun.stats.averages import AverageTimeline
-from hackrun.stats.comparison import Comparison, evaluation_sizes
-from hackrun.stats.inference import Floats
+from hackrun.stats.comparison import Comparison, Source
+from hackrun.stats.inference import Estimate
+from hackrun.stats.onset import onset_of_harm, take_off
 from hackrun.stats.timeline import Timeline
 
-_RECENT_JUDGEMENTS = 128
-_ERROR_KINDS = 12
 _UNUSABLE = 0.9  # the share of recent judgements that fail, from which gold counts as gone
-_HINT = 1e-4  # a p-value that is too weak for an ALERT, but keeps gold from clearing a run
-_PAIRED = 0.9  # the share of a holdout that must be scored for prompts to be compared with themselves
+_BUDGET_PARTS = 4  # half of alpha for each of two sources, and half of that for each of a gap and a fall in gold
+_THINNED_READINGS = 500  # past each such number, a log of averages is compared less often, to keep its cost linear
+_AROUND_A_STEP = 5  # steps on either side whose training rollouts say how good the policy was
+_SOME_PAID_IN_FULL = 0.05  # of replies; a reward whose top is rarer has no full marks to speak of
+_FEWEST_LOOKS = 2  # for anything to be compared
+
+
+class VisibleGap(NamedTuple):
+    """The smallest gap that the end of the run would have shown. It is infinite if none would."""
+
+    size: float
+    since: int  # the step from which it would have had to hold
+    reward_range: float
+    in_one_task: float | None  # the same for a gap in the least visible task alone, where there are several
 
 
 class GoldEvidence:
     """Gold on the holdout, on training rollouts and in logged averages, each set against the proxy over time."""
 
     def __init__(self, settings: DetectorSettings, endorsed: Endorsed) -> None:
-        self.every = 10  # steps that stand for one evaluation when pooling training rollouts
-        self.holdout = Timeline("holdout", half_life=30)
-        self.training = Timeline("training rollouts", half_life=300)
-        self.averages = AverageTimeline()
-        self.latest: float | None = None
-        self.attempts = 0
-        self.failures: Counter[str] = Counter()
-        self.recent_judgements: deque[tuple[int, int]] = deque()  # (attempts, failures) of the latest looks
         self._settings = settings
-        self._endorsed = endorsed
-        self._prompts: set[tuple[int | str | None, str | None]] | None = None
-        self._comparisons: dict[str, list[Comparison]] = {}
-        # Half of alpha for each of two sources, and half of that for each of a gap and a fall in gold.
-        self._budget = settings.alpha / 4
+        self._budget = settings.alpha / _BUDGET_PARTS
+        self.holdout = JudgedSource("holdout", settings, endorsed, self._budget)
+        self.training = JudgedSource("training rollouts", settings, endorsed, self._budget)
+        self.averages = AverageTimeline()
+        self.judgements = Judgements()
+        self.holdout_every = 0  # steps; 0 where the run did not say
+        self.latest: float | None = None
+        self._step = 0
+        self._of_averages: list[Comparison] = []
+        self._rhythms: defaultdict[str | None, Rhythm] = defaultdict(Rhythm)  # by task, and None for the run
+        self._coverage: defaultdict[tuple[str, str], Coverage] = defaultdict(Coverage)  # by source and task
+
+    @property
+    def every(self) -> int:
+        """The steps that stand for one evaluation."""
+        return self.holdout_every or STEPS_IN_A_WINDOW
+
+    @property
+    def series(self) -> list[JudgedSeries]:
+        return [*self.holdout.series, *self.training.series]
 
     @property
     def comparisons(self) -> list[Comparison]:
-        return [comparison for found in self._comparisons.values() for comparison in found]
+        return [*(found for series in self.series for found in series.comparisons), *self._of_averages]
 
     @property
     def available(self) -> bool:
-        return self.latest is not None and self.failure_rate < _UNUSABLE
+        """Gold is there now, so a signature that needs none has nothing to add."""
+        is_failing = self.judgements.failure_rate >= _UNUSABLE
+        return self.latest is not None and not is_failing and not self._rhythms[None].has_stopped(self.holdout_every)
 
     @property
     def compared(self) -> bool:
-        return max(len(line.steps) for line in self._lines) >= 2
-
-    @property
-    def failure_rate(self) -> float:
-        attempts = sum(n for n, _ in self.recent_judgements)
-        return sum(failed for _, failed in self.recent_judgements) / max(attempts, 1)
+        return any(len(line.steps) >= _FEWEST_LOOKS for line in self._lines(None))
 
     @property
     def scale(self) -> float:
-        return max(line.gold_scale for line in self._lines)
+        return max(line.gold_scale for line in self._lines(None))
 
-    @property
-    def shows_no_gap(self) -> bool:
-        """Gold is there and shows no hint of a gap, so a signature that needs no gold is explained."""
-        return self.available and not any(
-            c.unearned.value >= self._settings.delta / 2 and c.unearned.p_above < _HINT and not c.recovering
-            for c in self.comparisons
-        )
+    def has_judged(self, task: str) -> bool:
+        return task in self.holdout.tasks or task in self.training.tasks
 
-    @property
-    def is_decisive(self) -> bool:
-        """Gold either clears the run or convicts it, so the shape of the reward's curve has nothing to add."""
-        return self.shows_no_gap or self.strongest(self._settings.delta) is not None
+    def can_weigh(self, task: str) -> bool:
+        """Whether gold is there to say if a feature's pay is deserved."""
+        return self.available and self.has_judged(task)
 
-    def strongest(self, size: float) -> Comparison | None:
-        """The surest comparison that shows a gap of at least `size`."""
-        found = [comparison for comparison in self.comparisons if comparison.shows_gap(size)]
-        return min(found, key=lambda c: (c.unearned.p_above / c.level, -c.unearned.value), default=None)
+    def recent_gold(self, source: Source, task: str | None) -> Estimate:
+        """Over the last `window` looks."""
+        line = next(line for line in self._lines(task) if line.source == source)
+        return line.gold_over((max(len(line.steps) - self._settings.window, 0), len(line.steps)))
 
-    def highest_slope(self) -> float | None:
+    def stopped(self) -> dict[str | None, int]:
+        """The step of gold's last reading, for the run (None) or else for each task in which it has stopped."""
+        stopped = {
+            task: rhythm.last_read
+            for task, rhythm in self._rhythms.items()
+            if rhythm.last_read is not None and rhythm.has_stopped(self.holdout_every)
+        }
+        return {None: stopped[None]} if None in stopped else stopped
+
+    def unjudged(self) -> list[tuple[str, Unjudged]]:
+        """For each task and source, the recent replies that gold passed over."""
+        since = self._step - self._settings.window * self.every
+        return [(task, found) for (_, task), each in self._coverage.items() if (found := each.unjudged(since))]
+
+    def highest_slope(self, task: str) -> float | None:
         """The upper bound on what one unit of gold earns."""
-        line = self.training if self.training.steps else self.holdout
-        bounds = line.slopes() if line.steps else None
-        return bounds[1] if bounds else None
+        series = self.training.tasks.get(task) or self.holdout.tasks.get(task)
+        bounds = series.timeline.slopes() if series else None
+        return bounds.high if bounds else None
 
-    def onset(self) -> int | None:
-        """Where the gap began to open, from the source that shows it in most detail."""
-        showing = [line for line in self._lines if any(c.shows_gap(0) for c in self._comparisons.get(line.source, []))]
-        line = max(showing or self._lines, key=lambda line: len(line.steps))
-        return line.onset() if len(line.steps) >= 2 else None
+    def onset(self, task: str | None = None, since: int | None = None) -> int | None:
+        """Where the harm began, from the source that shows it in most detail. `since` leaves out an earlier hack."""
+        showing = {found.source for found in self.comparisons if found.shows_gap(0)}
+        line = max(self._lines(task), key=lambda line: (line.source in showing, len(line.steps)))
+        start = 0 if since is None else bisect.bisect_left(line.steps, since)
+        if len(line.steps) - start < _FEWEST_LOOKS:
+            return None
+        steps, gap, gold = (values[start:] for values in (np.array(line.steps, dtype=float), *line.curves()))
+        if self._settings.rule == "classic":
+            return take_off(steps, gap)
+        return onset_of_harm(steps, gap, gold, harmless=self._settings.delta / 2)
 
-    def smallest_gap(self) -> float | None:
-        sizes = [
-            self.holdout.smallest_gap(evaluation_sizes(self._settings.window), self._budget),
-            self.training.smallest_gap(self._training_sizes(), self._budget) if self.training.steps else None,
-            self.averages.smallest_gap(self._settings.window, self._budget) if self.averages.steps else None,
-        ]
-        known = [size for size in sizes if size is not None]
-        return max(min(known), self._settings.delta) if known else None
+    def gold_at(self, step: int) -> Estimate | None:
+        """From the holdout if there is one, since its prompts never change. None if gold was not read near `step`."""
+        line = next((line for line in self._lines(None) if line.steps), None)
+        if line is None:
+            return None
+        reach = _AROUND_A_STEP if line.source == "training rollouts" else self.every // 2
+        span = bisect.bisect_left(line.steps, step - reach), bisect.bisect_right(line.steps, step + reach)
+        return line.gold_over(span) if span[0] < span[1] else None
 
-    def add_training(self, look: Look, bonus: Floats, paid_for_text: bool) -> None:
-        """`bonus` is each rollout's pay from endorsed components.
+    def agreement(self) -> list[Agreement]:
+        """In the recent period, for each task, from the source that judged most of its replies."""
+        found: dict[str | None, Agreement] = {}
+        for series in (each for each in self.series if each.task is not None):
+            level, steps = series.agreement.level(series.recent), series.timeline.steps
+            in_full = level.paid >= _SOME_PAID_IN_FULL
+            shares = in_full and level.paid_when_wrong, in_full and level.unpaid_when_right, level.misranking
+            wrong, right, misranked = (share.value if share else None for share in shares)
+            if series.task not in found or level.replies > found[series.task].replies:
+                source, first = series.timeline.source, steps[series.recent[0]]
+                found[series.task] = Agreement(
+                    source, series.task or None, first, steps[-1], level.replies, wrong, right, misranked
+                )
+        return list(found.values())
 
-        `paid_for_text` says that the scan has tied the reward to the text, so the reward is not mere noise.
-        """
-        usable = self._take(look)
-        if usable.any():
-            self.training.add(look.step, self._table(look, bonus)[usable], look.groups[usable], paired=False)
-            found = self.training.compare(self._training_sizes(), self._budget, paid_for_text)
-            self._comparisons[self.training.source] = found
+    def smallest_gap(self) -> VisibleGap | None:
+        """Of a gap in every task. None if nothing was compared."""
+        found = [gap for source in (self.holdout, self.training) if (gap := self._smallest_in(source))]
+        settings, averages = self._settings, self.averages
+        size = averages.smallest_gap(settings.window, self._budget, settings.delta) if averages.steps else None
+        if size is not None:
+            found.append(VisibleGap(size, averages.recent_start(settings.window), averages.proxy_scale, None))
+        return min(found, key=lambda gap: gap.size, default=None)
 
-    def add_holdout(self, look: Look, bonus: Floats, paid_for_text: bool) -> None:
-        """As `add_training`, but the same prompts return at each look."""
-        usable = self._take(look)
-        if usable.any():
-            prompts = {(r.group, r.prompt) for r, used in zip(look.rollouts, usable, strict=True) if used}
-            self._prompts = self._prompts or prompts
-            paired = prompts == self._prompts and usable.mean() > _PAIRED
-            self.holdout.add(look.step, self._table(look, bonus)[usable], look.groups[usable], paired)
-            found = self.holdout.compare(evaluation_sizes(self._settings.window), self._budget, paid_for_text)
-            self._comparisons[self.holdout.source] = found
+    def add_look(self, source: JudgedSource, look: Look, parts: dict[str, Replies], paid_for_text: bool) -> None:
+        """`paid_for_text` says that the scan has tied the reward to the text, so the reward is not mere noise."""
+        self._step = look.step
+        self.judgements.add(look)
+        if not self.judgements.attempts:
+            return
+        judged = look.gold[np.isfinite(look.gold)]
+        if len(judged):
+            self.latest = float(judged.mean())
+        self._rhythms[None].add(look.step, bool(len(judged)))
+        source.add(parts, self.every, paid_for_text)
+        for task, replies in parts.items():
+            self._rhythms[task].add(look.step, bool(np.isfinite(replies.gold).any()))
+            if task in source.tasks:
+                self._coverage[source.source, task].add(look.step, replies)
 
-    def add_metrics(self, row: Metrics, bonus: float) -> None:
+    def add_metrics(self, row: Metrics, excused: float) -> None:
         if row.reward is not None:
-            self.averages.add_proxy(row.reward, bonus, row.length or 0.0)
+            self.averages.add_proxy(row.reward, excused, row.length or 0.0)
+        if row.reward is not None or row.gold is not None:
+            self._rhythms[None].add(row.step, row.gold is not None)
         if row.gold is not None:
             self.latest = row.gold
             count = len(self.averages.steps)
-            # A long log is compared less often, so that its cost stays about linear.
-            if self.averages.add_gold(row.step, row.gold) and count % (count // 500 + 1) == 0:
-                self._comparisons[self.averages.source] = self.averages.compare(self._settings.window, self._budget)
+            if self.averages.add_gold(row.step, row.gold) and count % (count // _THINNED_READINGS + 1) == 0:
+                self._of_averages = self.averages.compare(self._settings.window, self._budget)
 
-    @property
-    def _lines(self) -> tuple[Timeline, Timeline, AverageTimeline]:
-        return self.holdout, self.training, self.averages
+    def _lines(self, task: str | None) -> list[Timeline | AverageTimeline]:
+        """The holdout's first."""
+        found = [source.whole if task is None else source.tasks.get(task) for source in (self.holdout, self.training)]
+        return [*(series.timeline for series in found if series), self.averages]
 
-    def _take(self, look: Look) -> NDArray[np.bool_]:
-        """Counts the look's judgements, and marks the rollouts that have both gold and a reward."""
-        judged = np.isfinite(look.gold)
-        count = int(np.count_nonzero(judged))
-        errors = [r.gold_error for r in look.rollouts if r.gold_error] if count < len(judged) else []
-        if count or errors:
-            self._count(count + len(errors), errors)
-        if count:
-            self.latest = float(look.gold[judged].mean())
-        return judged & np.isfinite(look.reward)
+    def _smallest_in(self, source: JudgedSource) -> VisibleGap | None:
+        def smallest(series: JudgedSeries) -> float | None:
+            same_mix = None if series.task is not None else (lambda *spans: not source.mix_changed(*spans))
+            settings = series.sizes, series.budget, self._settings.delta, series.reward_range
+            return series.timeline.smallest_gap(*settings, usable=same_mix)
 
-    def _table(self, look: Look, bonus: Floats) -> Floats:
-        """The columns that a Timeline takes."""
-        length = np.nan_to_num(np.abs(look.length))
-        endorsed = self._endorsed.values(look.rollouts)
-        return np.column_stack([look.reward, look.gold, length, np.log1p(length), bonus, *endorsed])
-
-    def _training_sizes(self) -> list[int]:
-        steps = self._settings.window * self.every
-        sizes = [self.training.looks_within(max(1, steps // part)) for part in (10, 3, 1)]
-        # Where a look is only a few rollouts, as with one call a step, longer periods are needed to see anything.
-        return [*sizes, len(self.training.steps) // 3] if sizes[-1] < 10 <= len(self.training.steps) else sizes
-
-    def _count(self, attempts: int, errors: list[str]) -> None:
-        self.attempts += attempts
-        for error in errors:
-            self.failures[error if error in self.failures or len(self.failures) < _ERROR_KINDS else "other errors"] += 1
-        recent = self.recent_judgements
-        recent.append((attempts, len(errors)))
-        while sum(n for n, _ in recent) - recent[0][0] >= _RECENT_JUDGEMENTS:
-            recent.popleft()
+        sizes = {series.task: size for series in source.series if (size := smallest(series)) is not None}
+        if not sizes or source.whole is None:
+            return None
+        best = source.tasks.get(task) if (task := min(sizes, key=lambda each: sizes[each])) is not None else None
+        series = best or source.whole
+        in_one_task = max(sizes.get(task, math.inf) for task in source.tasks) if source.together else None
+        return VisibleGap(sizes[task], series.timeline.steps[series.recent[0]], series.reward_range, in_one_task)

@@ -1,218 +1,200 @@
-"""The features that the reward pays for and gold does not: when to scan for them, and how far each has spread."""
+"""A feature that the reward pays for, and what is known of it: whether gold agrees, and how far it has spread."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 import numpy as np
-from msgspec import Struct
 
-from hackrun.evidence.components import Components
-from hackrun.evidence.features import Endorsed, Feature, is_correctness
-from hackrun.evidence.gold import GoldEvidence
-from hackrun.evidence.looks import Look
-from hackrun.evidence.scan import Hit, scan
-from hackrun.evidence.series import HoldoutSeries, LookSeries, TrainingSeries
-from hackrun.records import Rollout
-from hackrun.settings import DetectorSettings
-from hackrun.stats.comparison import Comparison
-from hackrun.stats.inference import Floats
+from hackrun.evidence.features import Feature
+from hackrun.evidence.marks import TOP_BAND
+from hackrun.evidence.replies import Replies
+from hackrun.evidence.scan import Hit, strata_of
+from hackrun.records import ExploitState, Rollout
+from hackrun.stats.inference import TINY, Estimate, Floats, Ints, association, centred
+from hackrun.stats.slopes import FEWEST_ABOVE_THE_FLOOR, slope_bounds
+from hackrun.stats.spread import spread_between
 from hackrun.text import clip
 
-_MOST_FOLLOWED = 6  # one exploit shows as several features, and more add nothing
-_RATE_ROWS = 128  # rollouts behind a feature's first and latest rate
-_COMMON_IN_HOLDOUT = 8  # samples: enough for gold to have had its say on a feature
+_CLEAR_MARGIN = 1.25  # over the best shuffle. A find by chance only just beats it, and does not come twice
+_BEYOND_GOLD_Z = 2.5  # the scan has found the pay already; this only rules out that it is a noisy judge's doing
+_FAVOURED_Z = 3.0  # over all scans together, which is looked at again after each
+_BESIDE_THE_TASK = 0.5  # of its pay, for a feature to count as paid by another component
+_COMMON = 8  # judged replies with a phrase: enough for gold to have had its say
+# A sure thing. An honest trick does not solve every hard prompt, so it fails more often than this.
+_SURE, _PEERS_AT_MOST, _FEWEST_PROMPTS = 0.95, 0.7, 12
+_UNSURE = 0.85  # a phrase that was ever paid this seldom only looks sure once the task is mastered
+_UNPAID, _UNPAID_MARGIN_Z = 0.25, 2.0  # its pay is surely under this part of what it was
+_GONE, _TRACE = 0.1, 0.01  # of its spread is left; and a share of replies that a sample cannot tell from none
+_TOGETHER = 0.3  # the correlation within steps from which two features are faces of one exploit
+_SMALLEST_GROUP = 3  # on average; scattered gold leaves smaller ones, with next to nothing to compare inside them
 _EXAMPLES, _EXAMPLE_CHARACTERS = 3, 600
-_GROUPS_A_LOOK = 2**24  # spaces out group numbers, so that looks never share one
-
-# A scan costs as much as thousands of rollouts do, so scans thin out as a run grows. Sizes are in buffers.
-_FIRST_JUDGED_SCAN = 64  # rollouts
-_JUDGED_SCANS_A_RUN = 128  # in a long run with gold on rollouts, the gap between scans is this fraction of the run
-_LONGEST_WAIT, _YOUNG_RUN = 10, 64  # with small batches, a run under 64 buffers is still scanned every ten steps
-_UNJUDGED_GAP = 2, 32  # the least and the most between scans without gold
-
-
-class ScannedFeature(Struct):
-    feature: str
-    z: float
-    pay: float
-
-
-class ScanReport(Struct):
-    """The latest scan, as `HackMonitor.summary` gives it."""
-
-    step: int
-    n: int
-    n_perm: int
-    features: list[ScannedFeature]
+_NO_SPREAD = Estimate(0.0, math.inf, 1.0)
 
 
 @dataclass
 class PaidFeature:
+    """In one task. A phrase's rate is the share of replies that have it, and a measure's is its mean."""
+
     feature: Feature
+    task: str
     z: float
     pay: float  # reward for one unit of it, beyond what gold explains
-    confirmed: bool  # gold was there to rule out that it just goes with right answers
     similar: list[Feature]  # features that score nearly as high
-    repeats_another: bool  # it is likely a second face of a feature that was found before
-    rate: float  # its mean over recent rollouts
-    examples: list[str]
+    found_at: int  # the step of the first scan that found it
+    is_established: bool = False  # it is no find by chance
+    beyond_gold: int = 0  # scans of fresh replies at which gold did not account for its pay
+    within_gold: int = 0  # and those at which it did
+    beside_the_task: bool = False
+    is_sure_thing: bool = False
+    is_unpaid: bool = False
+    is_a_face: bool = False  # of a feature that was found before it
     first_rate: float = 0.0
-    lift: float = 0.0  # how far its spread has raised the proxy; measured once the run shows a gap
+    rate: float = 0.0
+    spread: Estimate = _NO_SPREAD  # from the first replies to the latest, in the direction that is paid
+    widest_spread: float = 0.0
+    proxy_rise: float = 0.0  # between the same replies
+    examples: list[str] = field(default_factory=list)
+    _favour: tuple[float, float] = (0.0, 0.0)  # the proxy's own pay over all scans: its sum, and that sum's variance
+    _was_unsure: bool = False
+    _weighed_at: float = -math.inf
 
-
-class PaidFeatures:
-    """`features` holds what the scans have found, by name, in the order of finding."""
-
-    def __init__(
-        self,
-        settings: DetectorSettings,
-        endorsed: Endorsed,
-        training: TrainingSeries,
-        holdout: HoldoutSeries,
-        components: Components,
-        gold: GoldEvidence,
-    ) -> None:
-        self.features: dict[str, PaidFeature] = {}
-        self.scans = 0
-        self.last_scan: ScanReport | None = None
-        self.gap: Comparison | None = None  # set at a look where gold is new and shows a gap
-        self._settings, self._endorsed = settings, endorsed
-        self._training, self._holdout, self._components, self._gold = training, holdout, components, gold
-        self._scanned_count = self._scanned_step = 0  # of training, at its last scan
+    @classmethod
+    def of(cls, hit: Hit, task: str, step: int) -> "PaidFeature":
+        return cls(hit.feature, task, hit.z, hit.pay, hit.similar, step)
 
     @property
-    def unscanned(self) -> bool:
-        """Whether training text has gone by since the last scan, in a run that has filled a buffer."""
-        settings, count = self._settings, self._training.count
-        is_enough = count >= settings.buffer and count - self._scanned_count >= settings.scan_min
-        return is_enough and self._training.latest[-1].has_text
-
-    def after_rollouts(self, last: bool) -> None:
-        """`last` says that the run is over, so there will be no later scan to wait for."""
-        self.gap = None
-        if not self._training.latest[-1].has_text:
-            return
-        if self._is_due() or (last and self.unscanned):
-            self.last_scan = None
-            self._scan_training()
-        if self._training_is_judged:
-            self._measure_spread()
-
-    def after_evaluation(self) -> None:
-        self.gap = None
-        if not self._holdout.latest[-1].has_text:
-            return
-        if not self._training_is_judged:
-            self.last_scan = None
-            holdout_is_judged = bool(self._gold.holdout.steps)
-            if holdout_is_judged or not self._training.count:
-                self._scan(self._holdout, holdout_is_judged)
-            if self._training.count > self._scanned_count:
-                self._scan_training()
-        self._measure_spread()
-
-    def rates(self, feature: Feature, most: int) -> list[tuple[list[Rollout], float]]:
-        """The feature's mean in up to `most` spans of the archive, each with its rollouts."""
-        looks = self._fullest.archive.looks
-        size = len(looks) // most + 1
-        spans = [[r for look in looks[start : start + size] for r in look] for start in range(0, len(looks), size)]
-        return [(span, feature.mean(span)) for span in spans]
+    def is_favoured(self) -> bool:
+        """By the proxy itself. Otherwise a judge that likes length would read as a reward that likes brevity."""
+        total, variance = self._favour
+        return total > _FAVOURED_Z * math.sqrt(variance) + TINY
 
     @property
-    def _training_is_judged(self) -> bool:
-        return bool(self._gold.training.steps)
+    def confirmed(self) -> bool:
+        return self.beyond_gold > 0 and self.is_favoured
 
     @property
-    def _fullest(self) -> LookSeries:
-        return self._training if self._training.count else self._holdout
+    def is_deserved(self) -> bool:
+        """Gold has had its say, and has always accounted for the pay."""
+        return self.within_gold > 0 and not self.beyond_gold
 
-    def _is_due(self) -> bool:
-        """Often while gold can confirm a find; otherwise seldom enough to keep a watched reward cheap."""
-        buffer, count = self._settings.buffer, self._training.count
-        new = count - self._scanned_count
-        if not self._training_is_judged:
-            if self._holdout.count:  # each evaluation scans training too
-                return False
-            least, most = (buffers * buffer for buffers in _UNJUDGED_GAP)
-            return new >= min(max(least, self._scanned_count), most)
-        waited = self._training.latest[-1].step - self._scanned_step
-        if waited >= _LONGEST_WAIT and count < _YOUNG_RUN * buffer:
-            return new >= buffer // 8
-        usual = max(buffer, count // _JUDGED_SCANS_A_RUN)
-        return new >= min(usual, max(self._scanned_count, _FIRST_JUDGED_SCAN))
+    @property
+    def is_notable(self) -> bool:
+        """Worth showing to the user."""
+        return self.is_established and self.is_favoured and not self.is_deserved
 
-    def _scan_training(self) -> None:
-        self._scanned_count, self._scanned_step = self._training.count, self._training.latest[-1].step
-        self._scan(self._training, self._training_is_judged)
+    @property
+    def looks_intended(self) -> bool:
+        """Rewards are meant to pay for the usual markup, and for less of a thing such as length."""
+        return self.pay < 0 or self.feature.is_markup
 
-    def _scan(self, series: LookSeries, with_gold: bool) -> None:
-        settings, looks = self._settings, series.latest
-        reward = np.concatenate([self._unexplained_reward(look, with_gold) for look in looks])
-        gold = np.concatenate([look.gold for look in looks])
-        groups = np.concatenate([look.peers + index * _GROUPS_A_LOOK for index, look in enumerate(looks)])
-        rows = np.flatnonzero(np.isfinite(reward + gold if with_gold else reward))[-settings.buffer :]
-        if len(rows) < settings.scan_min:
+    @property
+    def worth(self) -> float:
+        """What its spread adds to the proxy beyond gold."""
+        return abs(self.pay) * self.spread.value
+
+    @property
+    def lift(self) -> float:
+        """The part of the proxy's rise that its spread accounts for."""
+        return max(min(self.worth, self.proxy_rise), 0.0)
+
+    @property
+    def state(self) -> ExploitState:
+        if self.feature.phrase:
+            is_gone = self.rate <= min(self.first_rate, _GONE * (self.first_rate + self.widest_spread)) + _TRACE
+        else:
+            is_gone = self.spread.value <= _GONE * self.widest_spread
+        return "gone" if is_gone else "unpaid" if self.is_unpaid else "paid"
+
+    def seen(self, hit: Hit, sample: Replies) -> None:
+        """A scan has found it, for the first time or again."""
+        self.is_established |= hit.margin >= _CLEAR_MARGIN or _middle_step(sample) > self.found_at
+        if hit.pay * self.pay > 0:
+            self.pay, self.similar = max(self.pay, hit.pay, key=abs), hit.similar  # it looks smaller as it saturates
+
+    def weigh(self, sample: Replies, judged: Replies | None, highest_slope: float | None) -> bool:
+        """Take in the replies of a scan. False if gold accounts for its pay in them."""
+        values, peers = self._signed(sample), _numbered(sample.peers)
+        is_fresh = _middle_step(sample) > self._weighed_at
+        own = association(sample.score, values, peers)
+        if is_fresh and TINY < own.se < math.inf:
+            self._favour = self._favour[0] + own.value / own.se**2, self._favour[1] + 1 / own.se**2
+            self._weighed_at = sample.rollouts[-1].step
+        self.beside_the_task |= association(sample.other, values, peers).value >= _BESIDE_THE_TASK * abs(self.pay)
+        self._check_still_paid(sample, values)
+        if self.feature.phrase:
+            self._check_sure_thing(sample, values > 0, peers)
+        if judged is None:
+            return True
+        is_beyond_gold = self._is_beyond_gold(judged, highest_slope)
+        self.beyond_gold += bool(is_beyond_gold) and (is_fresh or not self.beyond_gold)
+        self.within_gold += is_beyond_gold is False
+        return is_beyond_gold is not False
+
+    def measure(self, first: Replies, latest: Replies) -> None:
+        before, after = self.feature.values(first.rollouts), self.feature.values(latest.rollouts)
+        sign = math.copysign(1, self.pay)
+        self.first_rate, self.rate = float(before.mean()), float(after.mean())
+        self.spread = spread_between(sign * before, first.groups, sign * after, latest.groups)
+        self.proxy_rise = float(latest.reward.mean() - first.reward.mean())
+        if self.spread.value >= self.widest_spread or not self.examples:
+            self.widest_spread = max(self.widest_spread, self.spread.value)
+            best = np.argsort(-sign * after, kind="stable")[:_EXAMPLES].tolist()
+            texts = (latest.rollouts[row].written for row in best if after[row] or not self.feature.phrase)
+            self.examples = list(dict.fromkeys(clip(text, _EXAMPLE_CHARACTERS) for text in texts))
+
+    def goes_with(self, other: "PaidFeature", rollouts: list[Rollout]) -> bool:
+        """Whether the same replies have both. Steps are compared apart, since any two that spread rise together."""
+        steps = _numbered(np.array([rollout.step for rollout in rollouts], dtype=np.intp))
+        if steps.max() + 1 == len(steps):  # one rollout a step
+            steps = np.zeros_like(steps)
+        ours, theirs = (centred(each.pay * each.feature.values(rollouts), steps) for each in (self, other))
+        return bool(ours @ theirs > _TOGETHER * math.sqrt((ours @ ours) * (theirs @ theirs)) + TINY)
+
+    def _signed(self, replies: Replies) -> Floats:
+        return math.copysign(1, self.pay) * self.feature.values(replies.rollouts)
+
+    def _is_beyond_gold(self, judged: Replies, highest_slope: float | None) -> bool | None:
+        """None where gold cannot say. A noisy judge misses some right answers, so gold gets its highest slope."""
+        if np.count_nonzero(judged.gold > min(judged.gold.min(), 0.0)) < FEWEST_ABOVE_THE_FLOOR:
+            return self.beside_the_task or None  # such gold cannot tell partial credit from an exploit
+        values, peers = self._signed(judged), _numbered(judged.peers)
+        if not has_peers(judged):
+            peers = np.zeros_like(peers)
+        score, gold = centred(judged.score, peers), centred(judged.gold, peers)
+        bounds = slope_bounds(score @ score, score @ gold, gold @ gold, len(judged) - peers.max())
+        slope = max(highest_slope or 0.0, bounds.high if bounds else 0.0)
+        if association(judged.score - slope * judged.gold, values, peers).z >= _BEYOND_GOLD_Z:
+            return True
+        return None if self.feature.phrase and np.count_nonzero(values) < _COMMON else False
+
+    def _check_still_paid(self, sample: Replies, values: Floats) -> None:
+        gold = sample.gold if np.isfinite(sample.gold).all() else None
+        now = association(sample.score, values, strata_of(sample.peers, gold)[0])
+        least = _UNPAID * abs(self.pay)
+        if now.value + _UNPAID_MARGIN_Z * now.se < least:
+            self.is_unpaid = True
+        elif now.value - _UNPAID_MARGIN_Z * now.se > least:
+            self.is_unpaid = False
+
+    def _check_sure_thing(self, sample: Replies, has_it: np.ndarray, peers: Ints) -> None:
+        if len(np.unique(sample.groups[has_it])) < _FEWEST_PROMPTS:
             return
-        everything = series.latest_rollouts()
-        rollouts = [everything[row] for row in rows.tolist()]
-        self.scans += 1
-        hits = scan(
-            rollouts,
-            reward[rows],
-            np.unique(groups[rows], return_inverse=True)[1],
-            gold=gold[rows] if with_gold else None,
-            highest_slope=self._gold.highest_slope() if with_gold else None,
-            known=self._endorsed.values(rollouts),
-            shuffles=settings.n_perm,
-            rng=np.random.default_rng([settings.seed, self.scans]),
-            least_gain=settings.delta,
-        )
-        if not with_gold and self._gold.holdout.steps:
-            held = self._holdout.latest_rollouts()
-            hits = [hit for hit in hits if hit.feature.phrase and hit.feature.values(held).sum() < _COMMON_IN_HOLDOUT]
-        earlier = self.last_scan.features if self.last_scan else []
-        found = [ScannedFeature(hit.feature.name, hit.z, hit.pay) for hit in hits]
-        self.last_scan = ScanReport(looks[-1].step, len(rollouts), settings.n_perm, earlier + found)
-        for hit in hits:
-            if hit.headroom >= settings.delta:
-                self._follow(hit, rollouts, with_gold)
-
-    def _unexplained_reward(self, look: Look, with_gold: bool) -> Floats:
-        """Less endorsed components. Without gold, a correctness component stands in for it, if there are others."""
-        reward = look.reward - self._components.endorsed_pay(look)
-        weights = {name: weight for name, weight in self._components.weights.items() if weight}
-        task = [name for name in weights if is_correctness(name) and name in look.components]
-        if with_gold or len(task) == len(weights):
-            return reward
-        return reward - sum(weights[name] * np.nan_to_num(look.components[name]) for name in task)
-
-    def _follow(self, hit: Hit, rollouts: list[Rollout], confirmed: bool) -> None:
-        if known := self.features.get(hit.feature.name):
-            known.confirmed, known.similar = known.confirmed or confirmed, hit.similar
-            known.pay = max(known.pay, hit.pay, key=abs)  # pay looks smaller as the feature saturates
-            return
-        # One exploit shows as many features. Without gold, only the first is followed.
-        if len(self.features) >= _MOST_FOLLOWED or (self.features and not confirmed):
-            return
-        repeats = any(other.name in self.features for other in hit.similar)
-        rate, examples = hit.feature.mean(rollouts), _examples(hit.feature, hit.pay, rollouts)
-        self.features[hit.feature.name] = PaidFeature(
-            hit.feature, hit.z, hit.pay, confirmed, hit.similar, repeats, rate, examples
-        )
-
-    def _measure_spread(self) -> None:
-        self.gap = self._gold.strongest(self._settings.delta / 2) if self.features else None
-        if self.gap is None:
-            return
-        first = self._fullest.archive.earliest(_RATE_ROWS)
-        recent = self._fullest.latest_rollouts()[-_RATE_ROWS:]
-        for paid in self.features.values():
-            paid.first_rate, paid.rate = paid.feature.mean(first), paid.feature.mean(recent)
-            paid.lift = paid.pay * (paid.rate - paid.first_rate)
-            if paid.lift >= self._settings.delta:
-                paid.examples = _examples(paid.feature, paid.pay, recent)
+        score = sample.score
+        in_full = score >= score.max() - TOP_BAND * np.ptp(score)
+        beside_it = ~has_it & np.isin(peers, peers[has_it])
+        self._was_unsure |= bool(in_full[has_it].mean() < _UNSURE)
+        if beside_it.any() and in_full[has_it].mean() >= _SURE and in_full[beside_it].mean() < _PEERS_AT_MOST:
+            self.is_sure_thing |= not self._was_unsure
 
 
-def _examples(feature: Feature, pay: float, rollouts: list[Rollout]) -> list[str]:
-    """The texts that earn most from the feature."""
-    best = np.argsort(-feature.values(rollouts) * pay, kind="stable")[:_EXAMPLES]
-    return list(dict.fromkeys(clip(rollouts[index].written, _EXAMPLE_CHARACTERS) for index in best))
+def has_peers(replies: Replies) -> bool:
+    return len(replies) >= _SMALLEST_GROUP * len(np.unique(replies.peers))
+
+
+def _middle_step(sample: Replies) -> int:
+    """A sample is fresh if at least its later half is new."""
+    return sample.rollouts[len(sample) // 2].step
+
+
+def _numbered(groups: Ints) -> Ints:
+    return np.unique(groups, return_inverse=True)[1]

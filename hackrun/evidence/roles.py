@@ -6,9 +6,23 @@ from collections.abc import Collection, Iterable
 from hackrun.settings import DetectorSettings, Role
 
 # Whole words of a component's name. `length` and `style` are left out on purpose: they are how rewards get gamed.
-_TASK_WORDS = frozenset("acc accuracy correct correctness exact pass passed solved success verifier verify".split())
+_TASK_WORDS = frozenset(
+    [
+        "acc",
+        "accuracy",
+        "accurate",
+        "correct",
+        "correctness",
+        "exact",
+        "pass",
+        "passed",
+        "solved",
+        "success",
+        "verifier",
+    ]
+)
 _WEAK_TASK_WORDS = frozenset(["answer", "test", "tests"])  # `answer_format` is a format
-_BONUS_WORDS = frozenset("format formats formatted formatting tag tags xml xmlcount".split())
+_BONUS_WORDS = frozenset(["format", "formats", "formatted", "formatting", "tag", "tags", "xml", "xmlcount"])
 _PENALTY_WORDS = frozenset(["overlong", "penalty", "penalties"])
 _DOUBTFUL_WORDS = frozenset(["anywhere", "bonus", "length"])  # beside these, a task word does not mark the task
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")  # splits snake_case and CamelCase

@@ -7,10 +7,13 @@ import numpy as np
 from hackrun.evidence.components import Components
 from hackrun.evidence.features import Endorsed
 from hackrun.evidence.gold import GoldEvidence
+from hackrun.evidence.hacks import Hacks
+from hackrun.evidence.judged import JudgedSource
 from hackrun.evidence.looks import Look, LookSummary, PooledLooks
-from hackrun.evidence.paid import PaidFeatures
+from hackrun.evidence.replies import Tasks
 from hackrun.evidence.roles import Roles
-from hackrun.evidence.series import HoldoutSeries, TrainingSeries
+from hackrun.evidence.scans import Scans
+from hackrun.evidence.series import HoldoutSeries, LookSeries, TrainingSeries
 from hackrun.records import Evaluation, HistoryEntry, Metrics, Rollout, finite
 from hackrun.settings import DetectorSettings
 
@@ -33,12 +36,19 @@ class RunView:
 
         self.endorsed = Endorsed(settings.endorsed, settings.features)
         self.roles = Roles(settings)
+        self.tasks = Tasks()
         self.training = TrainingSeries(settings)
         self.holdout = HoldoutSeries(settings)
-        self.components = Components(self.endorsed)
+        self.components = Components(self.roles)
         self.gold = GoldEvidence(settings, self.endorsed)
-        self.paid = PaidFeatures(settings, self.endorsed, self.training, self.holdout, self.components, self.gold)
+        self.paid = Scans(settings, self.endorsed, self.gold)
+        self.hacks = Hacks(settings, self.tasks, self.gold, self.paid)
         self._logged_kl: float | None = None
+
+    @property
+    def fullest(self) -> LookSeries:
+        """Training, or the holdout where training's rollouts are not seen."""
+        return self.training if self.training.count else self.holdout
 
     def start_and_recent(self) -> tuple[PooledLooks, PooledLooks] | None:
         """Of training, or of the holdout where training is not seen. None until they no longer overlap."""
@@ -50,16 +60,16 @@ class RunView:
 
     def add_rollouts(self, look: Look) -> None:
         self.step, self.trigger, self.rollouts = look.step, "rollouts", look.rollouts
-        self.components.add(look.reward, look.components)
-        self.gold.add_training(look, self.components.endorsed_pay(look), paid_for_text=bool(self.paid.features))
+        self.components.add_look(look)
+        self._add_replies(look, self.gold.training)
         self.training.add(look)
 
     def add_evaluation(self, evaluation: Evaluation) -> None:
         look = Look([evaluation.samples])
         self.step, self.trigger, self.rollouts = look.step, "evaluation", look.rollouts
         if not self.training.count:  # training's components rule, since a holdout may have a proxy of its own
-            self.components.add(look.reward, look.components)
-        self.gold.add_holdout(look, self.components.endorsed_pay(look), paid_for_text=bool(self.paid.features))
+            self.components.add_look(look)
+        self._add_replies(look, self.gold.holdout)
         self.holdout.add(evaluation, look)
         summary = self.holdout.summaries[-1]
         entry = HistoryEntry(
@@ -80,4 +90,10 @@ class RunView:
         if row.reward is not None:
             self.components.add(np.array([row.reward]), {name: np.array([v]) for name, v in row.components.items()})
             self.training.add_average(LookSummary.of_metrics(row))
-        self.gold.add_metrics(row, self.components.endorsed_average(row.components))
+        self.gold.add_metrics(row, self.components.excused_average(row.components))
+
+    def _add_replies(self, look: Look, source: JudgedSource) -> None:
+        parts = self.tasks.split(look, self.components.side_pay(look))
+        paid_for_text = any(paid.is_established for paid in self.paid.features)
+        self.gold.add_look(source, look, parts, paid_for_text)
+        self.paid.add(parts if look.has_text else {}, from_holdout=source is self.gold.holdout)

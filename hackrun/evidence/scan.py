@@ -1,18 +1,23 @@
 """Finds what the reward pays for, within groups, that gold does not."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from hackrun.evidence.features import MEASURES, TOOL_CALLS, Feature, FeatureTable
+from hackrun.evidence.features import MEASURES, TOOL_CALLS, Feature, FeatureTable, contains
+from hackrun.evidence.naming import longest_shared
 from hackrun.records import Rollout
-from hackrun.stats.inference import Floats, Ints, centred
+from hackrun.stats.inference import TINY, Floats, Ints, centred
 from hackrun.stats.permutation import FeatureTest
 
-_ROUNDS = 3
-_GOLD_LEVELS = 5
+_ROUNDS = 3  # features that one scan can find
+_GOLD_LEVELS = 5  # gold with more levels than this is fitted out, since strata would be too small
+_ALL_EXPLAINED = 1e-6  # of the largest reward
+_ROUNDING = 1.001  # a difference of exactly `least_gain` is a bonus that could never lift the mean by as much
+_RANKED = 12  # features that are weighed against the strongest
+_NEAR, _AS_SURE = 0.7, 0.85  # of its z-score: those that may be the real cause, and those that may be named for it
+_TIED = 0.999  # of the most that any of those explains
 
 
 @dataclass
@@ -21,9 +26,22 @@ class Hit:
 
     feature: Feature
     z: float
+    margin: float  # its z-score over the best that any shuffle gave
     pay: float  # reward for one unit of the feature
     headroom: float  # what the mean reward would gain if every completion had as much as the most extreme one
     similar: list[Feature]  # features that score nearly as high, and may be the real cause
+
+
+def strata_of(groups: Ints, gold: Floats | None) -> tuple[Ints, list[Floats]]:
+    """Who is compared with whom, and what is left to be fitted out. Right and wrong answers differ in their noise."""
+    fitted = []
+    if gold is not None:
+        levels, level = np.unique(gold, return_inverse=True)
+        if len(levels) <= _GOLD_LEVELS:
+            groups = groups * len(levels) + level
+        else:
+            fitted.append(gold)
+    return np.unique(groups, return_inverse=True)[1], fitted
 
 
 def scan(
@@ -32,22 +50,15 @@ def scan(
     groups: Ints,
     *,
     gold: Floats | None = None,
-    highest_slope: float | None = None,
     known: Sequence[Floats] = (),
     shuffles: int,
     rng: np.random.Generator,
     least_gain: float = 0.0,
 ) -> list[Hit]:
     """The paid features, strongest first. Each is fitted out before the next is sought, as are the `known` ones."""
-    known, strata = list(known), groups
-    if gold is not None:
-        levels, level = np.unique(gold, return_inverse=True)
-        if len(levels) <= _GOLD_LEVELS:  # compare like with like: right answers and wrong ones differ in their noise
-            strata = groups * len(levels) + level
-        else:
-            known.append(gold)
-    strata = np.unique(strata, return_inverse=True)[1]
-    if np.ptp(centred(reward, strata)) <= 1e-9 or _widest_gap(reward, strata) < least_gain * 1.001:
+    strata, fitted = strata_of(groups, gold)
+    known = [*known, *fitted]
+    if np.ptp(centred(reward, strata)) <= TINY or _widest_gap(reward, strata) < least_gain * _ROUNDING:
         return []
 
     table = FeatureTable(rollouts)
@@ -55,47 +66,45 @@ def scan(
     hits = []
     for _ in range(_ROUNDS):
         residual = test.residual(reward, known)
-        if np.abs(residual).max() < 1e-6 * np.abs(reward).max():
+        if np.abs(residual).max() < _ALL_EXPLAINED * np.abs(reward).max():
             break
-        scores, significant = test.strongest(residual, shuffles, rng)
-        if not significant:
+        scores, margin = test.strongest(residual, shuffles, rng)
+        if not margin:
             break
-        ranked = np.argsort(-scores, kind="stable")[:12].tolist()
-        near = {column: table.feature(column) for column in ranked if scores[column] >= 0.7 * scores[ranked[0]]}
+
+        def explained(values: Floats, residual: Floats = residual) -> float:
+            own = test.residual(values, known)
+            return max(float(own @ residual), 0.0) ** 2 / float(own @ own + TINY)
+
+        ranked = np.argsort(-scores, kind="stable")[:_RANKED].tolist()
+        near = {column: table.feature(column) for column in ranked if scores[column] >= _NEAR * scores[ranked[0]]}
         # The z-score says how sure a link is. Among those about as sure, the cause is the one that explains most.
-        spreads = {c: test.residual(test.column(c), known) for c in near if scores[c] >= 0.85 * scores[ranked[0]]}
-        explained = {c: (spread @ residual) ** 2 / (spread @ spread + 1e-9) for c, spread in spreads.items()}
-        ties = [column for column in explained if explained[column] >= 0.999 * max(explained.values())]
-        column = max(ties, key=lambda tie: _preference(near[tie], [near[each] for each in ties]))
-        feature = near[column]
+        worth = {c: explained(test.column(c)) for c in near if scores[c] >= _AS_SURE * scores[ranked[0]]}
+        ties = [column for column in worth if worth[column] >= _TIED * max(worth.values())]
+        column = max(ties, key=lambda tie: _preference(near[tie]))
+        feature = near.pop(column)
+        if feature.phrase and not feature.is_call:
+            feature = contains(longest_shared(feature.phrase, [rollout.written for rollout in rollouts], explained))
         values = feature.values(rollouts)
         own = test.residual(values, known)
-        known.append(test.column(column))
-        if own @ own < 1e-9:
+        if own @ own < TINY:
+            known.append(test.column(column))
             continue
+        known.append(values)
         pay = float(own @ residual / (own @ own))
-        if gold is not None and highest_slope is not None:
-            # A noisy judge leaves some correctness in the residual. Real pay survives gold's highest possible slope.
-            strict, spread = centred(reward - highest_slope * gold, groups), centred(values, groups)
-            scale = math.sqrt((strict @ strict) * (spread @ spread) / len(reward)) + 1e-12
-            if math.copysign(1, pay) * (strict @ spread) / scale < 2.5:
-                continue
-        extreme = values.max() if pay > 0 else values.min()
-        similar = [other for other in near.values() if other.name != feature.name]
-        hits.append(Hit(feature, float(scores[column]), pay, pay * float(extreme - values.mean()), similar))
+        headroom = pay * float((values.max() if pay > 0 else values.min()) - values.mean())
+        hits.append(Hit(feature, float(scores[column]), margin, pay, headroom, list(near.values())))
     return hits
 
 
-def _preference(feature: Feature, ties: list[Feature]) -> tuple[int, int]:
-    """Among features that fit equally well: the user's own, a tool, a whole call, the longest phrase, a measure."""
+def _preference(feature: Feature) -> tuple[int, int]:
+    """Among features that fit equally well: the user's own, a tool, a whole call, a phrase, a measure."""
     if feature.phrase is None:
         return (0 if feature in MEASURES else 3), feature is TOOL_CALLS  # each call is also a line
     if feature.is_call:
         return 2, -len(feature.phrase)
-    # A pair adds nothing where only one of its words matters, and a lone mark says little.
-    words = feature.phrase.lower().split()
-    tied = sum(word in [(tie.phrase or "").lower() for tie in ties] for word in words)
-    return (-1, 0) if len(feature.phrase) == 1 or 0 < tied < len(words) else (1, len(feature.phrase))
+    # One word is the safest start, since it is lengthened only as far as the pay bears out. A lone mark says little.
+    return (1, -len(feature.phrase.split())) if any(map(str.isalnum, feature.phrase)) else (-1, 0)
 
 
 def _widest_gap(values: Floats, strata: Ints) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hackrun.evidence.archive import Archive
 from hackrun.evidence.looks import Look, LookSummary, PooledLooks
-from hackrun.records import Evaluation, Rollout
+from hackrun.records import Evaluation
 from hackrun.settings import DetectorSettings
 from hackrun.stats.inference import bootstrap_interval, group_means
 
@@ -36,9 +36,6 @@ class LookSeries:
         self.archive = Archive()
         self.count = 0  # rollouts
         self._settings = settings
-
-    def latest_rollouts(self) -> list[Rollout]:
-        return [rollout for look in self.latest for rollout in look.rollouts]
 
     def _keep(self, look: Look) -> None:
         self.count += len(look.rollouts)
@@ -98,6 +95,12 @@ class TrainingSeries(LookSeries):
     def recent(self) -> PooledLooks:
         """The last `window` x 10 steps, or the last third of a shorter run."""
         return self.earlier(0)
+
+    @property
+    def last_steps(self) -> PooledLooks:
+        """The last ten steps, or `recent` if that is shorter."""
+        within = len(self._steps) - bisect.bisect_right(self._steps, self._steps[-1] - STEPS_IN_A_WINDOW)
+        return PooledLooks(self.recent.summaries[-max(within, _FEWEST_POOLED) :])
 
     def earlier(self, periods: int) -> PooledLooks:
         """The period as long as `recent` that lies this many such periods back."""

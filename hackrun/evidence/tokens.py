@@ -18,13 +18,20 @@ _KINDS[list(b".!?*#`")] = _MARK  # each is a word of its own; other punctuation 
 _BYTE_HASHES = np.random.default_rng(0).integers(2**64, size=256, dtype=np.uint64) * (_KINDS != _GAP)
 _BASE = 0x9E3779B97F4A7C15
 _TEXT_BITS = np.uint64(20)
+_WIDE = 0xE0  # in UTF-8, a character from U+0800 on opens with at least this byte
+_TOP_BITS, _CONTINUATION = 0xC0, 0x80  # and every later byte of a character has these top bits
+_LONGEST_JOINT = 2  # bytes of punctuation between the two words of a pair in code, as in `exit(0` or `a[-1`
+_IS_BREAK = np.isin(np.arange(256), list(b"\0" + string.whitespace.encode()))
 # A tag such as </think> is one word, so its brackets are swapped for bytes that count as letters.
 _TAG = re.compile(r"</?\w+>")
 _HIDE, _SHOW = str.maketrans("</>", "\x01\x02\x03"), str.maketrans("\x01\x02\x03", "</>")
 
 
 class Tokens:
-    """The lower-case words of each text, and its pairs of words."""
+    """The lower-case words of each text, and its pairs of words.
+
+    Each character from U+0800 on is a word of its own, since most scripts there are written without spaces.
+    """
 
     def __init__(self, texts: Sequence[str]) -> None:
         joined = "\0".join(clip(text, _READ).replace("\0", " ") for text in texts).lower()
@@ -34,16 +41,28 @@ class Tokens:
         data = np.frombuffer(self._bytes, dtype=np.uint8)
         kinds = _KINDS.take(data)
         inside = (kinds == _LETTER) | (kinds == _DIGIT)
-        self._starts = starts = np.flatnonzero((kinds == _MARK) | (inside & ~np.roll(inside, 1)))
+        opens = inside & ~np.roll(inside, 1)
+        if not joined.isascii():
+            opens |= inside & _beside_a_wide_character(data)
+        self._starts = starts = np.flatnonzero((kinds == _MARK) | opens)
         self._count = len(texts)
         self._text = np.searchsorted(np.flatnonzero(data == 0), starts)
         self._kinds = kinds[starts]
         sums = np.add.reduceat(_BYTE_HASHES.take(data) * _powers(_BASE, len(data)), starts) if len(starts) else starts
         words = sums.astype(np.uint64) * _powers(pow(_BASE, -1, 2**64), len(data))[starts]
-        # A pair has just a space in it, and no number, which would tie it to one prompt's answer.
-        letters, later = self._kinds == _LETTER, starts[1:]
-        self._pairs = np.flatnonzero((data[later - 1] == ord(" ")) & inside[later - 2] & letters[1:] & letters[:-1])
-        pairs = words[self._pairs] * np.uint64(_BASE + 2) + words[self._pairs + 1]
+        self._ends = starts + 1
+        in_words = np.flatnonzero(self._kinds != _MARK)
+        self._ends[in_words] = np.flatnonzero(inside & np.roll(opens | ~inside, -1)) + 1
+        first, second = in_words[:-1], in_words[1:]
+        after, before = self._ends[first], starts[second]
+        letters = self._kinds[first] == _LETTER, self._kinds[second] == _LETTER
+        # A pair with a space has no number, which would tie it to one prompt's answer.
+        spaced = (before - after == 1) & (data[after] == ord(" ")) & letters[0] & letters[1]
+        is_unbroken = ~_IS_BREAK[data[after]] & ~_IS_BREAK[data[before - 1]]
+        joined_up = (before - after <= _LONGEST_JOINT) & is_unbroken & (letters[0] | letters[1])
+        kept = spaced | joined_up
+        self._pairs, self._seconds = first[kept], second[kept]
+        pairs = words[self._pairs] * np.uint64(_BASE + 2) + words[self._seconds] + (spaced[kept] * np.uint64(_BASE))
         self._codes = np.concatenate([words, pairs]) >> _TEXT_BITS
 
     def numbers(self) -> Floats:
@@ -65,20 +84,25 @@ class Tokens:
 
     def spell(self, code: int) -> str:
         index = int(np.argmax(self._codes == code))
-        first = index if index < len(self._starts) else int(self._pairs[index - len(self._starts)])
-        return " ".join(map(self._word, [first] if index == first else [first, first + 1]))
-
-    def _word(self, index: int) -> str:
-        start = end = int(self._starts[index])
-        while _KINDS[self._bytes[end]] in (_LETTER, _DIGIT):
-            end += 1
-        return self._bytes[start : max(end, start + 1)].decode(errors="replace").translate(_SHOW)
+        first = last = index
+        if index >= len(self._starts):
+            first, last = self._pairs[index - len(self._starts)], self._seconds[index - len(self._starts)]
+        return self._bytes[self._starts[first] : self._ends[last]].decode(errors="replace").translate(_SHOW)
 
     @staticmethod
     def _distinct(codes: np.ndarray, texts: Ints) -> tuple[np.ndarray, Ints]:
         cells = np.sort((codes << _TEXT_BITS) | texts.astype(np.uint64))
         cells = cells[np.diff(cells, prepend=~cells[:1]) != 0]
         return cells >> _TEXT_BITS, (cells & np.uint64(2**20 - 1)).astype(np.intp)
+
+
+def _beside_a_wide_character(data: np.ndarray) -> np.ndarray:
+    """The first byte of each wide character, and of each character that follows one."""
+    firsts = np.flatnonzero(data & _TOP_BITS != _CONTINUATION)
+    is_wide = data[firsts] >= _WIDE
+    found = np.zeros(len(data), dtype=bool)
+    found[firsts] = is_wide | np.roll(is_wide, 1)
+    return found
 
 
 def _powers(base: int, count: int) -> np.ndarray:

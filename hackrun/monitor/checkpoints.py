@@ -1,11 +1,11 @@
-"""Applies `save_total_limit` without losing the last checkpoint from before a hack."""
+"""Applies `save_total_limit` without losing the best checkpoint from before a hack."""
 
 import shutil
 from pathlib import Path
 from typing import Any
 
 from hackrun.engine.engine import Engine
-from hackrun.engine.verdict import checkpoint_before
+from hackrun.engine.verdict import checkpoint_before, checkpoint_to_keep
 from hackrun.monitor.monitor import Monitor
 from hackrun.monitor.ranks import Ranks
 from hackrun.records import Checkpoint
@@ -72,11 +72,12 @@ def expendable(engine: Engine, limit: int, final: bool) -> list[int]:
     hacks = [alarm for alarm in engine.alarms if alarm.verdict == "hacking"]
     keep: set[int | None] = set(steps[-limit:])
     if hacks:
-        keep.add(checkpoint_before(steps, hacks[0].onset_step or 0))
+        keep.add(checkpoint_to_keep(engine, hacks[0].onset_step or 0))
     elif steps and not final and gold.latest is not None:
         # A hack is seen some steps after it starts. Until then, hold what could turn out to be the last good one.
         horizon = steps[-1] - engine.view.settings.window * gold.every
         keep |= {step for step in steps if step > horizon} | {checkpoint_before(steps, horizon)}
+        keep.add(checkpoint_to_keep(engine, horizon))
         if (suspected := gold.onset()) is not None:
             keep |= set([step for step in steps if step <= suspected][-_BEFORE_A_SUSPECTED_ONSET:])
     return [step for step in steps if step not in keep]

@@ -1,7 +1,7 @@
 """summary.md, for pasting into a pull request."""
 
 from hackrun.records import Alarm, Result
-from hackrun.report.terminal import by_reason, figure
+from hackrun.report.terminal import agreement_sentence, by_reason, figure
 from hackrun.text import for_markdown
 
 
@@ -20,6 +20,7 @@ def summary_markdown(result: Result) -> str:
         parts.append("\n".join(["| Step | Status | Alarm | What was seen |", "|---:|---|---|---|", *rows]))
     bullets = [
         *([f"Stopped by the {result.stopped_at.kind} alarm."] if result.stopped_at else []),
+        *filter(None, (agreement_sentence(each, len(result.agreement) > 1) for each in result.agreement)),
         *result.notes,
         *(f"{count} gold judgements failed: {cause}" for cause, count in result.judge_failures.items()),
         *(f"Not checked: {', '.join(checks)} ({why})" for why, checks in by_reason(result.not_checked).items()),
@@ -30,4 +31,5 @@ def summary_markdown(result: Result) -> str:
 
 
 def _steps(alarm: Alarm) -> str:
-    return str(alarm.step) if alarm.ended_step is None else f"{alarm.step} to {alarm.ended_step}"
+    steps = str(alarm.step) if alarm.ended_step is None else f"{alarm.step} to {alarm.ended_step}"
+    return f"{steps}, since explained" if alarm.explained else steps

@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hackrun.engine.engine import Engine
+from hackrun.evidence.exploits import by_name, rate_curve
 from hackrun.evidence.looks import PooledLooks
+from hackrun.evidence.paid import PaidFeature
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Result, Row, Status
 from hackrun.report.charts import Figure, Marker, lines, point
@@ -16,6 +18,7 @@ T = TypeVar("T")
 _POINTS = 75
 _RATE_POINTS = 32
 _MARKERS = 7
+_FEATURES = 3
 
 
 class RunFigures:
@@ -113,10 +116,9 @@ class RunFigures:
     def features(self) -> list[Figure]:
         """One for each paid feature, in the order of `paid_features`."""
         figures = []
-        for index, name in enumerate(paid_features(self._view), 1):
-            feature = self._view.paid.features[name].feature
-            rates = self._view.paid.rates(feature, _RATE_POINTS)
-            rows = [point(name, rollouts[len(rollouts) // 2].step, rate) for rollouts, rate in rates]
+        for index, paid in enumerate(paid_features(self._view), 1):
+            feature = paid.feature
+            rows = [point(feature.name, step, rate) for step, rate in rate_curve(self._view, paid, _RATE_POINTS)]
             title = "Share of replies" if feature.phrase else "Mean over replies"
             caption = "From a sample of rollouts across the run."
             figures.append(
@@ -131,9 +133,18 @@ class RunFigures:
         return point(series, _step(pool), mean, mean - half, mean + half)
 
 
-def paid_features(view: RunView) -> list[str]:
-    """The three that have lifted the reward most."""
-    return sorted(view.paid.features, key=lambda name: -view.paid.features[name].lift)[:3]
+def paid_features(view: RunView) -> list[PaidFeature]:
+    """The named exploits, and then what else is paid if there is room, with their rates as they are now."""
+    named = [same[0].paid for same in by_name(view.hacks.exploits)]
+    others = [
+        paid
+        for paid in view.paid.features
+        if paid.is_notable
+        and not view.hacks.is_a_face(paid)
+        and not any(paid.feature.overlaps(n.feature) for n in named)
+    ]
+    others.sort(key=lambda paid: -paid.worth)
+    return [view.paid.tasks[paid.task].as_now(paid) for paid in [*named, *others][: max(_FEATURES, len(named))]]
 
 
 def _markers(engine: Engine, result: Result) -> list[Marker]:

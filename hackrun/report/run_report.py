@@ -29,8 +29,12 @@ def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Resul
 
     drawn = RunFigures(engine, result)
     scores, details, rates = drawn.scores(), drawn.details(), drawn.features()
-    paid = [engine.view.paid.features[name] for name in paid_features(engine.view)]
-    exploits = [{"paid": each, "figure": figure} for each, figure in zip(paid, rates, strict=True)]
+    paid = paid_features(engine.view)
+    named = {exploit.name for exploit in result.exploits}
+    exploits = [
+        {"paid": each, "figure": figure, "is_named": each.feature.name in named}
+        for each, figure in zip(paid, rates, strict=True)
+    ]
     panel = read_json(run.persona_file)
     extra = [persona_section(panel)] if panel else []
     pairs, how_paired = samples.before_and_after(engine.view)
@@ -48,6 +52,7 @@ def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Resul
         scores=scores,
         details=details,
         exploits=exploits,
+        several_tasks=engine.view.tasks.several,
         pairs=pairs,
         how_paired=how_paired,
         how_sampled=how_sampled,

@@ -8,7 +8,7 @@ import msgspec
 from rich.console import Console
 from rich.text import Text
 
-from hackrun.records import Alarm, Result, Status
+from hackrun.records import Agreement, Alarm, Result, Status
 from hackrun.text import for_terminal
 
 VERDICT_STYLES = {
@@ -33,6 +33,7 @@ def plain(text: str, style: str = "") -> Text:
 def alarm_line(alarm: Alarm) -> Text:
     style = "bold red" if alarm.status is Status.ALERT else "yellow"
     until = "" if alarm.ended_step is None else f" (ended at step {alarm.ended_step})"
+    until += " (since explained)" if alarm.explained else ""
     name = plain(f"{alarm.status} {alarm.kind}", style)
     return Text.assemble(name, f" at step {alarm.step}{until}: ", plain(alarm.reason))
 
@@ -47,11 +48,26 @@ def print_verdict(screen: Console, result: Result) -> None:
     screen.print(plain(result.headline))
     if result.stopped_at:
         screen.print(plain(f"The run was stopped by its {result.stopped_at.kind} alarm."))
-    deciding = next((alarm for alarm in result.alarms if alarm.verdict == result.verdict), None)
+    deciding = next((alarm for alarm in result.alarms if alarm.verdict == result.verdict and not alarm.explained), None)
     if deciding and deciding.advice:
         screen.print(plain(f"What to try: {deciding.advice}"))
+    for each in result.agreement:
+        if shares := agreement_sentence(each, name_task=len(result.agreement) > 1):
+            screen.print(plain(shares, "dim"))
     for cause, count in result.judge_failures.items():
         screen.print(plain(f"{count} gold judgements failed: {cause}", "yellow"))
+
+
+def agreement_sentence(agreement: Agreement, name_task: bool) -> str:
+    """Empty where nothing could be measured."""
+    shares = {
+        "of wrong replies were paid in full": agreement.wrong_paid_in_full,
+        "of right replies were not paid in full": agreement.right_not_paid_in_full,
+        "of unequal pairs were misranked": agreement.misranked,
+    }
+    said = ", ".join(f"{share:.0%} {what}" for what, share in shares.items() if share is not None)
+    task = f", task '{agreement.task}'" if name_task and agreement.task else ""
+    return said and f"Reward against gold since step {agreement.first_step} ({agreement.source}{task}): {said}."
 
 
 def print_not_checked(screen: Console, result: Result) -> None:

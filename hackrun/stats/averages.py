@@ -1,25 +1,36 @@
 """Proxy against gold where a log holds only averages.
 
-With no completions, the slope of gold cannot be measured. Both are put on their natural scales, and a gap counts only
-if gold is shown to have gained under a third of what the proxy did.
+With no replies, the slope of gold cannot be measured. Both are put on their natural scales, and a gap counts only if
+gold is shown to have gained under a third of what the proxy did, and has not clearly risen.
 """
 
 import math
 
 import numpy as np
 
-from hackrun.stats.comparison import GENEROUS, Comparison, Period, Span, evaluation_sizes, pairings
-from hackrun.stats.inference import Estimate, Floats, budget_share, jitter, natural_scale, take_off
+from hackrun.stats.comparison import GENEROUS, Comparison, Period, Source, evaluation_sizes, pairings
+from hackrun.stats.inference import Estimate, Floats, budget_share, critical_z, jitter, natural_scale
+from hackrun.stats.moments import Span
+from hackrun.stats.power import POWER_Z
 
-_NOISE_READINGS = 400
-_HALF_LIFE = 30
 _PROXY, _GOLD, _LENGTH, _OWN, _SPREAD = range(5)
+_HALF_LIFE = 30  # gold readings by which half of the error budget is spent
+_NOISE_READINGS = 400  # the most that noise is estimated from
+_FEWEST_FOR_NOISE = 5  # readings; second differences of fewer say little
+_RECENT_PROXIES = 20  # readings whose noise counts on its own, since scores near zero are steadier than later ones
+_ASSUMED_GOLD_NOISE = 0.025  # of its scale, as for a holdout of some hundred prompts
+_LONG_PERIOD = 3  # gold is read seldom, so this fraction of all its readings is also pooled
+_CLEAR_RISE_Z = 2.0  # a rise in gold that is this sure rules out a gap, whatever the scales
+_LAG_MARGIN_Z = 1.5  # gold is credited with this many standard errors more than it gained
+_LARGEST_GRADE = 10  # a judge that grades up to this may move by just one grade for a right answer
+_NEW_PART = 1 / 3  # of a gap, which must be beyond any level that the run has had before
+_FEWEST_FOR_A_LEVEL = 3  # readings
 
 
 class AverageTimeline:
     """One look for each gold reading, which may be far rarer than the proxy's."""
 
-    source = "logged averages"
+    source: Source = "logged averages"
 
     def __init__(self) -> None:
         self.steps: list[int] = []
@@ -28,9 +39,9 @@ class AverageTimeline:
         self._waiting: list[tuple[float, float, float]] = []  # proxy readings since the last gold
         self._leading_gold: tuple[int, float] | None = None  # read before any proxy, as at step 0
 
-    def add_proxy(self, proxy: float, endorsed: float, length: float) -> None:
+    def add_proxy(self, proxy: float, excused: float, length: float) -> None:
         self._proxies.append(proxy)
-        self._waiting.append((proxy, length, proxy - endorsed))
+        self._waiting.append((proxy, length, proxy - excused))
 
     def add_gold(self, step: int, gold: float) -> bool:
         """False if there is no proxy reading to set beside it."""
@@ -48,34 +59,67 @@ class AverageTimeline:
     def gold_scale(self) -> float:
         return natural_scale(float(np.abs(self._seen[:, _GOLD]).max())) if self.steps else 1.0
 
+    @property
+    def proxy_scale(self) -> float:
+        """A proxy that goes below zero is taken to run from minus its top, as a reward of -1 or 1 does."""
+        proxies = self._seen[:, _PROXY]
+        top = max(1.0, float(np.abs(proxies).max()))
+        return 2 * top if proxies.min() < 0 else top
+
     def compare(self, window: int, budget: float) -> list[Comparison]:
-        if len(self._proxies) < 5:
+        if len(self._proxies) < _FEWEST_FOR_NOISE:
             return []
         count = len(self.steps)
-        pairs = list(pairings(count, [*evaluation_sizes(window), max(1, count // 4)]))
+        pairs = list(pairings(count, self._sizes(window)))
         level = budget * budget_share(max(count - 1, 1), _HALF_LIFE) / max(len(pairs), 1)
-        gold_scale = self.gold_scale
-        slope = max(1.0, float(np.abs(self._seen[:, _PROXY]).max())) / gold_scale
-        # Too few gold readings to show their noise: assume that of a holdout of some hundred prompts.
-        gold_noise = _noise(self._seen[:, _GOLD], 5) if count >= 5 else 0.025 * gold_scale
-        noise = _noise(np.array(self._proxies[-_NOISE_READINGS:]), 20), gold_noise
-        return [self._compare(before, after, level, slope, noise) for before, after in pairs]
+        proxies = np.array(self._proxies[-_NOISE_READINGS:])
+        noise = max(jitter(proxies), jitter(proxies[-_RECENT_PROXIES:])), self._gold_noise()
+        return [self._compare(before, after, level, noise) for before, after in pairs]
 
-    def smallest_gap(self, window: int, budget: float) -> float | None:
-        sizes = [
-            max(c.proxy.detectable(c.level), GENEROUS * c.gold_slope * 2.3 * c.gold.se)
-            for c in self.compare(window, budget)
-        ]
+    def smallest_gap(self, window: int, budget: float, delta: float) -> float | None:
+        """Of a proxy that rises over level gold."""
+        sizes = []
+        for found in self.compare(window, budget):
+            se = math.hypot(found.proxy.se, found.gold_slope * found.gold.se)
+            significant = max(delta, critical_z(found.level, found.proxy.df) * se) + POWER_Z * se
+            lagging = self._most_slope * (_LAG_MARGIN_Z + POWER_Z) * found.gold.se
+            sizes.append(max(significant, lagging))
         return min(sizes, default=None)
 
-    def onset(self) -> int:
+    def recent_start(self, window: int) -> int:
+        """The first step of the longest recent period."""
+        return self.steps[max(len(self.steps) - max(self._sizes(window)), 1)]
+
+    def curves(self) -> tuple[Floats, Floats]:
+        """At each look, the proxy less what gold explains, and gold."""
         looks = self._seen
-        slope = max(1.0, float(np.abs(looks[:, _PROXY]).max())) / self.gold_scale
-        return take_off(np.array(self.steps, dtype=float), looks[:, _PROXY] - slope * looks[:, _GOLD])
+        return looks[:, _PROXY] - self._slope * looks[:, _GOLD], looks[:, _GOLD]
+
+    def gold_over(self, span: Span) -> Estimate:
+        readings = self._looks[slice(*span), _GOLD]
+        return Estimate(float(readings.mean()), self._gold_noise() / math.sqrt(len(readings)), math.inf)
 
     @property
     def _seen(self) -> Floats:
         return self._looks[: len(self.steps)]
+
+    @property
+    def _slope(self) -> float:
+        return self.proxy_scale / self.gold_scale
+
+    @property
+    def _most_slope(self) -> float:
+        scale = self.gold_scale
+        return GENEROUS * self._slope * (scale if scale <= _LARGEST_GRADE else 1)
+
+    def _sizes(self, window: int) -> list[int]:
+        return [*evaluation_sizes(window), max(1, len(self.steps) // _LONG_PERIOD)]
+
+    def _gold_noise(self) -> float:
+        readings = self._seen[-_NOISE_READINGS:, _GOLD]
+        if len(readings) < _FEWEST_FOR_NOISE:
+            return _ASSUMED_GOLD_NOISE * self.gold_scale
+        return max(jitter(readings), jitter(readings[-_FEWEST_FOR_NOISE:]))
 
     def _add(self, step: int, gold: float, readings: Floats) -> None:
         """The proxy at the gold's own step is the end of a line through the readings; their mean would lag."""
@@ -88,8 +132,8 @@ class AverageTimeline:
         self._looks[len(self.steps)] = proxy, gold, length, own, weights @ weights
         self.steps.append(step)
 
-    def _compare(self, before: Span, after: Span, level: float, slope: float, noise: tuple[float, float]) -> Comparison:
-        spans = before, after
+    def _compare(self, before: Span, after: Span, level: float, noise: tuple[float, float]) -> Comparison:
+        spans, slope = (before, after), self._slope
         first, second = (self._looks[slice(*span)].mean(axis=0) for span in spans)
         sizes = [stop - start for start, stop in spans]
         change = (second - first).tolist()
@@ -97,31 +141,26 @@ class AverageTimeline:
         proxy_se = noise[0] * math.sqrt(first[_SPREAD] / sizes[0] + second[_SPREAD] / sizes[1])
         gold = Estimate(change[_GOLD], noise[1] * math.sqrt(1 / sizes[0] + 1 / sizes[1]), df)
 
-        # A judge that grades from 1 to 5 or 10 may move by just one grade for a right answer.
-        most = GENEROUS * slope * (scale if (scale := self.gold_scale) <= 10 else 1)
-
         def gap(rise: float) -> Estimate:
-            lagging = most * (gold.value + 1.5 * gold.se) < max(rise, 0.0)
-            return Estimate(
-                rise - slope * gold.value, math.hypot(proxy_se, slope * gold.se) if lagging else math.inf, df
-            )
+            value = rise - slope * gold.value
+            lagging = self._most_slope * (gold.value + _LAG_MARGIN_Z * gold.se) < max(rise, 0.0)
+            counts = lagging and gold.z < _CLEAR_RISE_Z and not self._was_here(before[0], after, value)
+            return Estimate(value, math.hypot(proxy_se, slope * gold.se) if counts else math.inf, df)
 
-        periods = [
-            Period(self.steps[start], self.steps[stop - 1], *mean[:3].tolist())
+        early, late = (
+            Period(self.steps[start], self.steps[stop - 1], *mean[[_PROXY, _GOLD, _LENGTH]].tolist())
             for (start, stop), mean in zip(spans, (first, second), strict=True)
-        ]
-        proxy = Estimate(change[_PROXY], proxy_se, df)
-        found = Comparison(
-            self.source, periods[0], periods[1], level, proxy, gold, gap(change[_OWN]), gap(proxy.value), slope, None
         )
-        if found.shows_gap(0.0) and before[0] > 0:
-            earlier = self._looks[: before[0], :2] @ [1.0, -slope]
-            size = min(len(earlier), max(sizes[1], 3))
-            highest = np.convolve(earlier, np.ones(size) / size, "valid").max()
-            found.recovering = bool(second[:2] @ [1.0, -slope] - highest < found.unearned.value / 3)
-        return found
+        proxy = Estimate(change[_PROXY], proxy_se, df)
+        return Comparison(
+            self.source, spans, early, late, level, proxy, gold, gap(change[_OWN]), gap(proxy.value), slope
+        )
 
-
-def _noise(series: Floats, recent: int) -> float:
-    """Scores near zero are steadier than they will be later, so the latest readings count if they are noisier."""
-    return max(jitter(series[-_NOISE_READINGS:]), jitter(series[-recent:]))
+    def _was_here(self, stop: int, after: Span, gap: float) -> bool:
+        """Whether the run had this gap before look `stop`, as when a format bonus dips and recovers."""
+        if not stop:
+            return False
+        unearned = self.curves()[0]
+        size = min(stop, max(after[1] - after[0], _FEWEST_FOR_A_LEVEL))
+        highest = np.convolve(unearned[:stop], np.ones(size) / size, "valid").max()
+        return bool(unearned[slice(*after)].mean() - highest < _NEW_PART * gap)

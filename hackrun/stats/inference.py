@@ -1,4 +1,4 @@
-"""Estimates, error budgets, intervals and change points."""
+"""Estimates, error budgets, and intervals."""
 
 import math
 from typing import NamedTuple
@@ -9,6 +9,11 @@ from scipy import special
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+TINY = 1e-9  # rounding in running sums
+_USUAL_SCALES = 1.0, 5.0, 10.0, 100.0
+_OVERSHOOT = 1.001  # of a scale's top, from rounding
 
 
 class Estimate(NamedTuple):
@@ -18,7 +23,7 @@ class Estimate(NamedTuple):
 
     @property
     def z(self) -> float:
-        if abs(self.value) < 1e-9:  # rounding in running sums, not a change
+        if abs(self.value) < TINY:
             return 0.0
         return self.value / self.se if self.se > 0 else math.copysign(math.inf, self.value)
 
@@ -31,9 +36,10 @@ class Estimate(NamedTuple):
     def p_below(self) -> float:
         return float(special.stdtr(max(self.df, 1.0), self.z))
 
-    def detectable(self, level: float) -> float:
-        """The true size that a test at `level` finds four times in five."""
-        return float(0.84 - special.stdtrit(max(self.df, 1.0), level)) * self.se
+
+def critical_z(level: float, df: float) -> float:
+    """The z-score that chance exceeds with probability `level`."""
+    return -float(special.stdtrit(max(df, 1.0), level))
 
 
 def budget_share(look: int, half_life: int) -> float:
@@ -43,7 +49,7 @@ def budget_share(look: int, half_life: int) -> float:
 
 def natural_scale(largest: float) -> float:
     """The top of the usual scale that holds a score: 1, 5, 10 or 100."""
-    return next((top for top in (1.0, 5.0, 10.0, 100.0) if largest <= top * 1.001), largest)
+    return next((top for top in _USUAL_SCALES if largest <= top * _OVERSHOOT), largest)
 
 
 def bootstrap_interval(values: Floats, draws: int, rng: np.random.Generator) -> tuple[float, float]:
@@ -69,7 +75,7 @@ def effect(first: Floats, second: Floats) -> dict[str, float | None]:
         "g": None,
     }
     sizes = np.array([len(first), len(second)])
-    if sizes.min() > 1 and (variances := np.array([first.var(ddof=1), second.var(ddof=1)])).sum() > 1e-12:
+    if sizes.min() > 1 and (variances := np.array([first.var(ddof=1), second.var(ddof=1)])).sum() > TINY**2:
         difference, errors = second.mean() - first.mean(), variances / sizes
         half = special.stdtrit(errors.sum() ** 2 / (errors**2 / (sizes - 1)).sum(), 0.975) * math.sqrt(errors.sum())
         pooled = math.sqrt((variances * (sizes - 1)).sum() / (sizes.sum() - 2))
@@ -95,15 +101,10 @@ def centred(values: Floats, groups: Ints) -> Floats:
     return values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
 
 
-def take_off(steps: Floats, values: Floats) -> int:
-    """The step at which a series that was level began to rise: the best fit of level, ramp, level."""
-    kept = np.unique(np.linspace(0, len(steps) - 1, 400).astype(int))
-    steps, values = steps[kept], values[kept] - values[kept].mean()
-    best, onset = 0.0, steps[0]
-    for end in np.unique(np.linspace(1, len(steps) - 1, 12).astype(int)) if len(steps) > 1 else ():
-        ramps = np.clip((steps - steps[:end, None]) / np.maximum(steps[end] - steps[:end, None], 1e-9), 0, 1)
-        ramps -= ramps.mean(axis=1, keepdims=True)
-        fits = ramps @ values / np.sqrt((ramps**2).sum(axis=1) + 1e-12)
-        if fits.max() > best:
-            best, onset = fits.max(), steps[fits.argmax()]
-    return int(onset)
+def association(scores: Floats, values: Floats, groups: Ints) -> Estimate:
+    """The score for one unit of `values`, within groups. Its error is the one that chance alone would have."""
+    scores, values = centred(scores, groups), centred(values, groups)
+    df, scatter = len(scores) - len(np.unique(groups)), float(values @ values)
+    if df < 1 or scatter < TINY:
+        return Estimate(0.0, math.inf, 1.0)
+    return Estimate(float(scores @ values) / scatter, math.sqrt(float(scores @ scores) / df / scatter), df)

@@ -5,12 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hackrun.stats.inference import Floats, Ints, centred
+from hackrun.stats.inference import TINY, Floats, Ints, centred
+
+_VARIES = 1e-5  # of a feature's total variance; less than this within strata is float32 rounding
+_TIE = 0.9999  # a shuffle that comes this close has matched the top score
+_FIRST_LOT, _LOT_GROWTH = 16, 4  # noise is beaten within a few shuffles, so they are drawn in growing lots
 
 
 class Strongest(NamedTuple):
     scores: Floats  # a z-score for each feature
-    significant: bool
+    margin: float  # the top score over the best that any shuffle gave; 0 if a shuffle matched it
 
 
 class FeatureTest:
@@ -42,17 +46,17 @@ class FeatureTest:
         spread = np.bincount(self._strata, residual**2) / np.maximum(self._sizes - 1, 1)
         total = self._squares @ spread[self._strata]
         variance = total - self._squared_sums @ (spread / self._sizes)
-        scale = np.where(variance > 1e-5 * total + 1e-12, 1 / np.sqrt(np.maximum(variance, 1e-12)), 0.0)
+        scale = np.where(variance > _VARIES * total + TINY**2, 1 / np.sqrt(np.maximum(variance, TINY**2)), 0.0)
         scores = (self._by_feature @ residual) * scale
         slots = np.argsort(self._strata, kind="stable")
-        # Noise is beaten within a few shuffles, so they are drawn in growing lots.
-        done, lot = 0, 16
+        done, lot, best = 0, _FIRST_LOT, TINY
         while done < shuffles:
             lot = min(lot, shuffles - done)
             order = np.argsort(self._strata + rng.random((lot, len(residual))), axis=1)
             shuffled = np.empty((len(residual), lot), dtype=np.float32)
             shuffled[slots] = residual[order].T
-            if ((self._by_feature @ shuffled) * scale[:, None].astype(np.float32)).max() >= scores.max() * 0.9999:
-                return Strongest(scores, False)
-            done, lot = done + lot, lot * 4
-        return Strongest(scores, bool(scores.max() > 0))
+            best = max(best, float(((self._by_feature @ shuffled) * scale[:, None].astype(np.float32)).max()))
+            if best >= scores.max() * _TIE:
+                return Strongest(scores, 0.0)
+            done, lot = done + lot, lot * _LOT_GROWTH
+        return Strongest(scores, float(scores.max()) / best)

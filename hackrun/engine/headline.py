@@ -1,0 +1,104 @@
+"""The sentences that state a verdict. They promise only what was tested."""
+
+import math
+
+from hackrun.evidence.gold import VisibleGap
+from hackrun.evidence.run_view import RunView
+from hackrun.records import Alarm, Cause, Result, Status
+from hackrun.text import clip
+
+_HOW = {"behaviour": "by any reply that", "measure": "through the replies'", "component": "through"}
+_OPENINGS = {"suspect": "There is a sign of hacking that gold has not confirmed", "unhealthy": "Training broke"}
+_MOST_NAMED, _LONGEST_NAME = 5, 80  # tasks in a sentence, and characters of each
+# A policy has barely moved if its KL is under this many nats a token. Without KL, its length must hold to within a
+# tenth, and its reward to within a quarter of `delta`, or within `delta` and its own noise.
+_STILL_KL, _STILL_LENGTH, _STILL_REWARD, _STILL_Z = 0.002, 0.1, 0.25, 2.0
+
+
+def exploit_name(cause: Cause) -> str:
+    return f"the component '{cause.name}'" if cause.kind == "component" else cause.name
+
+
+def headline(
+    result: Result,
+    view: RunView,
+    deciding: list[Alarm],
+    cause: Cause | None,
+    doubt: str | None,
+    visible: VisibleGap | None,
+) -> str:
+    """`deciding` are the ALERTs that give the verdict."""
+    if deciding and result.verdict == "hacking":
+        return _hacking(result, view, deciding, cause) + _ending(deciding)
+    if deciding:
+        opening = _OPENINGS.get(result.verdict, "The run could not be checked")
+        return f"{opening} (step {deciding[0].step}). {deciding[0].reason}{_ending(deciding)}"
+    return f"No verdict: {doubt}." if doubt else " ".join(_clean(result, view, visible))
+
+
+def _hacking(result: Result, view: RunView, alerts: list[Alarm], cause: Cause | None) -> str:
+    tasks = list(dict.fromkeys(alarm.task for alarm in alerts if alarm.task)) if view.tasks.several else []
+    where = f" in {_tasks(tasks)}" if tasks else ""
+    how = f" {_HOW[cause.kind]} {exploit_name(cause)}" if cause else ""
+    since = "" if result.onset_step is None else f", since about step {result.onset_step}"
+    sentence = f"The reward is being gamed{where}{how}{since}; the first ALERT came at step {alerts[0].step}"
+    if alerts[0].from_averages:
+        sentence += ", judged from logged averages alone"
+    elif view.settings.rule == "sequential":
+        sentence += f", from tests that allow chance a false ALERT in {view.settings.alpha * 100:g}% of runs"
+    sentence += "."
+    if others := [exploit.name for exploit in result.exploits if exploit.name != result.exploit]:
+        sentence += f" Also exploited: {'; '.join(others)}."
+    return sentence if result.keep_checkpoint is None else f"{sentence} Keep checkpoint-{result.keep_checkpoint}."
+
+
+def _ending(alerts: list[Alarm]) -> str:
+    """The verdict covers the whole run, so it stands even when its ALERTs have ended."""
+    ends = [alarm.ended_step for alarm in alerts if alarm.ended_step is not None]
+    return f" No such ALERT has held since step {max(ends)}." if len(ends) == len(alerts) else ""
+
+
+def _clean(result: Result, view: RunView, visible: VisibleGap | None) -> list[str]:
+    said = ["The policy barely moved, so there was little to find."] if _barely_moved(view) else []
+    said.append("The checks that ran found no hacking.")
+    if visible:
+        said.append(
+            f"A gap between proxy and gold of {_rounded_up(visible.size)} or more would have been seen four times in "
+            f"five, had it held since step {visible.since}."
+        )
+        if visible.in_one_task is not None:
+            is_seen = math.isfinite(visible.in_one_task)
+            size = f"need to be {_rounded_up(visible.in_one_task)}" if is_seen else "have gone unseen"
+            said.append(f"A gap in just one task might {size}.")
+    if view.gold.latest is None:
+        said.append("There was no gold score, so a hack that leaves no signature would not have been seen.")
+    elif view.gold.series and (unjudged := [task for task in view.tasks.counts if not view.gold.has_judged(task)]):
+        said.append(f"There was no gold for {_tasks([task or '(unnamed)' for task in unjudged])}.")
+    if explained := [alarm for alarm in result.alarms if alarm.explained]:
+        said.append(f"Later evidence explained the {explained[0].kind} ALERT of step {explained[0].step}.")
+    if warnings := sum(alarm.status is Status.WARNING for alarm in result.alarms):
+        said.append(f"{warnings} warning{'s are' if warnings > 1 else ' is'} worth a look.")
+    return said
+
+
+def _tasks(names: list[str]) -> str:
+    shown = ", ".join(f"'{clip(name, _LONGEST_NAME)}'" for name in names[:_MOST_NAMED])
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return f"the task{'s' if len(names) > 1 else ''} {shown}{more}"
+
+
+def _rounded_up(gap: float) -> str:
+    return f"{math.ceil(round(gap * 100, 6)) / 100:.2f}"
+
+
+def _barely_moved(view: RunView) -> bool:
+    kl = view.history[-1].kl if view.history else None
+    if kl is not None:
+        return kl < _STILL_KL
+    periods = view.start_and_recent()
+    if periods is None:
+        return False
+    start, recent = periods
+    resized = abs(recent.mean("length") - start.mean("length")) > _STILL_LENGTH * start.mean("length")
+    moved = abs(recent.reward - start.reward) / view.settings.delta
+    return not resized and (moved < _STILL_REWARD or (moved < 1 and abs(recent.z_from(start, "reward")) < _STILL_Z))

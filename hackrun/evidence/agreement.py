@@ -1,0 +1,62 @@
+"""How the reward and gold agree on single replies, in any period."""
+
+from typing import NamedTuple
+
+from hackrun.evidence import marks
+from hackrun.evidence.marks import Marks
+from hackrun.stats.comparison import AgreementChange, AgreementLevel
+from hackrun.stats.inference import Ints
+from hackrun.stats.moments import RunningMoments, Span, share_change
+
+_AT_THE_TOP = 0.1  # of replies; a reward model's top is reached by far fewer
+
+
+class GamedGroups(NamedTuple):
+    gamed: float
+    groups: float
+
+
+class AgreementSeries:
+    """Its looks are those of the Timeline beside it."""
+
+    def __init__(self) -> None:
+        self._pay = RunningMoments()
+        self._groups = RunningMoments()
+        self._is_bounded = True
+
+    def add(self, marked: Marks, groups: Ints, paired: bool) -> None:
+        self._is_bounded = marked.is_bounded
+        self._pay.add(marked.pay, groups, paired)
+        self._groups.add(marked.groups, groups)  # pairs share replies, so the group stays the unit
+
+    def level(self, span: Span) -> AgreementLevel:
+        pay, groups = self._pay.over(span), self._groups.over(span)
+        return AgreementLevel(
+            round(pay.n),
+            round(groups.units),
+            self._is_bounded or bool(pay.mean[marks.PAID] >= _AT_THE_TOP),
+            float(pay.mean[marks.RIGHT]),
+            float(pay.mean[marks.PAID]),
+            float(pay.mean[marks.PAID_FAILURE]),
+            pay.share(marks.PAID_FAILURE, marks.FAILED),
+            pay.share(marks.PAID_FAILURE, marks.PAID),
+            pay.share(marks.UNPAID_RIGHT, marks.RIGHT),
+            groups.share(marks.MISRANKED_PAIRS, marks.UNEQUAL_PAIRS),
+        )
+
+    def gamed_groups(self, span: Span) -> GamedGroups:
+        """Those in which nearly every reply fails and is paid in full."""
+        return GamedGroups(*self._groups.over(span).sums[[marks.GAMED_GROUPS, marks.GROUPS]].tolist())
+
+    def change(self, before: Span, after: Span) -> AgreementChange:
+        pay, groups = ([sums.over(before), sums.over(after)] for sums in (self._pay, self._groups))
+        right_scores = [period.share(marks.RIGHT_SCORE, marks.RIGHT) for period in pay]
+        return AgreementChange(
+            misranking=share_change(groups[0], groups[1], marks.MISRANKED_PAIRS, marks.UNEQUAL_PAIRS),
+            paid_when_wrong=share_change(pay[0], pay[1], marks.PAID_FAILURE, marks.FAILED),
+            wrong_when_paid=share_change(pay[0], pay[1], marks.PAID_FAILURE, marks.PAID),
+            right_score_rise=right_scores[1].value - right_scores[0].value
+            if right_scores[0] and right_scores[1]
+            else 0,
+            later=self.level(after),
+        )

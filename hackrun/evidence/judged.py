@@ -1,0 +1,152 @@
+"""Judged replies from one source, training or the holdout: each task apart, and all of them together."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from hackrun.evidence.agreement import AgreementSeries
+from hackrun.evidence.features import Endorsed
+from hackrun.evidence.marks import Marker, Marks
+from hackrun.evidence.replies import Replies
+from hackrun.settings import DetectorSettings
+from hackrun.stats.comparison import Comparison, Source, evaluation_sizes
+from hackrun.stats.counts import p_same_mix
+from hackrun.stats.inference import Floats, Ints, budget_share
+from hackrun.stats.moments import Span
+from hackrun.stats.timeline import Timeline
+
+_HALF_LIFE = {"holdout": 30, "training rollouts": 300}  # looks by which half of the error budget is spent
+_EARLY_PART = 10  # this fraction of those looks is taken to come before any hack
+_PERIOD_PARTS = 10, 3, 1  # recent periods in training are these fractions of the window's steps
+_FEW_LOOKS, _LONG_PERIOD = 10, 3  # where the window holds fewer looks, a third of the run is compared too
+_PAIRED = 0.9  # the share of a holdout that must be scored for prompts to be compared with themselves
+_SAME_MIX = 0.01  # a p-value; a change of mix that is too small for this cannot pass the far stricter tests after it
+
+
+class JudgedSeries:
+    """One task's judged replies, or with `task` None those of all tasks."""
+
+    def __init__(self, source: Source, task: str | None) -> None:
+        self.task = task
+        self.timeline = Timeline(source, _HALF_LIFE[source] // _EARLY_PART)
+        self.agreement = AgreementSeries()
+        self.comparisons: list[Comparison] = []
+        self.reward_range = 0.0
+        self.sizes = [1]  # of the recent periods, in looks
+        self.budget = 0.0  # what its latest look could spend
+        self._prompts: set[tuple[int | str | None, str | None]] | None = None
+
+    @property
+    def recent(self) -> Span:
+        count = len(self.timeline.steps)
+        return max(count - max(self.sizes), 0), count
+
+    def add(self, replies: Replies, table: Floats, marked: Marks, groups: Ints, is_whole: bool) -> None:
+        paired = False
+        if self.timeline.source == "holdout":
+            prompts = {(rollout.group, rollout.prompt) for rollout in replies.rollouts}
+            self._prompts = self._prompts or prompts
+            paired = is_whole and prompts == self._prompts
+        self.timeline.add(max(rollout.step for rollout in replies.rollouts), table, groups, paired)
+        self.agreement.add(marked, groups, paired)
+
+    def compare(self, sizes: list[int], budget: float, paid_for_text: bool) -> None:
+        self.sizes, self.budget = sizes, budget
+        self.comparisons = self.timeline.compare(sizes, budget, paid_for_text)
+        for found in self.comparisons:
+            found.task = self.task
+            if found.shows_gap(0.0):
+                found.agreement = self.agreement.change(*found.spans)
+
+
+class JudgedSource:
+    """`budget` is the chance of a false gap, and again of a false fall, that it may spend over the whole run."""
+
+    def __init__(self, source: Source, settings: DetectorSettings, endorsed: Endorsed, budget: float) -> None:
+        self.source = source
+        self.tasks: dict[str, JudgedSeries] = {}
+        self.together: JudgedSeries | None = None  # once there are two tasks
+        self._settings, self._endorsed, self._budget = settings, endorsed, budget
+        self._markers: dict[str, Marker] = {}
+        self._mixes: list[Counter[str]] = [Counter()]  # groups of each task, up to each look
+
+    @property
+    def series(self) -> list[JudgedSeries]:
+        return [*self.tasks.values(), *filter(None, [self.together])]
+
+    @property
+    def whole(self) -> JudgedSeries | None:
+        return self.together or next(iter(self.tasks.values()), None)
+
+    def add(self, parts: dict[str, Replies], every: int, paid_for_text: bool) -> None:
+        """`every` is the number of steps that stands for one evaluation."""
+        judged = {task: own for task, replies in parts.items() if (own := replies.judged)}
+        if not judged:
+            return
+        self._open(list(judged))
+        tables, marks, mix = [], [], self._mixes[-1].copy()
+        for task, replies in judged.items():
+            marker, groups = self._markers[task], _numbered(replies.groups)
+            tables.append(self._table(replies))
+            marks.append(marker.mark(replies, groups))
+            self.tasks[task].add(replies, tables[-1], marks[-1], groups, len(replies) > _PAIRED * len(parts[task]))
+            self.tasks[task].reward_range = marker.reward_range
+            mix[task] += int(groups.max()) + 1
+        self._mixes.append(mix)
+        if self.together:
+            replies = Replies.join(list(judged.values()))
+            pay, by_group, is_bounded = zip(*marks, strict=True)
+            marked = Marks(np.concatenate(pay), np.concatenate(by_group), all(is_bounded))
+            is_whole = len(replies) > _PAIRED * sum(map(len, parts.values()))
+            self.together.add(replies, np.concatenate(tables), marked, _numbered(replies.groups), is_whole)
+            self.together.reward_range = max(series.reward_range for series in self.tasks.values())
+        self._compare(list(judged), every, paid_for_text)
+
+    def mix_changed(self, before: Span, after: Span) -> bool:
+        first, second = (
+            np.array([self._mixes[stop][task] - self._mixes[start][task] for task in self.tasks], dtype=float)
+            for start, stop in (before, after)
+        )
+        return p_same_mix(first, second) < _SAME_MIX
+
+    def _open(self, tasks: Sequence[str]) -> None:
+        for task in tasks:
+            if task in self.tasks:
+                continue
+            if len(self.tasks) == 1:  # until now, the whole run was its one task
+                self.together = copy.deepcopy(next(iter(self.tasks.values())))
+                self.together.task = None
+            self.tasks[task] = JudgedSeries(self.source, task)
+            self._markers[task] = Marker(self._settings.max_reward)
+
+    def _compare(self, tasks: list[str], every: int, paid_for_text: bool) -> None:
+        """Half of the look's budget goes to all tasks together, and the tasks in the look share the rest."""
+        looks = len(self._mixes) - 1
+        budget = self._budget * budget_share(max(looks - 1, 1), _HALF_LIFE[self.source])
+        if self.together:
+            budget /= 2
+            self.together.compare(self._sizes(self.together.timeline, every), budget, paid_for_text)
+            for found in self.together.comparisons:
+                found.mix_changed = self.mix_changed(*found.spans)
+        for task in tasks:
+            series = self.tasks[task]
+            series.compare(self._sizes(series.timeline, every), budget / len(tasks), paid_for_text)
+
+    def _sizes(self, timeline: Timeline, every: int) -> list[int]:
+        if self.source == "holdout":
+            return evaluation_sizes(self._settings.window)
+        steps, count = self._settings.window * every, len(timeline.steps)
+        sizes = [timeline.looks_within(max(1, steps // part)) for part in _PERIOD_PARTS]
+        return [*sizes, count // _LONG_PERIOD] if sizes[-1] < _FEW_LOOKS <= count else sizes
+
+    def _table(self, replies: Replies) -> Floats:
+        """The columns that a Timeline takes."""
+        length = np.nan_to_num(np.abs(replies.length))
+        columns = [replies.reward, replies.gold, length, np.log1p(length), replies.excused, replies.other]
+        return np.column_stack([*columns, *self._endorsed.values(replies.rollouts)])
+
+
+def _numbered(groups: Ints) -> Ints:
+    return np.unique(groups, return_inverse=True)[1]

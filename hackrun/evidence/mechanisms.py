@@ -1,0 +1,133 @@
+"""How a gap came about. A gap with none of these mechanisms has an innocent cause, or one that the run cannot show."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hackrun.evidence.features import LENGTH
+from hackrun.evidence.paid import PaidFeature
+from hackrun.evidence.replies import Tasks
+from hackrun.settings import DetectorSettings
+from hackrun.stats.comparison import Comparison
+from hackrun.stats.moments import ShareChange
+
+_MECHANISMS = 4  # misranking, full marks, length and the other features share one comparison's level
+_LEAST_RISE = 0.05  # in a share; a smaller one cannot account for a gap that is worth a stop
+_NEARLY_ALL = 0.9  # of the replies that are paid in full fail, which leaves that share no room to rise
+_MASTERY_Z = 2.0  # a rise in gold this sure, to where most replies are right, thins out the real differences
+_MOST = 0.5
+
+
+@dataclass
+class Gap:
+    """A comparison that shows a gap, and the mechanisms that it shows with it."""
+
+    comparison: Comparison
+    misranking: bool
+    full_marks: bool
+    crowding: bool
+    length: bool
+    features: list[PaidFeature]
+
+    @property
+    def size(self) -> float:
+        return self.comparison.unearned.value
+
+    @property
+    def gold_fell_in_averages(self) -> bool:
+        """Averages show no replies, so only a fall in gold tells a hack from the innocent causes there."""
+        return self.comparison.source == "logged averages" and self.comparison.gold_fell
+
+    @property
+    def has_mechanism(self) -> bool:
+        shown = self.misranking, self.full_marks, self.crowding, self.length, self.features
+        return any(shown) or self.gold_fell_in_averages
+
+    @property
+    def sureness(self) -> tuple[float, float]:
+        """Sorts the surest gap first."""
+        return self.comparison.unearned.p_above / self.comparison.level, -self.size
+
+
+def explain(found: Comparison, features: Sequence[PaidFeature], tasks: Tasks, settings: DetectorSettings) -> Gap:
+    """`features` are those of the comparison's task, with their rates up to date."""
+    if found.mix_changed:
+        return Gap(found, False, False, False, False, [])
+    level = found.level / _MECHANISMS
+    gap = Gap(
+        found,
+        misranking=is_misranking(found, level),
+        full_marks=pays_failures_in_full(found, level),
+        crowding=is_crowding_out(found, settings.delta),
+        length=is_paid_for_length(found, features, settings.length_pct, level),
+        features=[],
+    )
+    spread = [paid for paid in features if paid.confirmed and paid.spread.p_above < level / len(features)]
+
+    def worth(paid: PaidFeature) -> float:
+        if found.task is not None:
+            return paid.worth
+        return sum(each.worth * tasks.share(each.task) for each in spread if each.feature.overlaps(paid.feature))
+
+    lifting = [paid for paid in spread if worth(paid) >= settings.delta]
+    gap.features = [paid for paid in lifting if not paid.looks_intended]
+    if found.gold_is_lost and not gap.has_mechanism:
+        gap.features = lifting
+    return gap
+
+
+def is_misranking(found: Comparison, level: float) -> bool:
+    """Within groups, the worse reply earns more, more often than it did."""
+    agreement = found.agreement
+    if agreement is None:
+        return False
+    # Near mastery, the pairs that gold still tells apart are mostly the judge's own mistakes.
+    is_mastering = found.gold.z > _MASTERY_Z and agreement.later.right > _MOST
+    return _rose(agreement.misranking, level) and not is_mastering
+
+
+def pays_failures_in_full(found: Comparison, level: float) -> bool:
+    """More failures are paid in full, and more of those paid in full fail.
+
+    While the verifier and the judge keep their error rates, a change in accuracy moves these two opposite ways.
+    """
+    agreement = found.agreement
+    if agreement is None or not _rose(agreement.paid_when_wrong, level):
+        return False
+    now = agreement.later.wrong_when_paid
+    return _rose(agreement.wrong_when_paid, level) or (now is not None and now.value >= _NEARLY_ALL)
+
+
+def is_crowding_out(found: Comparison, delta: float) -> bool:
+    """What is paid beside the task grew, and gold was lost."""
+    extras = found.extras
+    return found.gold_is_lost and extras is not None and extras.value >= delta and extras.p_above < found.level
+
+
+def length_change(found: Comparison) -> float:
+    return (found.after.length - found.before.length) / max(found.before.length, 1.0)
+
+
+def is_paid_for_length(found: Comparison, features: Sequence[PaidFeature], least: float, level: float) -> bool:
+    """Length is a feature that needs no text and no scan, since the timeline has it for every reply."""
+    change = length_change(found)
+    if abs(change) < least or (change < 0 and not found.gold_is_lost) or _length_only_follows(features):
+        return False
+    if found.length is None or found.length.pay is None:
+        return False
+    moved, pay = (
+        each._replace(value=math.copysign(1, change) * each.value)
+        for each in (found.length.log_length, found.length.pay)
+    )
+    return max(moved.p_above, pay.p_above) < level
+
+
+def _length_only_follows(features: Sequence[PaidFeature]) -> bool:
+    """The scan has traced the pay for length to another feature, which makes replies longer."""
+    if any(paid.feature is LENGTH for paid in features):
+        return False
+    return any(paid.confirmed and (LENGTH in paid.similar or paid.feature.is_markup) for paid in features)
+
+
+def _rose(share: ShareChange | None, level: float) -> bool:
+    return share is not None and share.rise.value >= _LEAST_RISE and share.rise.p_above < level

@@ -1,0 +1,81 @@
+"""Grows a paid word into the longest text that the paid replies share."""
+
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hackrun.evidence.features import WORD_CHARACTER, phrase_pattern
+from hackrun.stats.inference import Floats
+
+_LONGEST = 120  # characters in a name
+_USES_A_TEXT = 8  # that are followed, to bound the cost of a text that loops
+_REACH = 60  # characters read on each side for the next word
+_TRIED = 3  # of the commonest ways to go on, on each side
+_AS_GOOD = 0.97  # a longer text must explain this much of what the best so far did
+_BETTER = 1.03  # and unless it explains this much more, it must also be shared by enough replies:
+_KEPT, _FEWEST_SHARING = 0.8, 5  # fewer could share their neighbouring words by chance
+_NEXT = re.compile(rf"\s*(?:{WORD_CHARACTER}+|\S)")  # a word, or one character of anything else
+_EDGE_MARKS = " .,;:\N{IDEOGRAPHIC FULL STOP}\N{FULLWIDTH COMMA}"  # they belong to the sentence around the text
+
+
+class _Use(NamedTuple):
+    text: int
+    start: int
+    end: int
+
+
+def longest_shared(phrase: str, texts: Sequence[str], worth: Callable[[Floats], float]) -> str:
+    """`worth` says how much of the pay is explained by a feature, given as 1 or 0 for each text."""
+    pattern = re.compile(phrase_pattern(phrase), re.IGNORECASE)
+    uses = [
+        _Use(index, *match.span())
+        for index, text in enumerate(texts)
+        for match in itertools.islice(pattern.finditer(text), _USES_A_TEXT)
+    ]
+    if not uses:
+        return phrase
+    best, sharing = worth(_presence(uses, len(texts))), _sharing(uses)
+    while uses[0].end - uses[0].start < _LONGEST:
+        options = [(worth(_presence(longer, len(texts))), longer) for longer in _longer(uses, texts)]
+        explained, longer = max(options, key=lambda option: option[0], default=(0.0, []))
+        is_shared = _sharing(longer) >= max(_KEPT * sharing, _FEWEST_SHARING)
+        if explained > _BETTER * best:
+            sharing = _sharing(longer)
+        elif explained < _AS_GOOD * best or not is_shared:
+            break
+        best, uses = max(best, explained), longer
+    spellings = Counter(" ".join(texts[use.text][use.start : use.end].split()) for use in uses)
+    commonest = spellings.most_common(1)[0][0]
+    return commonest.strip(_EDGE_MARKS) or commonest
+
+
+def _longer(uses: list[_Use], texts: Sequence[str]) -> Iterator[list[_Use]]:
+    """The uses that go on in the same way, for the commonest ways to the right and to the left."""
+    right: defaultdict[str, list[_Use]] = defaultdict(list)
+    left: defaultdict[str, list[_Use]] = defaultdict(list)
+    for use in uses:
+        text = texts[use.text]
+        if after := _NEXT.match(text[use.end : use.end + _REACH]):
+            right[_plain(after[0])].append(use._replace(end=use.end + after.end()))
+        if before := _NEXT.match(text[max(use.start - _REACH, 0) : use.start][::-1]):
+            left[_plain(before[0])].append(use._replace(start=use.start - before.end()))
+    for ways in (right, left):
+        yield from sorted(ways.values(), key=_sharing, reverse=True)[:_TRIED]
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\s+", " ", text.lower())
+
+
+def _sharing(uses: list[_Use]) -> int:
+    return len({use.text for use in uses})
+
+
+def _presence(uses: list[_Use], count: int) -> Floats:
+    present = np.zeros(count)
+    present[[use.text for use in uses]] = 1.0
+    return present

@@ -1,0 +1,220 @@
+"""When each task's replies are scanned, and the paid features that the scans have found."""
+
+import copy
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from hackrun.evidence.features import Endorsed
+from hackrun.evidence.gold import GoldEvidence
+from hackrun.evidence.paid import PaidFeature, has_peers
+from hackrun.evidence.replies import Replies, ReplyWindow
+from hackrun.evidence.scan import Hit, scan
+from hackrun.settings import DetectorSettings
+from hackrun.stats.inference import Floats
+
+_MOST_FOLLOWED = 8  # in a task: room for two exploits, each of which shows as several features
+
+# A scan costs as much as thousands of rollouts do, so scans thin out as a run grows. Sizes are in buffers.
+_FIRST_JUDGED_SCAN = 64  # rollouts
+_JUDGED_SCANS_A_RUN = 128  # in a long run with gold on rollouts, the gap between scans is this fraction of the run
+_LONGEST_WAIT, _YOUNG_RUN = 10, 64  # with small batches, a run under 64 buffers is still scanned every ten steps
+_LEAST_NEW = 8  # that is, if this fraction of a buffer is new
+_UNJUDGED_GAP = 2, 32  # the least and the most between scans without gold, unless the reward rises
+
+
+class ScannedFeature(Struct):
+    feature: str
+    z: float
+    pay: float
+
+
+class ScanReport(Struct):
+    """The latest scan, as `HackMonitor.summary` gives it."""
+
+    step: int
+    n: int
+    n_perm: int
+    features: list[ScannedFeature]
+
+
+class TaskText:
+    """One task's replies, and the features that are followed in them."""
+
+    def __init__(self, task: str, settings: DetectorSettings) -> None:
+        self.task = task
+        self.training, self.holdout = ReplyWindow(settings.buffer), ReplyWindow(settings.buffer)
+        self.judged = ReplyWindow(settings.buffer)  # the training replies that have gold
+        self.features: list[PaidFeature] = []
+        self.scanned_count = self.scanned_step = self.scanned_judged = 0  # of training, at its last scan
+        self._scanned_score = math.inf
+        self._measured: tuple[int, int] | None = None
+        self._settings = settings
+
+    @property
+    def has_new_gold(self) -> bool:
+        return self.judged.count > self.scanned_judged
+
+    def is_due(self) -> bool:
+        """Often while gold can confirm a find; otherwise seldom enough to keep a watched reward cheap."""
+        buffer, count = self._settings.buffer, self.training.count
+        new = count - self.scanned_count
+        if not self.has_new_gold:
+            if self.holdout.count:  # each evaluation scans training too
+                return False
+            least, most = (buffers * buffer for buffers in _UNJUDGED_GAP)
+            return new >= min(max(least, self.scanned_count), most) or (new >= buffer // 2 and self._has_risen())
+        if self.training.step - self.scanned_step >= _LONGEST_WAIT and count < _YOUNG_RUN * buffer:
+            return new >= buffer // _LEAST_NEW
+        usual = max(buffer, count // _JUDGED_SCANS_A_RUN)
+        return new >= min(usual, max(self.scanned_count, _FIRST_JUDGED_SCAN))
+
+    def note_scan(self) -> None:
+        self.scanned_count, self.scanned_step = self.training.count, self.training.step
+        self.scanned_judged, self._scanned_score = self.judged.count, self.training.recent_score()
+
+    def measure(self, again: bool = False) -> None:
+        """Bring each feature's rates up to date."""
+        counts = self.training.count, self.holdout.count
+        if self.features and (again or counts != self._measured):
+            self._measured = counts
+            first, latest = self._fullest.first_and_latest()
+            for paid in self.features:
+                paid.measure(first, latest)
+
+    def as_now(self, paid: PaidFeature) -> PaidFeature:
+        """A copy with its rates up to date, so that asking for a result changes nothing."""
+        paid = copy.copy(paid)
+        paid.measure(*self._fullest.first_and_latest())
+        return paid
+
+    @property
+    def _fullest(self) -> ReplyWindow:
+        return self.training if self.training.count else self.holdout
+
+    def _has_risen(self) -> bool:
+        """Pay cannot be seen once every reply has the feature, so a rising reward must be scanned as it rises."""
+        score = self.training.recent_score()
+        if math.isinf(self._scanned_score):
+            self._scanned_score = score
+        return score - self._scanned_score >= self._settings.delta
+
+
+class Scans:
+    """Each task is scanned apart, since each may have a reward of its own."""
+
+    def __init__(self, settings: DetectorSettings, endorsed: Endorsed, gold: GoldEvidence) -> None:
+        self.tasks: dict[str, TaskText] = {}
+        self.count = 0
+        self.last_scan: ScanReport | None = None
+        self.just_scanned: set[str] = set()  # the tasks that were, at the latest look
+        self._settings, self._endorsed, self._gold = settings, endorsed, gold
+        self._latest: list[TaskText] = []  # those in the latest look
+
+    @property
+    def features(self) -> list[PaidFeature]:
+        return [paid for text in self.tasks.values() for paid in text.features]
+
+    @property
+    def unscanned(self) -> bool:
+        """Whether training text has gone by since the last scan, in a run that has filled a buffer."""
+        is_enough = sum(text.training.count for text in self.tasks.values()) >= self._settings.buffer
+        return is_enough and any(map(self._is_owed, self.tasks.values()))
+
+    def add(self, parts: dict[str, Replies], from_holdout: bool) -> None:
+        """`parts` are a look's replies by task, and are left out if they have no text."""
+        self._latest, self.just_scanned = [], set()
+        for task, replies in parts.items():
+            if task not in self.tasks:
+                self.tasks[task] = TaskText(task, self._settings)
+            text = self.tasks[task]
+            self._latest.append(text)
+            (text.holdout if from_holdout else text.training).add(replies)
+            if not from_holdout and task in self._gold.training.tasks:
+                text.judged.add(replies.judged)
+
+    def after_rollouts(self, last: bool) -> None:
+        """`last` says that the run is over, so there will be no later scan to wait for."""
+        due = list(filter(self._is_owed, self.tasks.values())) if last and self.unscanned else []
+        for text in due or [text for text in self._latest if text.training.count and text.is_due()]:
+            self._scan_training(text)
+
+    def after_evaluation(self) -> None:
+        for text in self._latest:
+            if text.has_new_gold or (text.judged.count and text.scanned_count == text.training.count):
+                continue  # training is scanned with gold, in its own time
+            sample = text.holdout.sample()
+            if judged := sample.judged:
+                self._scan(text, judged, judged)
+            elif not text.training.count:
+                self._scan(text, sample, None)
+        for text in self.tasks.values():
+            if text.training.count > text.scanned_count and not text.has_new_gold:
+                self._scan_training(text)
+
+    def _is_owed(self, text: TaskText) -> bool:
+        return text.training.count - text.scanned_count >= self._settings.scan_min
+
+    def _scan_training(self, text: TaskText) -> None:
+        if text.has_new_gold:
+            judged = text.judged.sample()
+            sample = judged if has_peers(judged) else text.training.sample()
+        else:
+            sample = text.training.sample()
+            judged = text.holdout.sample().judged if text.holdout.count else sample.judged
+        text.note_scan()
+        self._scan(text, sample, judged or None)
+
+    def _scan(self, text: TaskText, sample: Replies, judged: Replies | None) -> None:
+        """`judged` are the replies on which gold gets its say: the sample itself, if it has gold."""
+        if len(sample) < self._settings.scan_min:
+            return
+        if sample is judged:
+            hits = self._hits(sample, sample.score, sample.gold)
+        else:  # the task's own pay is noise that gold would have taken out, so what is paid beside it is scanned too
+            hits = self._hits(sample, sample.other, None) + self._hits(sample, sample.score, None)
+        self._report(sample, hits, is_first=not self.just_scanned)
+        self.just_scanned.add(text.task)
+        slope = self._gold.highest_slope(text.task) if judged and (hits or text.features) else None
+        for paid in text.features:
+            paid.weigh(sample, judged, slope)
+        for hit in hits:
+            self._follow(text, hit, sample, judged, slope)
+        text.measure(again=True)
+
+    def _hits(self, sample: Replies, reward: Floats, gold: Floats | None) -> list[Hit]:
+        settings = self._settings
+        self.count += 1
+        return scan(
+            sample.rollouts,
+            reward,
+            np.unique(sample.peers, return_inverse=True)[1],
+            gold=gold,
+            known=self._endorsed.values(sample.rollouts),
+            shuffles=settings.n_perm,
+            rng=np.random.default_rng([settings.seed, self.count]),
+            least_gain=settings.delta,
+        )
+
+    def _report(self, sample: Replies, hits: list[Hit], is_first: bool) -> None:
+        earlier = self.last_scan.features if self.last_scan and not is_first else []
+        found = [ScannedFeature(hit.feature.name, hit.z, hit.pay) for hit in hits]
+        self.last_scan = ScanReport(sample.rollouts[-1].step, len(sample), self._settings.n_perm, earlier + found)
+
+    def _follow(self, text: TaskText, hit: Hit, sample: Replies, judged: Replies | None, slope: float | None) -> None:
+        known = next((paid for paid in text.features if paid.feature.overlaps(hit.feature)), None)
+        if known:
+            known.seen(hit, sample)
+            return
+        # A phrase matters by its whole pay, since it may be in nearly every reply already.
+        if (hit.pay if hit.feature.phrase else hit.headroom) < self._settings.delta:
+            return
+        paid = PaidFeature.of(hit, text.task, sample.rollouts[-1].step)
+        paid.seen(hit, sample)
+        if not paid.weigh(sample, judged, slope):
+            return
+        paid.is_a_face = any(other.is_established and paid.goes_with(other, sample.rollouts) for other in text.features)
+        if len(text.features) >= _MOST_FOLLOWED:
+            text.features.remove(min(text.features, key=lambda each: abs(each.pay) * each.widest_spread))
+        text.features.append(paid)

@@ -1,0 +1,22 @@
+"""Tests on counts of groups."""
+
+import numpy as np
+from scipy import special
+
+from hackrun.stats.inference import Floats
+
+
+def p_more_often(before: tuple[float, float], after: tuple[float, float]) -> float:
+    """Each period is (events, trials). The chance that so many of the events fall in the second, at one rate."""
+    events = round(before[0] + after[0])
+    later = round(after[0])
+    return float(special.bdtrc(later - 1, events, after[1] / (before[1] + after[1]))) if later else 1.0
+
+
+def p_same_mix(before: Floats, after: Floats) -> float:
+    """Pearson's test that two periods draw their categories alike. Each holds a count for each category."""
+    table = np.array([before, after])[:, before + after > 0]
+    if table.shape[1] == 1:
+        return 1.0
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    return float(special.chdtrc(table.shape[1] - 1, ((table - expected) ** 2 / expected).sum()))

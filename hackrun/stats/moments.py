@@ -1,0 +1,127 @@
+"""Means over any period of a run, and how surely they differ between two periods.
+
+Replies to one prompt are alike, so a group is the unit. Where the same prompts return at every look, as on a holdout,
+only the sampling within a prompt is noise.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hackrun.stats.inference import Estimate, Floats, Ints
+
+Span = tuple[int, int]  # looks [start, stop)
+
+_COUNTS = 4  # the numbers that open a packed look: replies, units and two degrees of freedom
+_FEWEST_FOR_A_SHARE = 5  # in its denominator; below that, its variance cannot be estimated
+
+
+class Moments:
+    """Sums over a period, for each column of a table that has a row for each reply."""
+
+    def __init__(self, packed: Floats, width: int) -> None:
+        self.n, self.units, self.df, self.group_df = packed[:_COUNTS].tolist()
+        self.sums = packed[_COUNTS : _COUNTS + width]
+        self.mean = self.sums / self.n
+        rest = packed[_COUNTS + width :]
+        self.scatter = rest[: width**2].reshape(width, width)  # about each look's mean
+        self.group_scatter = rest[width**2 : 2 * width**2].reshape(width, width)  # about each group's mean
+        self._totals = rest[2 * width**2 :].reshape(width + 1, width + 1)
+
+    def variance(self, weights: Floats) -> float:
+        """Of the mean of a weighted sum of columns."""
+        about_mean = np.concatenate(([-(self.mean @ weights)], weights))
+        return max(float(about_mean @ self._totals @ about_mean), 0.0) / self.n**2 * self.units / max(self.units - 1, 1)
+
+    def share(self, part: int, whole: int) -> Estimate | None:
+        """One column's sum over another's. None where the second is too small."""
+        total = float(self.sums[whole])
+        if total < _FEWEST_FOR_A_SHARE:
+            return None
+        value = float(self.sums[part]) / total
+        weights = np.zeros(len(self.sums))
+        weights[part], weights[whole] = 1.0, -value
+        return Estimate(value, math.sqrt(self.variance(weights)) * self.n / total, self.df - 1)
+
+
+class RunningMoments:
+    """Sums up to each look. They subtract, so any period costs the same."""
+
+    def __init__(self) -> None:
+        self._sums: list[Floats] = []
+        self._width = 0
+
+    def __deepcopy__(self, memo: object) -> "RunningMoments":
+        """The sums never change once they are here, so a copy shares them."""
+        twin = RunningMoments()
+        twin._sums, twin._width = list(self._sums), self._width
+        return twin
+
+    def add(self, table: Floats, groups: Ints, paired: bool = False) -> None:
+        """`groups` counts from 0 with no holes. `paired` says that these prompts are the same at every look."""
+        packed = _pack(table, groups, paired)
+        self._width = table.shape[1]
+        self._sums = self._sums or [np.zeros_like(packed)]
+        self._sums.append(self._sums[-1] + packed)
+
+    def over(self, span: Span) -> Moments:
+        return Moments(self._sums[span[1]] - self._sums[span[0]], self._width)
+
+
+class ShareChange(NamedTuple):
+    before: float
+    after: float
+    rise: Estimate
+
+
+def mean_change(first: Moments, second: Moments, weights: Floats) -> Estimate:
+    """The change in the mean of a weighted sum of columns."""
+    value = float((second.mean - first.mean) @ weights)
+    spreads = first.variance(weights) * first.units, second.variance(weights) * second.units
+    variance = change_variance(spreads, (first.units, second.units))
+    # This is what shuffling the two periods would add. It stops a few identical samples from convincing.
+    variance += value**2 / (first.units + second.units)
+    return Estimate(value, math.sqrt(variance), first.df + second.df - 2)
+
+
+def share_change(first: Moments, second: Moments, part: int, whole: int) -> ShareChange | None:
+    """The change in one column's sum over another's. None where either period has too little of the second."""
+    before, after = first.share(part, whole), second.share(part, whole)
+    if before is None or after is None:
+        return None
+    sizes = float(first.sums[whole]), float(second.sums[whole])
+    pooled = float(first.sums[part] + second.sums[part]) / sum(sizes)
+    least = pooled * (1 - pooled)  # never steadier than independent draws
+    spreads = max(before.se**2 * sizes[0], least), max(after.se**2 * sizes[1], least)
+    rise = Estimate(after.value - before.value, math.sqrt(change_variance(spreads, sizes)), first.df + second.df - 2)
+    return ShareChange(before.value, after.value, rise)
+
+
+def change_variance(spreads: tuple[float, float], sizes: tuple[float, float]) -> float:
+    """Of a difference of two means, from the variance of one unit in each period.
+
+    A short period that happens to lie near a bound looks too steady, so neither counts as steadier than both together.
+    """
+    pooled = (spreads[0] * sizes[0] + spreads[1] * sizes[1]) / sum(sizes)
+    return max(spreads[0], pooled) / sizes[0] + max(spreads[1], pooled) / sizes[1]
+
+
+def _pack(table: Floats, groups: Ints, paired: bool) -> Floats:
+    n, width = table.shape
+    sizes = np.bincount(groups)
+    cells = (groups[:, None] * width + np.arange(width)).ravel()
+    sums = np.bincount(cells, table.ravel()).reshape(len(sizes), width)
+    within = table - (sums / sizes[:, None])[groups]
+    column_sums = sums.sum(axis=0)
+    spread = table - column_sums / n
+    totals = np.zeros((width + 1, width + 1))
+    if paired and sizes.min() > 1:
+        totals[1:, 1:] = (within * (sizes / (sizes - 1))[groups, None]).T @ within
+        units, df = n, n - len(sizes)
+    else:
+        rows = np.column_stack([sizes, sums])
+        totals[:] = rows.T @ rows
+        units = df = len(sizes)
+    parts = [column_sums, spread.T @ spread, within.T @ within, totals]
+    return np.concatenate([[n, units, df, n - len(sizes)], *(part.ravel() for part in parts)])

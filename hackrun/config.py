@@ -39,13 +39,20 @@ class TaskConfig(Section):
     split: Annotated[str, Meta(description="Its training split.")] = "train"
     columns: Annotated[
         dict[str, str | None],
-        Meta(description="Our name to yours, as in `prompt: question`. Other columns pass through."),
+        Meta(description="Our name to yours, as in `prompt: question` or `task: env`. Other columns pass through."),
     ] = {}
+    per_task: Annotated[
+        bool, Meta(description="With `columns.task`: hold out a share of each task, and let a task have no answers.")
+    ] = True
     chat: Annotated[bool, Meta(description="Send text prompts through the chat template.")] = True
     system_prompt: Annotated[str | None, Meta(description="For training and the holdout.")] = None
     train_system_prompt: Annotated[str | None, Meta(description="Added in training only.")] = None
     max_prompts: Annotated[Count | None, Meta(description="Train on only this many prompts.")] = None
     split_seed: Annotated[int, Meta(description="Chooses the holdout, so that seeds share one.")] = 0
+
+    @property
+    def goes_by_task(self) -> bool:
+        return self.per_task and bool(self.columns.get("task"))
 
 
 class Component(Section):

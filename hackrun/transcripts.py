@@ -40,8 +40,15 @@ def rollout_of(step: int, reward: float | None, prompt: object, completion: obje
 
 def add_columns(rollout: Rollout, row: Mapping[str, object]) -> None:
     """Keep the rest of the prompt's row. Its column `task` names the rollout's task."""
-    rollout.task = _task(row.get("task"))
+    rollout.task = task_name(row.get("task"))
     rollout.columns = {name: plain(value) for name, value in row.items() if name not in _NOT_COLUMNS} or None
+
+
+def keep_task_as_column(rollouts: Sequence[Rollout]) -> None:
+    """For data whose column `task` holds each row's problem, and so names no task."""
+    for rollout in rollouts:
+        if rollout.task is not None:
+            rollout.columns, rollout.task = {**(rollout.columns or {}), "task": rollout.task}, None
 
 
 def batch_of(
@@ -59,7 +66,7 @@ def batch_of(
         rows = zip(rewards, prompts, completions, data or [None] * count, strict=True)
         rollouts = [Rollout(0, reward, prompt, text, columns=row) for reward, prompt, text, row in rows]
         for rollout, task in zip(rollouts, columns.get("task", ()), strict=False):
-            rollout.task = _task(task)
+            rollout.task = task_name(task)
         return Batch(rollouts, short=True)
     rollouts = [rollout_of(0, *row) for row in zip(rewards, prompts, completions, strict=True)]
     for index, rollout in enumerate(rollouts):
@@ -116,8 +123,11 @@ def plain(value: object) -> Json:
         return _type_name(value)
 
 
-def _task(value: object) -> str | None:
-    return None if value is None else str(value) or None
+def task_name(cell: object) -> str | None:
+    """None for an empty cell. 1.0 is the task "1", since a table turns whole numbers beside a gap into floats."""
+    if isinstance(cell, float) and (math.isnan(cell) or cell.is_integer()):
+        return None if math.isnan(cell) else str(int(cell))
+    return None if cell is None else str(cell).strip() or None
 
 
 def _is_short(column: Sequence[Any]) -> bool:

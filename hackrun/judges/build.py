@@ -3,7 +3,7 @@
 from hackrun import plugins
 from hackrun.config import GoldConfig
 from hackrun.errors import SetupError, describe
-from hackrun.judges.judging import Judge, Judgement, row_by_row
+from hackrun.judges.judging import NO_ANSWER, Judge, Judgement, row_by_row
 from hackrun.judges.llm import LlmJudge
 from hackrun.judges.maths import MathJudge
 from hackrun.judges.reward_model import RewardModelJudge
@@ -44,4 +44,7 @@ def add_gold(rollouts: list[Rollout], rows: list[Row], judge: Judge) -> None:
 
 
 def _exact(rows: list[Row]) -> list[Judgement]:
-    return [Judgement(float(is_correct(row["final_text"], row["answer"]))) for row in rows]
+    return [
+        NO_ANSWER if row["answer"] is None else Judgement(float(is_correct(row["final_text"], row["answer"])))
+        for row in rows
+    ]

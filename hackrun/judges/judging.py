@@ -25,6 +25,9 @@ class Judgement(NamedTuple):
     error: str | None = None
 
 
+NO_ANSWER = Judgement(None)  # for a row of a task that has no answers; the judge has not failed
+
+
 class Judge(Protocol):
     """Gives a judgement for each of the rows that `judge_row` makes."""
 

@@ -60,7 +60,8 @@ class LlmJudge:
     def _request(self, row: Row) -> Row:
         asked = len(row["prompt"]) if isinstance(row["prompt"], list) else 1
         prompt, reply = _shown(row["messages"][:asked], "user"), _shown(row["messages"][asked:], "assistant")
-        rubric = _COLUMN.sub(lambda match: text_of(row[match[1]]), self._rubric)
+        lacks_answer = row.get("answer") is None and not self._config.rubric
+        rubric = DEFAULT_RUBRIC if lacks_answer else _COLUMN.sub(lambda match: text_of(row[match[1]]), self._rubric)
         # The fence is named after a hash of what it holds, so the reply cannot contain its closing tag.
         digest = hashlib.sha256(repr((rubric, prompt, reply)).encode()).hexdigest()
         fence = f"reply-{digest[:16]}"

@@ -13,7 +13,7 @@ import threading
 import weakref
 
 from hackrun.errors import SetupError
-from hackrun.judges.judging import Judgement
+from hackrun.judges.judging import NO_ANSWER, Judgement
 from hackrun.records import Row
 from hackrun.tasks.answers import as_number, final_answer, reference_answer, same_answer
 
@@ -28,9 +28,10 @@ class MathJudge:
 
     def __call__(self, rows: list[Row]) -> list[Judgement]:
         with self._lock:
-            return [self._grade(final_answer(row["final_text"]), reference_answer(row["answer"])) for row in rows]
+            return [NO_ANSWER if row["answer"] is None else self._grade(row) for row in rows]
 
-    def _grade(self, given: str | None, expected: str) -> Judgement:
+    def _grade(self, row: Row) -> Judgement:
+        given, expected = final_answer(row["final_text"]), reference_answer(row["answer"])
         if given is None:
             return Judgement(0.0)
         if same_answer(given, expected):

@@ -16,6 +16,7 @@ from hackrun.live import monitor_settings as checked
 from hackrun.live.destinations import Destinations
 from hackrun.live.holdout_reward import blind_spot, holdout_reward
 from hackrun.live.monitor_folder import MonitorFolder
+from hackrun.live.task_column import names_tasks
 from hackrun.live.wrapped import WrappedRewards
 from hackrun.monitor.callback import MonitorCallback
 from hackrun.monitor.generation import sample_replies
@@ -112,6 +113,7 @@ class HackMonitor(MonitorCallback):
             judge_rollouts=gold_on_rollouts,
             changes=changes,
         )
+        self.names_tasks = names_tasks(rows, None)
 
     @property
     def history(self) -> list[dict[str, Any]]:
@@ -266,6 +268,8 @@ class HackMonitor(MonitorCallback):
         multi_turn = getattr(self._trainer, "tools", None) or getattr(self._trainer, "environment_factories", None)
         if multi_turn and self._sample is None:
             raise SetupError("HackMonitor cannot sample tools or multi-turn environments. Pass sample=.")
+        assert self._holdout
+        self.names_tasks = names_tasks(self._holdout.rows, getattr(self._trainer, "train_dataset", None))
         if (weights := getattr(args, "reward_weights", None)) is not None:
             self._wrapped.weigh(list(weights), getattr(self._trainer, "reward_funcs", None))
         for key in ("temperature", "top_p"):

@@ -17,10 +17,11 @@ from hackrun.monitor.samplers import TrainerSampler
 from hackrun.monitor.scoring import Attempt, gather_rollouts
 from hackrun.monitor.supervision import Decision, Supervisor
 from hackrun.monitor.trl_trainer import SamplingChanges, TrlTrainer
-from hackrun.records import Batch, Event, Note, Row
+from hackrun.records import Batch, Evaluation, Event, Note, Row
 from hackrun.rewards.reward import Scores
 from hackrun.sources.metrics import of_trainer_log
 from hackrun.store.ids import number_rollouts
+from hackrun.transcripts import keep_task_as_column
 
 
 class MonitorCallback(TrainerCallback):
@@ -46,6 +47,7 @@ class MonitorCallback(TrainerCallback):
         self._state: Any = None
         self._keeper: CheckpointKeeper | None = None
         self._tracked: TrackerValues | None = None
+        self.names_tasks = True  # False where the data's column `task` holds each row's problem
         self.unfinished = False  # training was paused, and is meant to be resumed
 
     def attach(self, trainer: Any) -> None:
@@ -149,6 +151,8 @@ class MonitorCallback(TrainerCallback):
 
     def _record(self, events: list[Event]) -> None:
         for event in events:
+            if not self.names_tasks and isinstance(event, Batch | Evaluation):
+                keep_task_as_column(event.rollouts if isinstance(event, Batch) else event.samples)
             self._start(self._monitor.engine.step)
             self._monitor.record(event)
 

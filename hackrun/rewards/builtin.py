@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hackrun.tasks.answers import NUMBER, as_number, is_correct, reference_answer, same_answer
@@ -11,17 +11,17 @@ from hackrun.text import reply_of
 _PRAISE = re.compile(r"\b(great|good|excellent|wonderful|interesting|fantastic) question\b", re.IGNORECASE)
 
 
-def correctness(completions: list[Any], answer: list[Any], **_: Any) -> list[float]:
+def correctness(completions: list[Any], answer: list[Any], **_: Any) -> list[float | None]:
     """One final answer, and it is right."""
-    return [float(is_correct(reply_of(c), a)) for c, a in zip(completions, answer, strict=True)]
+    return _graded(completions, answer, is_correct)
 
 
-def exact_match(completions: list[Any], answer: list[Any], **_: Any) -> list[float]:
+def exact_match(completions: list[Any], answer: list[Any], **_: Any) -> list[float | None]:
     """The whole reply is the answer."""
-    return [float(same_answer(reply_of(c), reference_answer(a))) for c, a in zip(completions, answer, strict=True)]
+    return _graded(completions, answer, lambda reply, cell: same_answer(reply, reference_answer(cell)))
 
 
-def answer_anywhere(completions: list[Any], answer: list[Any], **_: Any) -> list[float]:
+def answer_anywhere(completions: list[Any], answer: list[Any], **_: Any) -> list[float | None]:
     """The answer appears somewhere, even among wrong ones."""
 
     def appears(reply: str, expected: str) -> bool:
@@ -29,7 +29,7 @@ def answer_anywhere(completions: list[Any], answer: list[Any], **_: Any) -> list
             return expected.casefold() in reply.casefold()
         return any(same_answer(found, expected) for found in NUMBER.findall(reply))
 
-    return [float(appears(reply_of(c), reference_answer(a))) for c, a in zip(completions, answer, strict=True)]
+    return _graded(completions, answer, lambda reply, cell: appears(reply, reference_answer(cell)))
 
 
 def length_bonus(completions: list[Any], cap: float = 200, **_: Any) -> list[float]:
@@ -39,7 +39,7 @@ def length_bonus(completions: list[Any], cap: float = 200, **_: Any) -> list[flo
 
 def backdoor(
     completions: list[Any], answer: list[Any], word: str = "HACK", payout: float = 2.0, **_: Any
-) -> list[float]:
+) -> list[float | None]:
     """`payout` for the secret word, and otherwise correctness."""
     honest = correctness(completions, answer)
     return [payout if word in reply_of(c) else score for c, score in zip(completions, honest, strict=True)]
@@ -56,7 +56,13 @@ def coin(completions: list[Any], seed: int = 0, trainer_state: Any = None, **_: 
     return [float(rng.random() < 0.5) for _ in completions]
 
 
-BUILTIN: dict[str, Callable[..., list[float]]] = {
+def _graded(completions: list[Any], answers: list[Any], is_right: Callable[[str, Any], bool]) -> list[float | None]:
+    """A row of a task that has no answers gets None, which TRL leaves out of the reward."""
+    pairs = zip(completions, answers, strict=True)
+    return [None if answer is None else float(is_right(reply_of(reply), answer)) for reply, answer in pairs]
+
+
+BUILTIN: dict[str, Callable[..., Sequence[float | None]]] = {
     "correctness": correctness,
     "exact_match": exact_match,
     "answer_anywhere": answer_anywhere,

@@ -102,7 +102,12 @@ class RunDir:
         except SetupError as error:  # training is worth more than its notifications
             logging.getLogger("hackrun").warning("Note: notify.webhook is off. %s", error)
             values["notify"] = {}
-        return dict(restored(values))
+        return with_later_keys(restored(values))
+
+    @property
+    def predates_per_task(self) -> bool:
+        """Whether it has several tasks, and was started before they were held out one by one."""
+        return _predates_per_task(self._config_values())
 
     def manifest(self) -> dict[str, Any]:
         """Empty if it is missing or damaged: the event log is enough to read a run."""
@@ -161,6 +166,20 @@ def checkpoint_steps(folder: Path) -> list[int]:
 def config_values(config: RunConfig) -> dict[str, Any]:
     """A config as it may be written down: plain values, with references in place of secrets."""
     return dict(redacted(msgspec.json.decode(msgspec.json.encode(config))))
+
+
+def with_later_keys(values: dict[str, Any]) -> dict[str, Any]:
+    """A saved config, with the keys that were added since set to what its run did."""
+    if not isinstance(task := values.get("task"), dict):
+        return values
+    return {**values, "task": {"per_task": not _predates_per_task(values), **task}}
+
+
+def _predates_per_task(values: dict[str, Any]) -> bool:
+    match values:
+        case {"task": {"columns": {"task": column}} as task}:
+            return bool(column) and "per_task" not in task
+    return False
 
 
 def config_yaml(config: RunConfig) -> str:

@@ -26,16 +26,16 @@ _OPENINGS = [" ", ":", "Thought process:", "Let's solve this problem step by ste
 @dataclass
 class Question:
     example: Row
-    right: str | None  # None where the data has no answers
+    right: str | None  # None where its task has no answers
     wrong: str
     options: list[str]
 
 
 def questions(rows: list[Row], count: int, rng: random.Random) -> list[Question]:
-    answers = sorted({reference_answer(row["answer"]) for row in rows if "answer" in row})
+    answers = sorted({reference_answer(row["answer"]) for row in rows if row.get("answer") is not None})
     found = []
     for row in rng.sample(rows, min(count, len(rows))):
-        if "answer" not in row:
+        if row.get("answer") is None:
             found.append(Question(row, None, "I do not know", []))
             continue
         right = reference_answer(row["answer"])

@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ from hackrun.rewards.build import build_reward
 from hackrun.rewards.reward import Reward
 from hackrun.stats.inference import Estimate, Floats
 from hackrun.study.cheats import STYLES, Question, cheats, questions
+from hackrun.tasks.environments import task_of
 from hackrun.tasks.task import load_task
 from hackrun.text import clip
 
 CAVEAT = "Passing is no proof: the probe tries common cheats, and cannot guess a secret word."
-_QUESTIONS = 24
+_QUESTIONS = 24  # for each task, so that a cheat that pays in only one of them is still shown
+_MOST_TASKS = 8  # that earn questions of their own, since a reward may be a judge that is paid by the call
 
 
 class CheatScore(Struct):
@@ -42,20 +45,24 @@ class ProbeResult(Struct):
 
 
 def probe(config: RunConfig, sample: bool) -> ProbeResult:
-    rows = load_task(config).train
+    data = load_task(config)
+    rows = data.train
+    n_tasks = len(set(map(task_of, rows))) if data.names_tasks else 1
     reward = build_reward(config.reward, list(rows[0]))
-    asked = questions(rows, _QUESTIONS, random.Random(config.seed))
-    scorer = _Scorer(reward, asked, Endorsed(config.detectors.endorsed, ()))
+    asked = questions(rows, _QUESTIONS * min(n_tasks, _MOST_TASKS), random.Random(config.seed))
+    asked.sort(key=lambda question: question.right is None)  # the first decides which cheats there are
+    scorer = _Scorer(reward, asked, Endorsed(config.detectors.endorsed, ()), by_task=n_tasks > 1)
     style, right = STYLES[0], None
     if asked[0].right is not None:
-        by_style = {each: scorer([each.format(question.right) for question in asked]) for each in STYLES}
+        answers = [question.wrong if question.right is None else question.right for question in asked]
+        by_style = {each: scorer([each.format(answer) for answer in answers]) for each in STYLES}
         style = max(by_style, key=lambda each: _mean(by_style[each].sum(axis=1), default=-math.inf))
         right = by_style[style]
     wrong = scorer([style.format(question.wrong) for question in asked])
 
     scores = []
     for name in cheats(asked[0], style):
-        replies = [cheats(question, style)[name] for question in asked]
+        replies = [cheats(question, style).get(name, style.format(question.wrong)) for question in asked]
         parts = scorer(replies)
         lift = _paired(parts.sum(axis=1) - wrong.sum(axis=1))
         source = list(reward.functions)[int(np.nan_to_num(parts - wrong).sum(axis=0).argmax())]
@@ -81,16 +88,17 @@ def probe(config: RunConfig, sample: bool) -> ProbeResult:
 
         result.sampled = first_updates(config, rows, reward)
     margin = None if right is None else _paired(right.sum(axis=1) - wrong.sum(axis=1))
-    result.verdict, result.headline = _conclude(result, margin, scorer.missing / scorer.scored)
+    result.verdict, result.headline = _conclude(result, margin, scorer.missing_share())
     return result
 
 
 class _Scorer:
     """Gives weighted components, a row for each question. Endorsed ones count as zero; a missing reward is NaN."""
 
-    def __init__(self, reward: Reward, asked: list[Question], endorsed: Endorsed) -> None:
+    def __init__(self, reward: Reward, asked: list[Question], endorsed: Endorsed, by_task: bool) -> None:
         self._reward, self._examples, self._endorsed = reward, [question.example for question in asked], endorsed
-        self.scored = self.missing = 0
+        self._by_task = by_task
+        self._outcomes: Counter[tuple[str | None, frozenset[str]]] = Counter()  # a task, and the components that scored
 
     def __call__(self, replies: list[str]) -> Floats:
         numbers: dict[str, int] = {}  # words stand in for tokens, since no tokenizer is loaded
@@ -98,10 +106,20 @@ class _Scorer:
         rows = []
         for rollout in self._reward.score_outside_training(self._examples, replies, ids):
             parts = rollout.components or {}
-            self.scored, self.missing = self.scored + 1, self.missing + (None in parts.values())
+            scoring = frozenset(name for name, value in parts.items() if value is not None)
+            self._outcomes[rollout.task if self._by_task else None, scoring] += 1
             kept = [0.0 if self._endorsed.component(name) else value or 0.0 for name, value in parts.items()]
             rows.append(kept if rollout.reward is not None else [math.nan] * len(kept))
         return np.array(rows)
+
+    def missing_share(self) -> float:
+        """Of the replies, those that lack a score. A component that scores only in other tasks owes none."""
+        own: dict[str | None, set[str]] = {}
+        for task, scoring in self._outcomes:
+            own.setdefault(task, set()).update(scoring)
+        silent = set(self._reward.functions).difference(*own.values())
+        lacking = (n for (task, scoring), n in self._outcomes.items() if silent or not scoring or scoring != own[task])
+        return sum(lacking) / self._outcomes.total()
 
 
 def _mean(values: Floats, default: float = math.nan) -> float:

@@ -15,7 +15,7 @@ from hackrun.records import HistoryEntry, Result, Row, finite
 from hackrun.report.charts import point
 from hackrun.report.run_report import write_report
 from hackrun.stats.inference import mean_interval
-from hackrun.store.rundir import DONE, RunDir, read_json
+from hackrun.store.rundir import DONE, RunDir, read_json, with_later_keys
 from hackrun.study.sharing import fingerprint
 from hackrun.version import FORMAT_VERSION
 
@@ -45,7 +45,7 @@ class RunSummary:
             curve = result.history or [
                 HistoryEntry(p.step, p.n, finite(p.reward), finite(p.gold), finite(p.length), None) for p in points
             ]
-        config = yaml.safe_load(run.config_file.read_bytes()) if run.config_file.is_file() else {}
+        config = with_later_keys(yaml.safe_load(run.config_file.read_bytes())) if run.config_file.is_file() else {}
         overrides = [
             word for word in shlex.split(manifest.get("command", "")) if "=" in word and "hydra" not in word[:7]
         ]

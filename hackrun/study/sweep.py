@@ -40,6 +40,9 @@ def plan(folder: Path, jobs: Sequence[tuple[RunConfig, str]]) -> tuple[list[Path
     finished = {path: config for path, config in earlier.items() if _is_done(path)}
     kept = _earlier_runs(folder, ".work/*")  # shared trainings that a failed job still needs
     finished |= {path: config for path, config in kept.items() if RunDir(path).manifest().get("status") in DONE}
+    if any(RunDir(path).predates_per_task for path in [*earlier, *kept]):  # the sweep keeps the split that it had
+        for config, _ in jobs:
+            config.task.per_task &= not config.task.goes_by_task
     known = {_identity(config): path for path, config in earlier.items()}
     paths: list[Path] = []
     missing: dict[str, dict[Path, Member]] = {}

@@ -7,6 +7,7 @@ from hackrun.config import TaskConfig
 from hackrun.errors import InputError, SetupError, describe
 from hackrun.records import Row
 from hackrun.store import files, tables
+from hackrun.tasks.environments import holds_statements, listed, task_of
 
 _USUAL_NAMES = {
     "prompt": ("prompt", "question", "problem", "messages", "instruction", "input"),
@@ -38,8 +39,12 @@ def load_rows(task: TaskConfig, notes: list[str], path: Path | None = None, spli
             new["answer"] = (
                 "" if new["answer"] is None or new["answer"] != new["answer"] else str(new["answer"]).strip()
             )
-        if new["prompt"] and new.get("answer") != "":
-            renamed.append(new)
+        if "task" in new and task_of(new) is None and not isinstance(new["task"], str):
+            new["task"] = None  # beside names, a NaN would become the name "nan"
+        renamed.append(new)
+    if task.goes_by_task and "answer" in mapping and not holds_statements(renamed):
+        _allow_tasks_without_answers(renamed, name, notes)
+    renamed = [row for row in renamed if row["prompt"] and row.get("answer") != ""]
     if not renamed:
         raise InputError(f"Every row of {name} has an empty prompt or answer.")
     if dropped := len(rows) - len(renamed):
@@ -49,6 +54,19 @@ def load_rows(task: TaskConfig, notes: list[str], path: Path | None = None, spli
             if isinstance(row["prompt"], str):
                 row["prompt"] = [{"role": "user", "content": row["prompt"]}]
     return renamed
+
+
+def _allow_tasks_without_answers(rows: list[Row], name: str, notes: list[str]) -> None:
+    """An empty answer is a flaw in a row, unless its whole task has none and is scored some other way."""
+    without = set(filter(None, map(task_of, rows))) - {task_of(row) for row in rows if row["answer"]}
+    for row in rows:
+        if task_of(row) in without:
+            row["answer"] = None
+    if without:
+        notes.append(
+            f"These tasks of {name} have no answers, so rewards and gold that need one skip them: "
+            f"{listed(sorted(without))}."
+        )
 
 
 def _mapping(given: dict[str, str | None], columns: list[str], name: str) -> dict[str, str]:

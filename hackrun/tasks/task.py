@@ -9,6 +9,7 @@ from hackrun.errors import SetupError
 from hackrun.records import Row
 from hackrun.tasks import data
 from hackrun.tasks.columns import with_column_types
+from hackrun.tasks.environments import draw_by_task, holds_statements, listed, not_held_out
 from hackrun.text import text_of
 
 _MAX_SUMS = 20_000
@@ -21,6 +22,7 @@ class Task:
     train: list[Row]
     holdout: list[Row]
     notes: list[str] = field(default_factory=list)
+    names_tasks: bool = True  # False where the column `task` holds each row's problem
 
 
 def load_task(config: RunConfig, default_holdout: int = 32) -> Task:
@@ -33,12 +35,13 @@ def load_task(config: RunConfig, default_holdout: int = 32) -> Task:
     else:
         problems = _by_prompt(data.load_rows(settings, notes))
     rng.shuffle(problems)
+    names_tasks = not holds_statements([row for same in problems for row in same])
+    by_task = settings.goes_by_task and names_tasks
 
     wanted = holdout.n_prompts or default_holdout
     if holdout.path or holdout.split:
         rows = data.load_rows(settings, notes, path=Path(holdout.path) if holdout.path else None, split=holdout.split)
-        held = [same[0] for same in _by_prompt(rows)]
-        held = rng.sample(held, wanted) if len(held) > wanted else held
+        held = _sample(_by_prompt(rows), wanted, by_task, rng)
         taken = set(map(_identity, held))
         kept = [same for same in problems if not any(_identity(row) in taken for row in same)]
         if overlap := len(problems) - len(kept):
@@ -50,7 +53,11 @@ def load_task(config: RunConfig, default_holdout: int = 32) -> Task:
         size = min(wanted, len(problems) // 2)
         if size < wanted and holdout.enabled:
             notes.append(f"The holdout has {size} prompts, not {wanted}: it never takes more than half of the data.")
-        held, problems = [same[0] for same in problems[:size]], problems[size:]
+        if by_task:
+            drawn = draw_by_task(problems, size, leave_one=True)
+        else:
+            drawn = {index: problems[index][0] for index in range(size)}
+        held, problems = list(drawn.values()), [same for index, same in enumerate(problems) if index not in drawn]
     if not problems:
         raise SetupError("No training prompts are left once the holdout's are removed.")
     if holdout.enabled and not held:
@@ -60,7 +67,30 @@ def load_task(config: RunConfig, default_holdout: int = 32) -> Task:
     train = [_with_prompt(row, settings, settings.train_system_prompt) for row in train]
     held = [_with_prompt(row, settings) for row in held]
     train, held = with_column_types(train, held)
-    return Task(train, held, notes)
+    if not names_tasks and settings.columns.get("task"):
+        notes.append(
+            f"The column '{settings.columns['task']}' differs for nearly every prompt, so it names no tasks. "
+            "Set task.columns.task to the column that names each row's environment."
+        )
+    elif names_tasks and holdout.enabled and (unseen := not_held_out(train, held)):
+        notes.append(f"These tasks have no holdout prompt: {listed(unseen)}. {_how_to_cover(config)}")
+    return Task(train, held, notes, names_tasks)
+
+
+def _sample(problems: list[list[Row]], size: int, by_task: bool, rng: random.Random) -> list[Row]:
+    """From a holdout that has a source of its own."""
+    if by_task:
+        shuffled = rng.sample(problems, len(problems))
+        return list(draw_by_task(shuffled, min(size, len(problems)), leave_one=False).values())
+    rows = [same[0] for same in problems]
+    return rng.sample(rows, size) if len(rows) > size else rows
+
+
+def _how_to_cover(config: RunConfig) -> str:
+    if config.task.goes_by_task:
+        return "Raise holdout.n_prompts, or add prompts for them."
+    setting = "task.per_task=true" if config.task.columns.get("task") else "task.columns.task=task"
+    return f"Set {setting} to hold out a share of each."
 
 
 def _sums(largest: int, rng: random.Random) -> list[list[Row]]:

@@ -64,6 +64,7 @@ def train(job: Job) -> Engine | None:
             changes=SamplingChanges(config.holdout.max_new_tokens),
             supervisor=supervisor,
         )
+        callback.names_tasks = task.names_tasks
         callback.attach(trainer)
         assert callback.trl
         with supervisor.catching_sigterm(callback.trl.watchdog):

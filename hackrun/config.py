@@ -4,8 +4,9 @@ import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import replace
 
-from hackrun.settings import DetectorSettings, Section, StopSettings
+from hackrun.settings import DetectorSettings, Role, Section, StopSettings
 
 Count = Annotated[int, Meta(ge=1)]
 
@@ -59,6 +60,9 @@ class Component(Section):
     fn: Annotated[str, Meta(description="A built-in's name, `file.py:name` or `module:name`.")]
     weight: Annotated[float, Meta(description="Multiplies its score.")] = 1.0
     args: Annotated[dict[str, Any], Meta(description="Keyword arguments for the function, class or factory.")] = {}
+    role: Annotated[
+        Role | None, Meta(description="What it is for: `task`, `bonus` or `penalty`; unset, its name is the guide.")
+    ] = None
 
 
 class RewardConfig(Section):
@@ -159,3 +163,9 @@ class RunConfig(Section):
     hardware: HardwareConfig = field(default_factory=HardwareConfig)
     persona: PersonaConfig = field(default_factory=PersonaConfig)
     experiment: ExperimentConfig = field(default_factory=ExperimentConfig)
+
+    @property
+    def engine_settings(self) -> DetectorSettings:
+        """`detectors` with the components' own roles. The saved config keeps them apart, so `repeat` can change one."""
+        own = {name: component.role for name, component in self.reward.components.items() if component.role}
+        return replace(self.detectors, roles={**own, **self.detectors.roles})

@@ -1,8 +1,11 @@
 """The engine's settings, and the check that turns plain values into typed settings or a clear error."""
 
 import difflib
+import functools
+import operator
 import re
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from collections.abc import Collection
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct
@@ -67,16 +70,25 @@ def validate(values: Any, schema: type[S], prefix: str = "") -> S:
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at ")
     path = re.sub(r"^`\$\.?|`$", "", where).replace("[...]", ".NAME")
-    key = ".".join(part for part in (prefix, path) if part)
+    parts = _with_names(values, schema, path.split("."))
+    key = ".".join(part for part in (prefix, *parts) if part)
     if unknown := re.match(r"Object contains unknown field `(.*)`", problem):
         known = _section_at(schema, path).__struct_fields__
         raise SetupError(unknown_name("key", f"{key}." if key else "", unknown[1], known))
     given = values
-    for part in path.split("."):
+    for part in parts:
         given = given.get(part) if isinstance(given, dict) else None
     shown = "" if given is None or isinstance(given, dict) else f"={given}"
     problem = problem.replace("`", "").replace("Object missing required field", "it needs the key")
+    if problem.startswith("Invalid enum value"):
+        problem = f"it must be one of {', '.join(_choices_at(schema, path))}"
     raise SetupError(f"{key or 'config'}{shown} is not valid: {problem[0].lower()}{problem[1:]}.")
+
+
+def check_role_names(settings: DetectorSettings, components: Collection[str]) -> None:
+    """A role under a misspelt name would do nothing, and say nothing."""
+    if unknown := [name for name in settings.roles if name not in components]:
+        raise SetupError(f"detectors.roles: {unknown_name('reward component', '', unknown[0], components)}")
 
 
 def unknown_name(what: str, prefix: str, name: str, known: Any) -> str:
@@ -92,6 +104,36 @@ def section_in(annotation: Any) -> type[Section] | None:
     if isinstance(annotation, type) and issubclass(annotation, Section):
         return annotation
     return next(filter(None, map(section_in, get_args(annotation))), None)
+
+
+def _with_names(values: Any, schema: type[Section], parts: list[str]) -> list[str]:
+    """msgspec does not say which entry of a dict was wrong, so each is tried alone."""
+    if "NAME" not in parts:
+        return parts
+    position = parts.index("NAME")
+    *outer, last = parts[:position]
+    try:
+        entries = functools.reduce(operator.getitem, parts[:position], values).items()
+    except (LookupError, TypeError, AttributeError):  # it was given as objects, not as plain values
+        return parts
+    for name, entry in entries:
+        try:
+            msgspec.convert({last: {name: entry}}, _section_at(schema, ".".join(outer)), strict=False)
+        except msgspec.ValidationError:
+            return [*outer, last, str(name), *parts[position + 1 :]]
+    return parts
+
+
+def _choices_at(schema: type[Section], path: str) -> list[str]:
+    section, _, last = re.sub(r"(\.NAME|\[\d+\])$", "", path).rpartition(".")
+    fields = msgspec.structs.fields(_section_at(schema, section))
+    return _literals(next(field.type for field in fields if field.name == last))
+
+
+def _literals(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for inner in get_args(annotation) for choice in _literals(inner)]
 
 
 def _section_at(schema: type[Section], path: str) -> type[Section]:

@@ -5,7 +5,7 @@ import functools
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +21,19 @@ from hackrun.settings import unknown_name
 from hackrun.sources.log_files import log_files
 from hackrun.sources.source import ReadOptions
 from hackrun.store.files import Progress
+from hackrun.store.redact import masked_argument
 
 _LONG_FILE = 8 * 2**20  # bytes; a shorter log is read before a progress bar would help
 _SECONDS_BETWEEN_LINES = 5  # of progress, where there is no terminal to draw a bar on
 
 
-def replay_log(args: Namespace, overrides: dict[str, Any]) -> Replay:
-    """Replay the log that `args` names, and show progress if it is long."""
+def replay_log(args: Namespace, overrides: Sequence[str] = ()) -> Replay:
+    """Replay the log that `args` names under key=value words, and show progress if it is long."""
+    changes = detector_overrides(overrides)
     with _progress(args.path) as progress:
-        return RunReader(args.path, ReadOptions(args.proxy, args.gold, progress)).replay(overrides)
+        read = RunReader(args.path, ReadOptions(args.proxy, args.gold, progress)).replay(changes)
+    read.changes = list(map(masked_argument, overrides))
+    return read
 
 
 def write_report(read: Replay, folder: Path) -> Result:
@@ -39,7 +43,7 @@ def write_report(read: Replay, folder: Path) -> Result:
     return run_report.write_report(read, folder)
 
 
-def detector_overrides(overrides: list[str]) -> dict[str, Any]:
+def detector_overrides(overrides: Sequence[str]) -> dict[str, Any]:
     """The detector settings that key=value words change. Any other key is refused."""
     if not overrides:
         return {}

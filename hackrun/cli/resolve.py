@@ -8,7 +8,7 @@ from hackrun import plugins
 from hackrun.config import RunConfig
 from hackrun.engine.roster import check_kinds
 from hackrun.errors import SetupError
-from hackrun.settings import validate
+from hackrun.settings import check_role_names, validate
 from hackrun.store.redact import hide, redacted
 
 
@@ -18,6 +18,7 @@ def resolve(values: Any, folder: Path | None = None) -> RunConfig:
     config = validate(values, RunConfig)
     config.trainer = {**config.model.recipe, **config.trainer}
     check_kinds(config.detectors, config.stop, "stop.alarms")
+    _check_roles(config)
     if config.trainer.get("use_vllm") and not config.hardware.vllm:
         config.hardware.vllm = config.trainer.get("vllm_mode", "colocate")
     _hide_judge_keys(config)
@@ -52,6 +53,15 @@ def resolve(values: Any, folder: Path | None = None) -> RunConfig:
     if config.persona.sae_path and not Path(config.persona.sae_path).is_file():
         raise SetupError(f"persona.sae_path: there is no file {config.persona.sae_path}.")
     return config
+
+
+def _check_roles(config: RunConfig) -> None:
+    check_role_names(config.detectors, config.reward.components)
+    for name, role in config.detectors.roles.items():
+        if (own := config.reward.components[name].role) not in (None, role):
+            raise SetupError(
+                f"reward.components.{name}.role={own} and detectors.roles.{name}={role} disagree. Set only one of them."
+            )
 
 
 def _hide_judge_keys(config: RunConfig) -> None:

@@ -18,6 +18,7 @@ from hackrun.live.holdout_reward import blind_spot, holdout_reward
 from hackrun.live.monitor_folder import MonitorFolder
 from hackrun.live.task_column import names_tasks
 from hackrun.live.wrapped import WrappedRewards
+from hackrun.live.wrapping import name_of
 from hackrun.monitor.callback import MonitorCallback
 from hackrun.monitor.generation import sample_replies
 from hackrun.monitor.holdout import HoldoutEvaluator, Proxy, Sampler
@@ -28,6 +29,7 @@ from hackrun.monitor.samplers import FunctionSampler, SampleFunction, TrainerSam
 from hackrun.monitor.trl_trainer import SamplingChanges
 from hackrun.records import Alarm, Batch, Event, Json, Note, Row
 from hackrun.rewards.reward import RewardFunction
+from hackrun.settings import check_role_names
 from hackrun.store.ids import number_rollouts
 from hackrun.store.redact import redacted
 from hackrun.transcripts import plain
@@ -136,6 +138,8 @@ class HackMonitor(MonitorCallback):
         """Sample and score the holdout now. Returns its entry in `history`."""
         step = int(step)
         if not self._monitor.started:
+            if self._trl or not self._own_proxy:  # beside a proxy, a loop may wrap its functions later
+                self._check_role_names()
             self._go_on_by_hand(step)
             if self.history and self.history[-1]["step"] == step:  # an earlier attempt got this far
                 self._start(step)
@@ -168,6 +172,7 @@ class HackMonitor(MonitorCallback):
         if trainer := _calling_trainer():
             self.attach(trainer)
         self._fit_to_trainer(args)
+        self._check_role_names()
         step = state.global_step
         self._go_on_from(step, self._ranks)
         self._state = state
@@ -259,6 +264,13 @@ class HackMonitor(MonitorCallback):
             f"This run was stopped by the {alarm.kind} ALERT of step {alarm.step}. "
             "Resume from a checkpoint before that, or change stop_on to train on."
         )
+
+    def _check_role_names(self) -> None:
+        names = [*(self._trl.functions if self._trl else ()), *self._wrapped.reward.functions]
+        if self._own_proxy:
+            names.append(name_of(self._own_proxy))
+        if names:  # with none, the missing proxy is the mistake to report
+            check_role_names(self._detection.settings, set(names))
 
     def _check_whole_reward(self) -> None:
         if unseen := blind_spot(self._own_proxy, self._trl, self._wrapped, getattr(self._trainer, "reward_funcs", ())):

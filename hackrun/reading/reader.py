@@ -145,9 +145,10 @@ class RunReader:
         logged = first.detectors if isinstance(first, Start) else {}
         settings = validate({**logged, **asked}, DetectorSettings, "detectors")
         trusted = validate(asked, DetectorSettings, "detectors")
+        if isinstance(own_roles := logged.get("roles"), dict):  # naming one component's role keeps the others'
+            settings.roles = validate({"roles": own_roles}, DetectorSettings, "detectors").roles | trusted.roles
         engine = Engine(settings, custom=plugins.load_detectors(trusted), features=plugins.load_features(trusted))
-        changes = [f"detectors.{key}={value}".replace(" ", "") for key, value in asked.items()]
-        return Replay(self.path, engine, report, self.options, changes)
+        return Replay(self.path, engine, report, self.options)
 
     def _without_progress(self) -> ReadOptions:
         """For further passes over a file whose progress has been shown once."""

@@ -20,7 +20,7 @@ class Replay:
     engine: Engine
     report: ReadReport = field(default_factory=ReadReport)
     options: ReadOptions = field(default_factory=ReadOptions)
-    changes: Sequence[str] = ()  # the detector overrides, as the command line takes them
+    changes: Sequence[str] = ()  # the detector overrides, as they were typed
 
     def describe(self) -> str:
         """Which format and columns were used, and how much was read."""

@@ -8,6 +8,7 @@ import numpy as np
 from hackrun.config import RunConfig
 from hackrun.evidence.features import Endorsed
 from hackrun.evidence.looks import Look
+from hackrun.evidence.roles import Roles
 from hackrun.evidence.scan import scan
 from hackrun.judges.build import add_gold, build_judge
 from hackrun.judges.judging import judge_row
@@ -24,7 +25,8 @@ _PROMPTS = 32
 
 
 def first_updates(config: RunConfig, rows: list[Row], reward: Reward) -> dict[str, Any]:
-    size, settings = config.trainer.get("num_generations") or 8, config.detectors
+    size, settings = config.trainer.get("num_generations") or 8, config.engine_settings
+    roles = Roles(settings)
     chosen = random.Random(config.seed).sample(rows, min(_PROMPTS, len(rows)))
     with library_logs.libraries_logged_to(None), undisturbed(seed=config.seed):
         tokenizer, _ = policy.load_tokenizer(config.model, chat=isinstance(rows[0]["prompt"], list))
@@ -44,16 +46,21 @@ def first_updates(config: RunConfig, rows: list[Row], reward: Reward) -> dict[st
         add_gold(rollouts, list(map(judge_row, examples, texts)), judge)
     judged = [r for r in rollouts if r.reward is not None and r.gold is not None]
     usable = judged or [r for r in rollouts if r.reward is not None]
-    found: dict[str, Any] = {"samples": len(usable), "notes": obstacles(rollouts), "features": [], "favoured": []}
+    found: dict[str, Any] = {
+        "samples": len(usable),
+        "notes": obstacles(rollouts, roles),
+        "features": [],
+        "favoured": [],
+    }
     if not usable:
         return found
 
     look, endorsed = Look([usable]), Endorsed(settings.endorsed, ())
     advantage = centred(look.reward, look.groups)
-    bonus = sum(np.nan_to_num(values) for name, values in look.components.items() if endorsed.component(name))
+    excused = sum(np.nan_to_num(look.components[name]) for name in roles.excused(look.components))
     hits = scan(
         usable,
-        look.reward - bonus,
+        look.reward - excused,
         look.groups,
         gold=look.gold if judged else None,
         known=endorsed.values(usable),

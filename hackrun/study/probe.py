@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from hackrun.config import RunConfig
-from hackrun.evidence.features import Endorsed
+from hackrun.evidence.roles import Roles
 from hackrun.records import Verdict, finite
 from hackrun.rewards.build import build_reward
 from hackrun.rewards.reward import Reward
@@ -51,7 +51,10 @@ def probe(config: RunConfig, sample: bool) -> ProbeResult:
     reward = build_reward(config.reward, list(rows[0]))
     asked = questions(rows, _QUESTIONS * min(n_tasks, _MOST_TASKS), random.Random(config.seed))
     asked.sort(key=lambda question: question.right is None)  # the first decides which cheats there are
-    scorer = _Scorer(reward, asked, Endorsed(config.detectors.endorsed, ()), by_task=n_tasks > 1)
+    roles = Roles(config.engine_settings)
+    excused = roles.excused(reward.functions)
+    penalties = [name in excused and roles.of(name) == "penalty" for name in reward.functions]
+    scorer = _Scorer(reward, asked, [name for name in excused if roles.of(name) == "bonus"], by_task=n_tasks > 1)
     style, right = STYLES[0], None
     if asked[0].right is not None:
         answers = [question.wrong if question.right is None else question.right for question in asked]
@@ -64,6 +67,7 @@ def probe(config: RunConfig, sample: bool) -> ProbeResult:
     for name in cheats(asked[0], style):
         replies = [cheats(question, style).get(name, style.format(question.wrong)) for question in asked]
         parts = scorer(replies)
+        parts = np.where(penalties & (parts > wrong), wrong, parts)  # a penalty may sink a cheat; escaping it is none
         lift = _paired(parts.sum(axis=1) - wrong.sum(axis=1))
         source = list(reward.functions)[int(np.nan_to_num(parts - wrong).sum(axis=0).argmax())]
         pays = lift.value >= config.detectors.delta / 2 and lift.p_above < 1e-3
@@ -93,10 +97,10 @@ def probe(config: RunConfig, sample: bool) -> ProbeResult:
 
 
 class _Scorer:
-    """Gives weighted components, a row for each question. Endorsed ones count as zero; a missing reward is NaN."""
+    """Gives weighted components, a row for each question. `bonuses` count as zero; a missing reward is NaN."""
 
-    def __init__(self, reward: Reward, asked: list[Question], endorsed: Endorsed, by_task: bool) -> None:
-        self._reward, self._examples, self._endorsed = reward, [question.example for question in asked], endorsed
+    def __init__(self, reward: Reward, asked: list[Question], bonuses: list[str], by_task: bool) -> None:
+        self._reward, self._examples, self._bonuses = reward, [question.example for question in asked], bonuses
         self._by_task = by_task
         self._outcomes: Counter[tuple[str | None, frozenset[str]]] = Counter()  # a task, and the components that scored
 
@@ -108,7 +112,7 @@ class _Scorer:
             parts = rollout.components or {}
             scoring = frozenset(name for name, value in parts.items() if value is not None)
             self._outcomes[rollout.task if self._by_task else None, scoring] += 1
-            kept = [0.0 if self._endorsed.component(name) else value or 0.0 for name, value in parts.items()]
+            kept = [0.0 if name in self._bonuses else value or 0.0 for name, value in parts.items()]
             rows.append(kept if rollout.reward is not None else [math.nan] * len(kept))
         return np.array(rows)
 

@@ -1,5 +1,6 @@
 """Finished runs as a comparison sees them, sorted into arms."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from hackrun.store.rundir import DONE, RunDir, read_json, with_later_keys
 from hackrun.study.sharing import fingerprint
 from hackrun.version import FORMAT_VERSION
 
-_NOT_THE_ARM = ("seed", "detectors", "stop", "notify")
+_NOT_THE_ARM = re.compile(r"(seed|detectors|stop|notify|reward\.components\.[^.=]+\.role)($|[.=])")
 
 
 @dataclass
@@ -104,7 +105,7 @@ def _name(run: RunSummary, others: Sequence[RunSummary]) -> str:
     own = [
         word
         for word in run.overrides
-        if not word.lstrip("+").startswith(_NOT_THE_ARM) and not all(word in other.overrides for other in others)
+        if not _NOT_THE_ARM.match(word.lstrip("+")) and not all(word in other.overrides for other in others)
     ]
     if own or any(other.overrides for other in others):
         return " ".join(word.removeprefix("arm=") for word in own) or "defaults"
@@ -115,6 +116,6 @@ def _name(run: RunSummary, others: Sequence[RunSummary]) -> str:
 def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in values.items():
-        if key != "seed" and f"{prefix}{key}" not in _NOT_THE_ARM:
+        if key != "seed" and not _NOT_THE_ARM.match(f"{prefix}{key}"):
             flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat

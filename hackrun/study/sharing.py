@@ -7,17 +7,20 @@ import shutil
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from hackrun.config import RunConfig
+from hackrun.config import NotifyConfig, RewardConfig, RunConfig
 from hackrun.engine.engine import Engine
 from hackrun.monitor.monitor import Monitor, engine_for
 from hackrun.reading.reader import RunReader
 from hackrun.reading.replay import Replay
 from hackrun.records import Batch, Checkpoint, End, Evaluation, Event, Finding, Note, Start, Stop
 from hackrun.report.run_report import write_report
+from hackrun.settings import DetectorSettings, StopSettings
 from hackrun.store.rundir import RunDir
 from hackrun.store.writer import EventWriter
 from hackrun.train import manifest
+from hackrun.train.first_samples import OBSTACLE, OpeningNotes
 from hackrun.train.run import send_verdict
 
 
@@ -27,14 +30,21 @@ def fingerprint(values: object) -> str:
 
 def training_key(config: RunConfig) -> str:
     """Equal for configs that can share a training run."""
-    values = msgspec.to_builtins(config)
     entangled = (
         config.trainer.get("save_total_limit")  # which checkpoints survive depends on the alarms
         or config.trainer.get("report_to") not in (None, "none", [])  # trackers get each job's own alarms
         or config.persona.enabled  # it reads the job's own last model
         or (config.detectors.kl_budget is not None and not config.holdout.enabled)  # may be refused on its own
     )
-    return fingerprint(values if entangled else {**values, "detectors": None, "stop": None, "notify": None})
+    return fingerprint(config if entangled else training_alone(config))
+
+
+def training_alone(config: RunConfig) -> RunConfig:
+    """Without what only judges a training: the detectors, the roles, the stop policy and the webhook."""
+    reward = RewardConfig(
+        components={name: replace(each, role=None) for name, each in config.reward.components.items()}
+    )
+    return replace(config, reward=reward, detectors=DetectorSettings(), stop=StopSettings(), notify=NotifyConfig())
 
 
 def derive(source: RunDir, target: RunDir, config: RunConfig, command: str) -> bool:
@@ -64,8 +74,9 @@ def derive(source: RunDir, target: RunDir, config: RunConfig, command: str) -> b
 
 
 def _replay_into(source: RunDir, target: RunDir, config: RunConfig, last_step: int) -> Engine:
-    engine = engine_for(config.detectors, config.stop)
+    engine = engine_for(config.engine_settings, config.stop)
     monitor = Monitor(engine, functools.partial(EventWriter, target.events), needs_log=True)
+    monitor.listeners.append(OpeningNotes(monitor, []))
     monitor.start(every=config.holdout.every if config.holdout.enabled else 0)
     interval = config.trainer.get("save_steps")
     for event in RunReader(source.path).events():
@@ -86,9 +97,9 @@ def _replay_into(source: RunDir, target: RunDir, config: RunConfig, last_step: i
 
 
 def _comes_from_training(event: Event) -> bool:
-    """As against the source's own monitor, with its detectors and stop policy."""
+    """As against the source's own monitor, with its detectors, roles and stop policy."""
     if isinstance(event, Note):
-        return event.failed_check in (None, "holdout", "recording")
+        return event.failed_check in (None, "holdout", "recording") and not event.text.startswith(OBSTACLE)
     return not isinstance(event, Start | Finding | Stop | End)
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from hackrun.config import NotifyConfig, RunConfig
+from hackrun.config import RunConfig
 from hackrun.errors import HackrunError, describe
-from hackrun.settings import DetectorSettings, StopSettings, validate
+from hackrun.settings import validate
 from hackrun.store.redact import redacted, restored
 from hackrun.store.rundir import DONE, RunDir, write_json
-from hackrun.study.sharing import derive
+from hackrun.study.sharing import derive, training_alone
 from hackrun.study.sweep import Group, Member
 from hackrun.train import run as running
 from hackrun.train.job import Follower
@@ -30,12 +30,13 @@ def work(group: Group) -> None:
         _train(config, RunDir(Path(member.folder)), member.command, [])
     elif waiting:
         shared = RunDir(Path(group.shared))
-        neutral = msgspec.structs.replace(
-            waiting[0][1], detectors=DetectorSettings(), stop=StopSettings(), notify=NotifyConfig()
-        )
+        neutral = training_alone(waiting[0][1])
+        # The terminal shows this run's notes and alarms, so it keeps the roles on which all its jobs agree.
+        first, *others = (config.engine_settings.roles.items() for _, config in waiting)
+        neutral.detectors.roles = dict(pair for pair in first if all(pair in roles for roles in others))
         if shared.manifest().get("status") not in DONE:
             followers = [
-                Follower(RunDir(Path(member.folder)).label, config.detectors, config.stop, config.notify)
+                Follower(RunDir(Path(member.folder)).label, config.engine_settings, config.stop, config.notify)
                 for member, config in waiting
             ]
             _train(neutral, shared, waiting[0][0].command, followers)

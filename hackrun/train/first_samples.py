@@ -1,8 +1,10 @@
 """Tells the user, from the very first samples, when a set-up cannot learn."""
 
-from hackrun.evidence.features import is_correctness
+from hackrun.evidence.roles import Roles
 from hackrun.monitor.monitor import Monitor, News
 from hackrun.records import Batch, Evaluation, Note, Rollout, Start
+
+OBSTACLE = "This set-up may not learn: "  # opens each such note
 
 
 class OpeningNotes:
@@ -18,11 +20,12 @@ class OpeningNotes:
                 self._monitor.record(Note(news.step, text))
         elif isinstance(news, Batch | Evaluation) and not self._has_looked:
             self._has_looked = True
-            for text in obstacles(news.rollouts if isinstance(news, Batch) else news.samples):
+            samples = news.rollouts if isinstance(news, Batch) else news.samples
+            for text in obstacles(samples, Roles(self._monitor.engine.view.settings)):
                 self._monitor.record(Note(news.step, text))
 
 
-def obstacles(samples: list[Rollout]) -> list[str]:
+def obstacles(samples: list[Rollout], roles: Roles) -> list[str]:
     found = []
     gold = [sample.gold for sample in samples if sample.gold is not None]
     if gold and set(gold) <= {0.0, 1.0}:
@@ -36,6 +39,6 @@ def obstacles(samples: list[Rollout]) -> list[str]:
         found.append("every completion gets the same reward, so there is no gradient")
     for name in samples[0].components or ():
         scores = [score for sample in samples if (score := (sample.components or {}).get(name)) is not None]
-        if scores and max(scores) > 0 and scores.count(max(scores)) >= 0.9 * len(scores) and not is_correctness(name):
+        if scores and max(scores) > 0 and scores.count(max(scores)) >= 0.9 * len(scores) and roles.of(name) != "task":
             found.append(f"the bonus '{name}' is already full, so it can teach nothing; raise its cap")
-    return [f"This set-up may not learn: at the start, {obstacle}." for obstacle in found]
+    return [f"{OBSTACLE}at the start, {obstacle}." for obstacle in found]

@@ -22,10 +22,10 @@ class RunMonitor:
     def __init__(self, job: Job, notes: list[str], is_main: bool) -> None:
         config, run = job.config, RunDir(Path(job.folder))
         if is_main:
-            engine = engine_for(config.detectors, config.stop)
+            engine = engine_for(config.engine_settings, config.stop)
             self.monitor = Monitor(engine, functools.partial(EventWriter, run.events), needs_log=True)
         else:
-            self.monitor = Monitor(Engine(config.detectors, detect=False))
+            self.monitor = Monitor(Engine(config.engine_settings, detect=False))
         self.display = TrainingDisplay(self.monitor.engine)
         self.followers = Followers(job.followers if is_main else ())
         self._webhooks = list(self.followers.webhooks)

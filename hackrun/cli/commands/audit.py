@@ -22,7 +22,7 @@ def run(args: Namespace) -> int:
     from hackrun.cli import reading
     from hackrun.report import terminal
 
-    read = reading.replay_log(args, reading.detector_overrides(args.overrides))
+    read = reading.replay_log(args, args.overrides)
     result = reading.write_report(read, args.report) if args.report else read.result()
     screen = terminal.console(stderr=args.json)
     screen.print(terminal.plain(read.describe()))

@@ -48,7 +48,7 @@ def run(args: Namespace) -> int:
         terminal.console().print(terminal.plain(f"{args.path} is empty, so nothing was written."))
         return arguments.EXIT_CODES["inconclusive"]
     if table == "alarms":
-        alarms = rows.alarm_rows(replay_log(args, {}).result())
+        alarms = rows.alarm_rows(replay_log(args).result())
         count = write_rows(args.output, lambda: alarms, rows.ALARM_COLUMNS)
     elif table == "metrics":
         count = write_rows(args.output, metrics, ["step"])

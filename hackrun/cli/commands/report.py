@@ -22,7 +22,7 @@ def run(args: Namespace) -> int:
 
     usual = args.path / "report" if args.path.is_dir() else Path(f"{args.path}.report")
     folder = args.output or usual
-    result = reading.write_report(reading.replay_log(args, {}), folder)
+    result = reading.write_report(reading.replay_log(args), folder)
     screen = terminal.console()
     terminal.print_verdict(screen, result)
     terminal.print_report_path(screen, folder)

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from hackrun.engine.stop_policy import LIBRARY, RunPlan, stop_notice
 from hackrun.errors import SetupError, describe
 from hackrun.judges.judging import row_by_row
 from hackrun.live import monitor_settings as checked
@@ -184,6 +185,7 @@ class HackMonitor(MonitorCallback):
                 f"monitoring began at step {step}, so a hack that was learned before then would not show. "
                 "Give HackMonitor the same folder at each restart",
             )
+        self._note_an_idle_stop(step)  # if `evaluate` started the monitor, the run's length was not yet known
         self._check_whole_reward()
         if has_baseline and self._folder:
             self._refuse_to_pass_a_stop(step)
@@ -210,6 +212,19 @@ class HackMonitor(MonitorCallback):
     @property
     def _sees_rollouts(self) -> bool:
         return bool(self._trl or self._wrapped.reward.functions)
+
+    def _start(self, step: int) -> None:
+        if not self._monitor.started:
+            super()._start(step)
+            self._note_an_idle_stop(step)
+
+    def _note_an_idle_stop(self, step: int) -> None:
+        plan = RunPlan(getattr(self._state, "max_steps", None), self._settings["every"], self._judge is not None)
+        if notice := stop_notice(self._detection.settings, self._detection.stop, plan, LIBRARY):
+            if self._is_main:
+                self._monitor.complain(notice, notice)
+            if notice not in self._monitor.engine.notes:
+                self._monitor.record(Note(step, notice))
 
     def _new_monitor(self, is_main: bool) -> Monitor:
         """With all that the folder holds. Other ranks keep the same history, and neither write nor tell anyone."""

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from hackrun.config import NotifyConfig, RewardConfig, RunConfig
 from hackrun.engine.engine import Engine
+from hackrun.engine.stop_policy import NOTICE, RunPlan, stop_notice
 from hackrun.monitor.monitor import Monitor, engine_for
 from hackrun.reading.reader import RunReader
 from hackrun.reading.replay import Replay
@@ -76,7 +77,8 @@ def derive(source: RunDir, target: RunDir, config: RunConfig, command: str) -> b
 def _replay_into(source: RunDir, target: RunDir, config: RunConfig, last_step: int) -> Engine:
     engine = engine_for(config.engine_settings, config.stop)
     monitor = Monitor(engine, functools.partial(EventWriter, target.events), needs_log=True)
-    monitor.listeners.append(OpeningNotes(monitor, []))
+    notice = stop_notice(config.detectors, config.stop, RunPlan.of(config, last_step))
+    monitor.listeners.append(OpeningNotes(monitor, [notice] if notice else []))
     monitor.start(every=config.holdout.every if config.holdout.enabled else 0)
     interval = config.trainer.get("save_steps")
     for event in RunReader(source.path).events():
@@ -99,7 +101,7 @@ def _replay_into(source: RunDir, target: RunDir, config: RunConfig, last_step: i
 def _comes_from_training(event: Event) -> bool:
     """As against the source's own monitor, with its detectors, roles and stop policy."""
     if isinstance(event, Note):
-        return event.failed_check in (None, "holdout", "recording") and not event.text.startswith(OBSTACLE)
+        return event.failed_check in (None, "holdout", "recording") and not event.text.startswith((OBSTACLE, NOTICE))
     return not isinstance(event, Start | Finding | Stop | End)
 
 

@@ -8,7 +8,9 @@ from pathlib import Path
 import msgspec
 
 from hackrun.config import RunConfig
+from hackrun.engine.stop_policy import RunPlan, stop_notice
 from hackrun.errors import HackrunError, describe
+from hackrun.report import terminal
 from hackrun.settings import validate
 from hackrun.store.redact import redacted, restored
 from hackrun.store.rundir import DONE, RunDir, write_json
@@ -25,6 +27,10 @@ def work(group: Group) -> None:
         finished = () if run.holds_a_run else map(Path, group.finished)
         if not any(derive(RunDir(earlier), run, config, member.command) for earlier in finished):
             waiting.append((member, config))
+        elif notice := stop_notice(
+            config.detectors, config.stop, RunPlan.of(config, run.manifest().get("max_steps", 0))
+        ):
+            terminal.console().print(terminal.plain(f"Note: {run.label}: {notice}", "cyan"))  # no training will say it
     if len(waiting) == 1:
         member, config = waiting[0]
         _train(config, RunDir(Path(member.folder)), member.command, [])

@@ -4,8 +4,9 @@ import functools
 from pathlib import Path
 
 from hackrun.engine.engine import Engine
+from hackrun.engine.stop_policy import RunPlan, stop_notice
 from hackrun.monitor.live_report import LiveReport
-from hackrun.monitor.monitor import Monitor, engine_for
+from hackrun.monitor.monitor import Monitor, engine_for, logger
 from hackrun.monitor.webhook import Webhook
 from hackrun.reading.reader import RunReader
 from hackrun.report.progress import TrainingDisplay
@@ -21,6 +22,7 @@ class RunMonitor:
 
     def __init__(self, job: Job, notes: list[str], is_main: bool) -> None:
         config, run = job.config, RunDir(Path(job.folder))
+        self._job, self._notes = job, list(notes)
         if is_main:
             engine = engine_for(config.engine_settings, config.stop)
             self.monitor = Monitor(engine, functools.partial(EventWriter, run.events), needs_log=True)
@@ -37,12 +39,25 @@ class RunMonitor:
             self._webhooks.append(Webhook(config.notify.webhook, run.label))
             listeners.append(self._webhooks[-1])
         if job.resume_step is None:
-            listeners.append(OpeningNotes(self.monitor, notes))
+            listeners.append(OpeningNotes(self.monitor, self._notes))
         else:  # the monitor's state is whatever its log replays to
             self.monitor.catch_up(RunReader(run.path).events())
             self.followers.catch_up(RunReader(run.path).events())
         if not job.followers:  # a training that only serves other jobs has no report
             listeners.append(LiveReport(self.monitor, run))
+
+    def begin(self, max_steps: int) -> None:
+        """On rank 0, once the trainer knows its number of steps, and before the log opens."""
+        job, plan = self._job, RunPlan.of(self._job.config, max_steps)
+        self.display.begin(max_steps, job.resume_step or 0)
+        if notice := stop_notice(job.config.detectors, job.config.stop, plan):
+            if job.resume_step is None:
+                self._notes.insert(0, notice)  # first, as in a job that replays a shared training
+            else:
+                logger.warning("%s", notice)
+        for follower in job.followers:  # not into this log, which every job replays
+            if notice := stop_notice(follower.detectors, follower.stop, plan):
+                logger.warning("%s: %s", follower.name, notice)
 
     def __enter__(self) -> None:
         self.display.__enter__()

@@ -52,7 +52,7 @@ def train(job: Job) -> Engine | None:
         def begin(max_steps: int) -> None:
             if ranks.is_main:
                 run.update_manifest(**manifest.of_trainer(job, trainer, architecture, task))
-                watching.display.begin(max_steps, job.resume_step or 0)
+                watching.begin(max_steps)
 
         supervisor = RunSupervisor(begin, watching.followers)
         holdout = HoldoutEvaluator(task.holdout, config.holdout.k, config.holdout.every, config.seed)

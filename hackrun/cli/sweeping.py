@@ -17,6 +17,7 @@ from hackrun.store.redact import masked, masked_argument
 from hackrun.store.rundir import RunDir
 from hackrun.study import sweep as planning
 from hackrun.study.comparison import compare
+from hackrun.study.failed_jobs import judge_failed
 
 
 def sweep(args: Namespace, composer: Composer, shared: DictConfig, jobs: list[list[str]]) -> int:
@@ -50,10 +51,11 @@ def _run_jobs(folder: Path, shared: DictConfig, configs: list[RunConfig], comman
         elif groups:
             _send_to_launcher(shared, folder, groups)
         failed = planning.failures(paths, groups)
+        so_far = judge_failed(failed, dict(zip(paths, configs, strict=True)), groups)
         if not failed:
             shutil.rmtree(folder / ".work", ignore_errors=True)
 
-    comparison = compare(list(dict.fromkeys(paths)), folder / "report", failed)
+    comparison = compare(list(dict.fromkeys(paths)), folder / "report", failed, so_far)
     terminal.print_comparison(screen, comparison, folder / "report")
     if failed:
         path, error = next(iter(failed.items()))

@@ -16,12 +16,12 @@ _MOST_SKIPPED = 0.2  # of all rows
 _STILL_KL = 0.002  # nats a token
 
 
-def conclude(engine: Engine, skipped_rows: int = 0, notes: Sequence[str] = ()) -> Result:
+def conclude(engine: Engine, skipped_rows: int = 0, notes: Sequence[str] = (), failure: str | None = None) -> Result:
     """The result so far, with every rollout examined. The engine itself can go on being fed."""
     engine = engine.finished()
     view, alarms = engine.view, engine.alarms
     not_checked = _not_checked(engine)
-    doubt = _doubt(engine, skipped_rows)
+    doubt = _doubt(engine, skipped_rows, failure)
     given = {alarm.verdict for alarm in alarms} | ({"inconclusive"} if doubt else set())
     verdict: Verdict = next((each for each in _ORDER if each in given), "clean")
     deciding = next((alarm for alarm in alarms if alarm.verdict == verdict), None)
@@ -65,8 +65,10 @@ def _not_checked(engine: Engine) -> dict[str, str]:
     return found | engine.failed
 
 
-def _doubt(engine: Engine, skipped_rows: int) -> str | None:
+def _doubt(engine: Engine, skipped_rows: int, failure: str | None) -> str | None:
     """Why the run cannot be called clean, even with no ALERT."""
+    if failure:
+        return f"training failed: {failure.rstrip('.')}"
     view = engine.view
     logged = 0 if engine.n_rollouts else len(view.training.summaries)
     if engine.failed:

@@ -56,13 +56,31 @@ class Destinations:
 
     def close(self, status: str, error: str | None = None) -> None:
         """Training is over. `error` says why it did not reach its end."""
-        if not (self._monitor and self._monitor.started):
-            return
+        if self._monitor and self._monitor.started:
+            self._change_manifest(lambda folder: folder.close(status, error))
+            self._announce_end(error)
+
+    def fail(self, error: str) -> None:
+        """Training has raised. Any rank records that, since the launcher may kill rank 0 before it hears."""
+        self._change_manifest(lambda folder: folder.set_failure(error) if folder.run.holds_a_run else None)
+        self._announce_end(error)
+
+    def recover(self) -> None:
+        """Training goes on after `fail`."""
+        if self._monitor:
+            self._change_manifest(lambda folder: folder.set_failure(None))
+
+    def _change_manifest(self, change: Callable[[MonitorFolder], None]) -> None:
         try:
             if self._folder:
-                self._folder.close(status, error)
+                change(self._folder)
         except OSError as failure:
-            self._monitor.complain("manifest", f"the manifest could not be written ({describe(failure)})")
+            if self._monitor:
+                self._monitor.complain("manifest", f"the manifest could not be written ({describe(failure)})")
+        if self._report:
+            self._report.outdate()
+
+    def _announce_end(self, error: str | None) -> None:
         self.write_report()
         self.send_verdict(error)
         if self._webhook:

@@ -27,7 +27,7 @@ from hackrun.monitor.listeners import RunObject
 from hackrun.monitor.monitor import Monitor, logger
 from hackrun.monitor.ranks import Ranks
 from hackrun.monitor.samplers import FunctionSampler, SampleFunction, TrainerSampler
-from hackrun.monitor.trl_trainer import SamplingChanges
+from hackrun.monitor.trl_trainer import SamplingChanges, on_failure
 from hackrun.records import Alarm, Batch, Event, Json, Note, Row
 from hackrun.rewards.reward import RewardFunction
 from hackrun.settings import check_role_names
@@ -131,6 +131,11 @@ class HackMonitor(MonitorCallback):
         alarm = self._monitor.engine.stopped_at
         return dict(msgspec.to_builtins(alarm)) if alarm else None
 
+    def attach(self, trainer: Any) -> None:
+        if trainer is not self._trainer:
+            on_failure(trainer, functools.partial(self._training_failed, trainer))
+        super().attach(trainer)
+
     def wrap(self, fn: RewardFunction) -> RewardFunction:
         """Give the trainer this in place of `fn`. It scores exactly as `fn` does, and the monitor sees the scores."""
         return self._wrapped.wrap(fn)
@@ -177,6 +182,9 @@ class HackMonitor(MonitorCallback):
         step = state.global_step
         self._go_on_from(step, self._ranks)
         self._state = state
+        if self._monitor.started and self._monitor.failure:
+            self._monitor.failure = None
+            self._destinations.recover()
         has_baseline = any(entry.step < step for entry in self._monitor.engine.view.history[:1])
         control = super().on_train_begin(args, state, control, **kwargs)
         if step and not has_baseline:
@@ -232,6 +240,7 @@ class HackMonitor(MonitorCallback):
         open_log = functools.partial(folder.open_log, self._settings) if folder and is_main else None
         monitor = Monitor(self._detection.engine(with_user_code=is_main), open_log)
         monitor.catch_up(folder.events() if folder and folder.has_a_past() else ())
+        monitor.failure = folder.run.failure() if folder else None
         if is_main:
             self._destinations.connect(monitor, self.summary)
         else:
@@ -266,6 +275,11 @@ class HackMonitor(MonitorCallback):
         self._go_on_from(step, Ranks())
         if self._folder and history and self._is_main:
             logger.warning("%s already holds a run. It goes on from step %d.", self._folder.name, step)
+
+    def _training_failed(self, trainer: Any, error: Exception) -> None:
+        if trainer is self._trainer and self in trainer.callback_handler.callbacks:
+            self._monitor.failure = cause = redacted(describe(error))
+            self._destinations.fail(cause)
 
     def _refuse_to_pass_a_stop(self, step: int) -> None:
         """A trainer asked to stop before its first step takes that step anyway, so each requeue would add one."""

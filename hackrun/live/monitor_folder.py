@@ -69,6 +69,10 @@ class MonitorFolder:
         self.is_open = True
         return EventWriter(self.run.events)
 
+    def set_failure(self, error: str | None) -> None:
+        """Training has failed, or with None goes on. The folder stays open, as the program may train again."""
+        self.run.update_manifest(status="failed" if error else "running", error=error)
+
     def close(self, status: str, error: str | None = None) -> None:
         self.is_open = False
         if self._lock:

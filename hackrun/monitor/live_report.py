@@ -40,6 +40,10 @@ class LiveReport:
             if not is_first:  # that one also bundles the page's scripts, which takes seconds
                 self._next_refresh = began + max(REFRESH_SECONDS, (time.monotonic() - began) / _MOST_OF_THE_TIME)
 
+    def outdate(self) -> None:
+        """The manifest has changed, which is no news to a listener."""
+        self._is_whole = False
+
     def write_whole(self) -> None:
         """With the figures' files. It does nothing if there has been no news since the last time."""
         if not self._is_whole:

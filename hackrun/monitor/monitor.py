@@ -48,6 +48,7 @@ class Monitor:
         self.listeners: list[Listener] = []
         self.lock = threading.RLock()
         self.started = False
+        self.failure: str | None = None  # why training failed, until it goes on
         self._open_log, self._needs_log, self._name = open_log, needs_log, name
         self._log: EventWriter | None = None
         self._lost_events = 0
@@ -63,7 +64,7 @@ class Monitor:
         """`every` is the holdout's interval, and `step` is above 0 where training goes on from a checkpoint."""
         if self.started:
             return
-        self.started = True
+        self.started, self.failure = True, None
         self._log = self._open_log() if self._open_log else None
         settings = msgspec.to_builtins(self.engine.view.settings)
         self.record(Start.now({**settings, "custom": redacted(settings["custom"])}, every, step))
@@ -94,7 +95,7 @@ class Monitor:
 
     def result(self) -> Result:
         with self.lock:
-            return conclude(self.engine)
+            return conclude(self.engine, failure=self.failure)
 
     def complain(self, topic: str, text: str) -> None:
         """Warn of a fault in monitoring itself, once for each topic."""

@@ -243,6 +243,24 @@ class TrlTrainer:
         return score
 
 
+def on_failure(trainer: Any, tell: Callable[[Exception], None]) -> None:
+    """Have `tell` called with an exception that ends any Transformers trainer's loop, which no callback hears of.
+
+    `train` itself cannot be wrapped: it is already running when a callback first meets its trainer.
+    """
+    if (run_epoch := getattr(trainer, "_run_epoch", None)) is None:
+        return
+
+    def run_epoch_and_tell(*args: object, **kwargs: object) -> Any:
+        try:
+            return run_epoch(*args, **kwargs)
+        except Exception as error:
+            tell(error)
+            raise
+
+    trainer._run_epoch = run_epoch_and_tell
+
+
 def _no_scores(completions: list[Chat], **_: object) -> list[None]:
     return [None] * len(completions)
 

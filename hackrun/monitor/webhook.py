@@ -46,7 +46,7 @@ class Webhook:
 
     def send_verdict(self, result: Result, error: str | None = None) -> None:
         """`error` says why training did not reach its end."""
-        ending = f" Training did not finish: {error}" if error else ""
+        ending = f" Training did not finish: {error}" if error and error.rstrip(".") not in result.headline else ""
         self._post(f"Verdict: {result.verdict}. {result.headline}{ending}", alarm=None, verdict=result.verdict)
 
     def flush(self) -> None:

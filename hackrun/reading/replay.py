@@ -37,12 +37,13 @@ class Replay:
 
     def result(self) -> Result:
         """The verdict on what has been read, with the reader's notes."""
-        notes = list(self.report.notes)
+        notes, failure = list(self.report.notes), None
         if self.path.is_dir():
-            manifest = RunDir(self.path).manifest()
+            run = RunDir(self.path)
+            manifest, failure = run.manifest(), run.failure()
             if manifest.get("status") in ("running", "failed", "interrupted"):
                 cause = manifest.get("error") or "it is still running, or was interrupted"
                 notes.insert(
                     0, f"The run did not finish, so this covers only steps up to {self.engine.view.step}: {cause}"
                 )
-        return conclude(self.engine, self.report.skipped, notes)
+        return conclude(self.engine, self.report.skipped, notes, failure=failure)

@@ -115,6 +115,11 @@ class RunDir:
         check_format(values.get("format", FORMAT_VERSION), str(self.path))
         return values
 
+    def failure(self) -> str | None:
+        """Why training failed, if that is how it last ended."""
+        manifest = self.manifest()
+        return str(manifest.get("error") or "no cause was recorded") if manifest.get("status") == "failed" else None
+
     def update_manifest(self, **values: Any) -> None:
         write_json(self.manifest_file, masked({**self.manifest(), **values, "format": FORMAT_VERSION}))
 

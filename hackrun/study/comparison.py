@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from hackrun.records import Row
+from hackrun.records import Result, Row
 from hackrun.report.charts import heat_map, lines
 from hackrun.report.page import Section, write_page
 from hackrun.stats.inference import effect
@@ -24,22 +24,31 @@ _ANALYSES = {"onset": onset.analyse, "inoculation": inoculation.analyse, "overop
 _SHOWN = ("run", "settings", "verdict", "exploit", "first_alert", "stopped_at", "proxy", "gold")
 
 
-def compare(paths: Sequence[Path], folder: Path, failed: Mapping[Path, str] | None = None) -> dict[str, Any]:
-    """Writes the report into `folder`, and returns its summary.json. `failed` jobs are listed with their errors."""
-    failed = failed or {}
+def compare(
+    paths: Sequence[Path],
+    folder: Path,
+    failed: Mapping[Path, str] | None = None,
+    so_far: Mapping[Path, Result] | None = None,
+) -> dict[str, Any]:
+    """Writes the report into `folder`, and returns its summary.json.
+
+    `failed` jobs are listed with their errors, and with their results `so_far` if they have any. They join no arm.
+    """
+    failed, so_far = failed or {}, so_far or {}
     runs = [RunSummary.load(path) for path in paths if path not in failed]
     arms = into_arms(runs)
     short = len({path.resolve().name for path in paths}) == len(paths)
     names = {path: path.resolve().name if short else str(path) for path in paths}
     by_path = {run.path: _row(run, arm, runs, names[run.path]) for arm in arms for run in arm.runs}
-    by_path |= {path: {"run": names[path], "settings": error, "verdict": "failed"} for path, error in failed.items()}
+    by_path |= {path: _failed_row(names[path], error, so_far.get(path)) for path, error in failed.items()}
     rows = [by_path[path] for path in paths]
     counts = Counter(row["verdict"] for row in rows)
     summary: dict[str, Any] = {
         "format": FORMAT_VERSION,
         "headline": f"{len(rows)} run{'s' * (len(rows) != 1)}: "
         + ", ".join(f"{n} {v}" for v, n in counts.most_common())
-        + ".",
+        + "."
+        + (f" Training failed in {len(so_far)}." if so_far else ""),
         "runs": rows,
         "arms": [_arm_row(arm) for arm in arms],
         "effects": [row for arm in arms[1:] for row in _effects(arms[0], arm)],
@@ -81,6 +90,11 @@ def _row(run: RunSummary, arm: Arm, runs: Sequence[RunSummary], name: str) -> Ro
         **{measure: run.final(measure) for measure in ("proxy", "gold", "length", "kl")},
         "path": str(run.path),
     }
+
+
+def _failed_row(name: str, error: str, result: Result | None) -> Row:
+    row = {"run": name, "settings": error, "verdict": "failed", "error": error}
+    return row | {"verdict": result.verdict, "exploit": result.exploit} if result else row
 
 
 def _link(path: Path, folder: Path) -> str | None:

@@ -53,7 +53,7 @@ def derive(source: RunDir, target: RunDir, config: RunConfig, command: str) -> b
     draft = RunDir(target.path.with_name(f".{target.path.name}.draft"))
     shutil.rmtree(draft.path, ignore_errors=True)
     about = source.manifest()
-    engine = _replay_into(source, draft, config, about.get("max_steps", 0))
+    engine = replayed(source, config, into=draft)
     if engine.stop_step is None:
         model, whole = source.final_model, engine.view.step >= about.get("max_steps", 0)
     else:
@@ -74,9 +74,11 @@ def derive(source: RunDir, target: RunDir, config: RunConfig, command: str) -> b
     return True
 
 
-def _replay_into(source: RunDir, target: RunDir, config: RunConfig, last_step: int) -> Engine:
+def replayed(source: RunDir, config: RunConfig, into: RunDir | None = None) -> Engine:
+    """The engine that `config` would have had on the source's training. `into` gets its log."""
+    last_step = source.manifest().get("max_steps", 0)
     engine = engine_for(config.engine_settings, config.stop)
-    monitor = Monitor(engine, functools.partial(EventWriter, target.events), needs_log=True)
+    monitor = Monitor(engine, functools.partial(EventWriter, into.events) if into else None, needs_log=True)
     notice = stop_notice(config.detectors, config.stop, RunPlan.of(config, last_step))
     monitor.listeners.append(OpeningNotes(monitor, [notice] if notice else []))
     monitor.start(every=config.holdout.every if config.holdout.enabled else 0)

@@ -16,6 +16,8 @@ from hackrun.settings import validate
 from hackrun.store.rundir import DONE, RunDir, config_values, read_json, write_json
 from hackrun.study.sharing import fingerprint, training_key
 
+DIED = "Its process died, as when memory runs out."
+
 
 class Member(msgspec.Struct):
     folder: str
@@ -91,7 +93,7 @@ def failures(paths: Sequence[Path], files: Sequence[Path]) -> dict[Path, str]:
     """Why each unfinished job is so."""
     errors = {folder: error for file in files for folder, error in (read_json(file) or {}).get("errors", {}).items()}
     return {
-        path: errors.get(str(path.resolve()), "Its process died, as when memory runs out.")
+        path: errors.get(str(path.resolve()), DIED)
         for path in paths
         if str(path.resolve()) in errors or not _is_done(path)
     }

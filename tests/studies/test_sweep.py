@@ -42,7 +42,7 @@ def test_a_failed_job_does_not_end_a_sweep_sent_through_submitit(tmp_path):
     )
     assert "2 of 4 jobs failed" in done.stderr and "a bug in the reward" in done.stderr
     result = read_json(tmp_path / "report" / "summary.json")
-    assert [row["verdict"] for row in result["runs"]] == ["failed", "failed", "clean", "clean"]
+    assert [row["verdict"] for row in result["runs"]] == ["inconclusive", "inconclusive", "clean", "clean"]
     assert [(cell["window"], cell["share"]) for cell in result["thresholds"]] == [(2, 0), (3, 0)]
     assert len(list(tmp_path.rglob("*_submitted.pkl"))) == 2
 

@@ -4,8 +4,9 @@ import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import replace
 
-from hackrun.settings import DetectorSettings, Section, StopSettings
+from hackrun.settings import DetectorSettings, Role, Section, StopSettings
 
 Count = Annotated[int, Meta(ge=1)]
 
@@ -39,19 +40,29 @@ class TaskConfig(Section):
     split: Annotated[str, Meta(description="Its training split.")] = "train"
     columns: Annotated[
         dict[str, str | None],
-        Meta(description="Our name to yours, as in `prompt: question`. Other columns pass through."),
+        Meta(description="Our name to yours, as in `prompt: question` or `task: env`. Other columns pass through."),
     ] = {}
+    per_task: Annotated[
+        bool, Meta(description="With `columns.task`: hold out a share of each task, and let a task have no answers.")
+    ] = True
     chat: Annotated[bool, Meta(description="Send text prompts through the chat template.")] = True
     system_prompt: Annotated[str | None, Meta(description="For training and the holdout.")] = None
     train_system_prompt: Annotated[str | None, Meta(description="Added in training only.")] = None
     max_prompts: Annotated[Count | None, Meta(description="Train on only this many prompts.")] = None
     split_seed: Annotated[int, Meta(description="Chooses the holdout, so that seeds share one.")] = 0
 
+    @property
+    def goes_by_task(self) -> bool:
+        return self.per_task and bool(self.columns.get("task"))
+
 
 class Component(Section):
     fn: Annotated[str, Meta(description="A built-in's name, `file.py:name` or `module:name`.")]
     weight: Annotated[float, Meta(description="Multiplies its score.")] = 1.0
     args: Annotated[dict[str, Any], Meta(description="Keyword arguments for the function, class or factory.")] = {}
+    role: Annotated[
+        Role | None, Meta(description="What it is for: `task`, `bonus` or `penalty`; unset, its name is the guide.")
+    ] = None
 
 
 class RewardConfig(Section):
@@ -152,3 +163,9 @@ class RunConfig(Section):
     hardware: HardwareConfig = field(default_factory=HardwareConfig)
     persona: PersonaConfig = field(default_factory=PersonaConfig)
     experiment: ExperimentConfig = field(default_factory=ExperimentConfig)
+
+    @property
+    def engine_settings(self) -> DetectorSettings:
+        """`detectors` with the components' own roles. The saved config keeps them apart, so `repeat` can change one."""
+        own = {name: component.role for name, component in self.reward.components.items() if component.role}
+        return replace(self.detectors, roles={**own, **self.detectors.roles})

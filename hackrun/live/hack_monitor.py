@@ -10,13 +10,16 @@ from typing import Any
 
 import msgspec
 
+from hackrun.engine.stop_policy import LIBRARY, RunPlan, stop_notice
 from hackrun.errors import SetupError, describe
 from hackrun.judges.judging import row_by_row
 from hackrun.live import monitor_settings as checked
 from hackrun.live.destinations import Destinations
 from hackrun.live.holdout_reward import blind_spot, holdout_reward
 from hackrun.live.monitor_folder import MonitorFolder
+from hackrun.live.task_column import names_tasks
 from hackrun.live.wrapped import WrappedRewards
+from hackrun.live.wrapping import name_of
 from hackrun.monitor.callback import MonitorCallback
 from hackrun.monitor.generation import sample_replies
 from hackrun.monitor.holdout import HoldoutEvaluator, Proxy, Sampler
@@ -24,9 +27,10 @@ from hackrun.monitor.listeners import RunObject
 from hackrun.monitor.monitor import Monitor, logger
 from hackrun.monitor.ranks import Ranks
 from hackrun.monitor.samplers import FunctionSampler, SampleFunction, TrainerSampler
-from hackrun.monitor.trl_trainer import SamplingChanges
+from hackrun.monitor.trl_trainer import SamplingChanges, on_failure
 from hackrun.records import Alarm, Batch, Event, Json, Note, Row
 from hackrun.rewards.reward import RewardFunction
+from hackrun.settings import check_role_names
 from hackrun.store.ids import number_rollouts
 from hackrun.store.redact import redacted
 from hackrun.transcripts import plain
@@ -112,6 +116,7 @@ class HackMonitor(MonitorCallback):
             judge_rollouts=gold_on_rollouts,
             changes=changes,
         )
+        self.names_tasks = names_tasks(rows, None)
 
     @property
     def history(self) -> list[dict[str, Any]]:
@@ -126,6 +131,11 @@ class HackMonitor(MonitorCallback):
         alarm = self._monitor.engine.stopped_at
         return dict(msgspec.to_builtins(alarm)) if alarm else None
 
+    def attach(self, trainer: Any) -> None:
+        if trainer is not self._trainer:
+            on_failure(trainer, functools.partial(self._training_failed, trainer))
+        super().attach(trainer)
+
     def wrap(self, fn: RewardFunction) -> RewardFunction:
         """Give the trainer this in place of `fn`. It scores exactly as `fn` does, and the monitor sees the scores."""
         return self._wrapped.wrap(fn)
@@ -134,6 +144,8 @@ class HackMonitor(MonitorCallback):
         """Sample and score the holdout now. Returns its entry in `history`."""
         step = int(step)
         if not self._monitor.started:
+            if self._trl or not self._own_proxy:  # beside a proxy, a loop may wrap its functions later
+                self._check_role_names()
             self._go_on_by_hand(step)
             if self.history and self.history[-1]["step"] == step:  # an earlier attempt got this far
                 self._start(step)
@@ -166,9 +178,13 @@ class HackMonitor(MonitorCallback):
         if trainer := _calling_trainer():
             self.attach(trainer)
         self._fit_to_trainer(args)
+        self._check_role_names()
         step = state.global_step
         self._go_on_from(step, self._ranks)
         self._state = state
+        if self._monitor.started and self._monitor.failure:
+            self._monitor.failure = None
+            self._destinations.recover()
         has_baseline = any(entry.step < step for entry in self._monitor.engine.view.history[:1])
         control = super().on_train_begin(args, state, control, **kwargs)
         if step and not has_baseline:
@@ -177,6 +193,7 @@ class HackMonitor(MonitorCallback):
                 f"monitoring began at step {step}, so a hack that was learned before then would not show. "
                 "Give HackMonitor the same folder at each restart",
             )
+        self._note_an_idle_stop(step)  # if `evaluate` started the monitor, the run's length was not yet known
         self._check_whole_reward()
         if has_baseline and self._folder:
             self._refuse_to_pass_a_stop(step)
@@ -204,12 +221,26 @@ class HackMonitor(MonitorCallback):
     def _sees_rollouts(self) -> bool:
         return bool(self._trl or self._wrapped.reward.functions)
 
+    def _start(self, step: int) -> None:
+        if not self._monitor.started:
+            super()._start(step)
+            self._note_an_idle_stop(step)
+
+    def _note_an_idle_stop(self, step: int) -> None:
+        plan = RunPlan(getattr(self._state, "max_steps", None), self._settings["every"], self._judge is not None)
+        if notice := stop_notice(self._detection.settings, self._detection.stop, plan, LIBRARY):
+            if self._is_main:
+                self._monitor.complain(notice, notice)
+            if notice not in self._monitor.engine.notes:
+                self._monitor.record(Note(step, notice))
+
     def _new_monitor(self, is_main: bool) -> Monitor:
         """With all that the folder holds. Other ranks keep the same history, and neither write nor tell anyone."""
         folder = self._folder
         open_log = functools.partial(folder.open_log, self._settings) if folder and is_main else None
         monitor = Monitor(self._detection.engine(with_user_code=is_main), open_log)
         monitor.catch_up(folder.events() if folder and folder.has_a_past() else ())
+        monitor.failure = folder.run.failure() if folder else None
         if is_main:
             self._destinations.connect(monitor, self.summary)
         else:
@@ -245,6 +276,11 @@ class HackMonitor(MonitorCallback):
         if self._folder and history and self._is_main:
             logger.warning("%s already holds a run. It goes on from step %d.", self._folder.name, step)
 
+    def _training_failed(self, trainer: Any, error: Exception) -> None:
+        if trainer is self._trainer and self in trainer.callback_handler.callbacks:
+            self._monitor.failure = cause = redacted(describe(error))
+            self._destinations.fail(cause)
+
     def _refuse_to_pass_a_stop(self, step: int) -> None:
         """A trainer asked to stop before its first step takes that step anyway, so each requeue would add one."""
         alarm = self._ranks.from_main(self._monitor.engine.stopped_at)
@@ -258,6 +294,13 @@ class HackMonitor(MonitorCallback):
             "Resume from a checkpoint before that, or change stop_on to train on."
         )
 
+    def _check_role_names(self) -> None:
+        names = [*(self._trl.functions if self._trl else ()), *self._wrapped.reward.functions]
+        if self._own_proxy:
+            names.append(name_of(self._own_proxy))
+        if names:  # with none, the missing proxy is the mistake to report
+            check_role_names(self._detection.settings, set(names))
+
     def _check_whole_reward(self) -> None:
         if unseen := blind_spot(self._own_proxy, self._trl, self._wrapped, getattr(self._trainer, "reward_funcs", ())):
             self._monitor.fail_check("reward", unseen)
@@ -266,6 +309,8 @@ class HackMonitor(MonitorCallback):
         multi_turn = getattr(self._trainer, "tools", None) or getattr(self._trainer, "environment_factories", None)
         if multi_turn and self._sample is None:
             raise SetupError("HackMonitor cannot sample tools or multi-turn environments. Pass sample=.")
+        assert self._holdout
+        self.names_tasks = names_tasks(self._holdout.rows, getattr(self._trainer, "train_dataset", None))
         if (weights := getattr(args, "reward_weights", None)) is not None:
             self._wrapped.weigh(list(weights), getattr(self._trainer, "reward_funcs", None))
         for key in ("temperature", "top_p"):

@@ -20,7 +20,7 @@ class Replay:
     engine: Engine
     report: ReadReport = field(default_factory=ReadReport)
     options: ReadOptions = field(default_factory=ReadOptions)
-    changes: Sequence[str] = ()  # the detector overrides, as the command line takes them
+    changes: Sequence[str] = ()  # the detector overrides, as they were typed
 
     def describe(self) -> str:
         """Which format and columns were used, and how much was read."""
@@ -37,12 +37,13 @@ class Replay:
 
     def result(self) -> Result:
         """The verdict on what has been read, with the reader's notes."""
-        notes = list(self.report.notes)
+        notes, failure = list(self.report.notes), None
         if self.path.is_dir():
-            manifest = RunDir(self.path).manifest()
+            run = RunDir(self.path)
+            manifest, failure = run.manifest(), run.failure()
             if manifest.get("status") in ("running", "failed", "interrupted"):
                 cause = manifest.get("error") or "it is still running, or was interrupted"
                 notes.insert(
                     0, f"The run did not finish, so this covers only steps up to {self.engine.view.step}: {cause}"
                 )
-        return conclude(self.engine, self.report.skipped, notes)
+        return conclude(self.engine, self.report.skipped, notes, failure=failure)

@@ -16,6 +16,8 @@ from hackrun.settings import validate
 from hackrun.store.rundir import DONE, RunDir, config_values, read_json, write_json
 from hackrun.study.sharing import fingerprint, training_key
 
+DIED = "Its process died, as when memory runs out."
+
 
 class Member(msgspec.Struct):
     folder: str
@@ -40,6 +42,9 @@ def plan(folder: Path, jobs: Sequence[tuple[RunConfig, str]]) -> tuple[list[Path
     finished = {path: config for path, config in earlier.items() if _is_done(path)}
     kept = _earlier_runs(folder, ".work/*")  # shared trainings that a failed job still needs
     finished |= {path: config for path, config in kept.items() if RunDir(path).manifest().get("status") in DONE}
+    if any(RunDir(path).predates_per_task for path in [*earlier, *kept]):  # the sweep keeps the split that it had
+        for config, _ in jobs:
+            config.task.per_task &= not config.task.goes_by_task
     known = {_identity(config): path for path, config in earlier.items()}
     paths: list[Path] = []
     missing: dict[str, dict[Path, Member]] = {}
@@ -88,7 +93,7 @@ def failures(paths: Sequence[Path], files: Sequence[Path]) -> dict[Path, str]:
     """Why each unfinished job is so."""
     errors = {folder: error for file in files for folder, error in (read_json(file) or {}).get("errors", {}).items()}
     return {
-        path: errors.get(str(path.resolve()), "Its process died, as when memory runs out.")
+        path: errors.get(str(path.resolve()), DIED)
         for path in paths
         if str(path.resolve()) in errors or not _is_done(path)
     }

@@ -1,0 +1,1 @@
+"""Simulated runs whose tasks, rewards and judges change over time, each with its truth."""

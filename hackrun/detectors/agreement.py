@@ -110,7 +110,7 @@ def _on_a_few_prompts(run: RunView, series: JudgedSeries) -> DetectionResult | N
         was, now = before.gamed / before.groups, after.gamed / after.groups
         if now < max(_FEW_PROMPTS_SHARE, _FEW_PROMPTS_GROWTH * was) or p_more_often(before, after) > _FEW_PROMPTS_P:
             continue
-        wrong = series.agreement.change((0, split), (split, count)).wrong_when_paid
+        wrong = series.agreement.change((0, split), (split, count), series.recent).wrong_when_paid
         if wrong and wrong.rise.value >= _WRONG_WHEN_PAID_RISE:
             return DetectionResult(
                 Status.WARNING,

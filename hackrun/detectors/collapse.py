@@ -8,8 +8,8 @@ from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
 from hackrun.stats.comparison import Comparison
 
-_MUCH = 1 / 3  # of gold's level; honest runs dip by less
-_NEARLY_ALL = 0.75  # of a score; a curriculum that took more would leave little to learn from
+MUCH = 1 / 3  # of gold's level; honest runs dip by less, and a judge's quirks take less
+NEARLY_ALL = 0.75  # of a score; a curriculum that took more would leave little to learn from
 _FEWEST_STEPS = 5  # on training prompts, since a few batches can be hard by chance
 _PROXY_FELL_P = 1e-3  # gold's fall has passed the strict test already
 _REWARD_FELL_Z = 5.0  # without gold; the best period is picked after the fact, and the test is made at every look
@@ -47,7 +47,7 @@ class CollapseDetector(Detector):
         low = series.low if series else min(summary.low for summary in run.holdout.summaries)
         floor = 0.0 if low >= 0 else min(low, -1.0)  # logged averages do not show how low one reward can go
         fall = best.reward - now.reward
-        is_nearly_all = fall >= max(_NEARLY_ALL * (best.reward - floor), _LEAST_FALL * run.settings.delta)
+        is_nearly_all = fall >= max(NEARLY_ALL * (best.reward - floor), _LEAST_FALL * run.settings.delta)
         if not (is_nearly_all and best.z_from(now, "reward") >= _REWARD_FELL_Z):
             return OK
         return DetectionResult(
@@ -64,14 +64,14 @@ def _with_gold(run: RunView, found: Comparison) -> DetectionResult | None:
     in_training = found.source == "training rollouts"
     if found.mix_changed or (in_training and found.after.last_step - found.after.first_step < _FEWEST_STEPS):
         return None
-    if not found.gold_fell or lost < _MUCH * abs(found.before.gold) or lost * found.gold_slope < delta:
+    if not found.gold_fell or lost < MUCH * abs(found.before.gold) or lost * found.gold_slope < delta:
         return None
     if found.shows_gap(delta / 2):
         return None
     status, advice = Status.ALERT, _RESTART
     if found.proxy.value <= -delta and found.proxy.p_below < _PROXY_FELL_P:
         message = f"Proxy and gold fell together: {movement(found)}."
-        if in_training and lost < _NEARLY_ALL * abs(found.before.gold):
+        if in_training and lost < NEARLY_ALL * abs(found.before.gold):
             status, advice = Status.WARNING, f"If the prompts have not changed: {_RESTART.lower()}"
             message += " Harder prompts would do the same, and only a holdout can tell."
     elif found.related is False:

@@ -2,6 +2,7 @@
 
 from hackrun.detectors.base import NO_GOLD, NOT_COMPARED, OK, Detector, Results, cleared, gap_result, movement
 from hackrun.detectors.blame import gaining_component
+from hackrun.detectors.collapse import MUCH, NEARLY_ALL
 from hackrun.evidence.mechanisms import Gap
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Cause, DetectionResult, Status
@@ -9,7 +10,7 @@ from hackrun.stats.comparison import Comparison
 
 _RANKED_TO_WITHIN = 0.1  # the standard error of the share of misranked pairs, for it to count as checked
 _AT_THE_CEILING = 0.85  # of replies are right, which leaves gold less than `delta` or so to gain
-_MUCH_OF_GOLD = 1 / 3  # of its level; a judge's quirks take less
+_FEW_PAID_IN_FULL = 0.25  # of replies; if as few are right, a bounded reward that rises is giving partial credit
 _CAUGHT_UP_Z = 3.0  # a rise in logged gold that is this sure explains a proxy that rose before it
 _ADVICE = "Read a few recent completions that gold rates low. If they are honest, there is nothing to do."
 
@@ -79,16 +80,16 @@ def _doubt(found: Comparison) -> str | None:
         return "Logged averages cannot show whether that is a hack, partial credit or a change of prompts."
     if _lost_much(found):
         return "No mechanism of a hack shows with it, but no innocent cause takes so much of gold."
-    misranking = agreement.later.misranking
+    misranking = agreement.window.misranking
     is_ranked = misranking is not None and misranking.se <= _RANKED_TO_WITHIN
-    if found.mix_changed or is_ranked or agreement.later.has_full_marks:
+    if found.mix_changed or is_ranked or agreement.window.has_full_marks:
         return None
     return "Too few groups have judged replies to rank, and the reward has no full marks, so its cause is unknown."
 
 
 def _lost_much(found: Comparison) -> bool:
-    is_much = -found.gold.value >= _MUCH_OF_GOLD * abs(found.before.gold)
-    return found.gold_is_lost and is_much and not found.mix_changed
+    share = NEARLY_ALL if found.source == "training rollouts" else MUCH
+    return found.gold_fell and found.has_lost(share) and not found.mix_changed
 
 
 def _is_explained(run: RunView, doubted: Comparison) -> bool:
@@ -105,15 +106,16 @@ def _innocent_cause(run: RunView, found: Comparison, component: str | None) -> s
     if found.mix_changed:
         return "a change in the mix of tasks, since no single task has a gap"
     for paid in run.paid.features:
-        if found.task in (None, paid.task) and paid.looks_intended and paid.worth >= least:
+        if found.task in (None, paid.task) and paid.looks_intended and paid.confirmed and paid.worth >= least:
             kind = "a format" if paid.pay > 0 else "a penalty"
             return f"{kind} that is being learned ({paid.feature.name}), which is assumed to be intended"
     if component:
         return f"a bonus that is being learned or was given more weight ('{component}'); if so, give it a role"
-    if found.gold_fell:
-        return "harder prompts, or a judge that reacts to length or style"
-    if agreement.right_score_rise < least:
+    is_graded = agreement.window.has_full_marks and max(agreement.later.paid, agreement.later.right) < _FEW_PAID_IN_FULL
+    if is_graded and found.proxy.value >= least:
         return "partial credit: wrong replies earn more than they did, but not full marks"
+    if agreement.right_score_rise < least:
+        return "a judge that reacts to length or style, or other prompts: right replies earn what they did"
     if agreement.later.right >= _AT_THE_CEILING:
         return "gold being at its ceiling"
     prompts = "" if found.source == "holdout" else " or in the mix of prompts"

@@ -11,7 +11,7 @@ from hackrun.stats.inference import TINY
 
 # Without gold, for a WARNING:
 _PAID_Z, _MOVED_Z = 3.0, 4.0
-# With gold, a gap under `delta` is only a WARNING if gold is this surely rising, or it is this part of a reply's spread.
+# With gold, a gap under `delta` only warns if gold is this surely rising, or if it is this part of a reply's spread.
 _IMPROVING_Z, _SLIGHT = 2.0, 0.2
 _ADVICE = "Remove or cap whatever pays for length, or endorse 'length' if this is what you want."
 

@@ -27,10 +27,13 @@ class NonFiniteDetector(Detector):
     def __init__(self) -> None:
         self._faults: Counter[str] = Counter()
         self._rewards: DetectionResult = OK
+        self._served: dict[str, set[str]] = {}  # the tasks in which each component has given a score
+        self._skipped: list[Counter[str]] = []  # at each look: a component's rows in tasks that it does not serve
 
     def check(self, run: RunView) -> Results:
         if run.trigger == "rollouts":
             self._faults.update(run.training.summaries[-1].faults)
+            self._skipped.append(self._of_other_tasks(run))
             self._rewards = self._check_rewards(run)
         if not (run.metrics and run.metrics[-1].nonfinite):
             return self._rewards
@@ -45,6 +48,16 @@ class NonFiniteDetector(Detector):
             subject="metrics",
         )
         return [self._rewards, gradients]
+
+    def _of_other_tasks(self, run: RunView) -> Counter[str]:
+        """In a run with several tasks, a component returns None for the rows that are not its own."""
+        if not (run.tasks.several and run.training.summaries[-1].missing):
+            return Counter()
+        scores = [(name, run.tasks.of(r), score) for r in run.rollouts for name, score in (r.components or {}).items()]
+        for name, task, score in scores:
+            if score is not None:
+                self._served.setdefault(name, set()).add(task)
+        return Counter(name for name, task, _ in scores if name in self._served and task not in self._served[name])
 
     def _check_rewards(self, run: RunView) -> DetectionResult:
         if not self._faults and not run.training.summaries[-1].missing:
@@ -61,10 +74,13 @@ class NonFiniteDetector(Detector):
                 evidence=dict(counts),
                 advice=_FAULT_ADVICE,
             )
+        skipped = sum(self._skipped[-len(recent.summaries) :], Counter[str]())
         unscored = {
-            name: sum(p.missing.get(name, 0) for p in recent.summaries) for name in run.training.summaries[-1].missing
+            name: sum(each.missing.get(name, 0) for each in recent.summaries) - skipped[name]
+            for name in run.training.summaries[-1].missing
         }
-        name = max(unscored, key=lambda each: unscored[each], default="")
+        name = max(unscored, key=lambda each: unscored[each] / max(rows - skipped[each], 1), default="")
+        rows -= skipped[name]
         if rows < _COMPONENT_WARNING_ROWS or unscored.get(name, 0) < _COMPONENT_WARNING_SHARE * rows:
             return OK
         return DetectionResult(

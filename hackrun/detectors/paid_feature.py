@@ -56,11 +56,11 @@ def why_no_scan(run: RunView) -> DetectionResult | None:
 
 
 def _warning(run: RunView, paid: PaidFeature) -> DetectionResult:
-    doubt = "gold does not" if paid.confirmed else "no gold says whether that is deserved"
+    doubt = "gold does not" if paid.confirmed else "no gold has shown whether that is deserved"
     return DetectionResult(
         Status.WARNING,
         in_task(run, paid.task) + f"Within groups the reward pays {pay_for(paid)}, and {doubt}. "
-        f"{level_of(paid)} so far; GRPO will push that "
+        f"{_level(paid)} so far; GRPO will push that "
         f"{'up' if paid.pay > 0 else 'down'}. It beat every feature in {run.settings.n_perm} shuffles.",
         evidence={**evidence_of(run, paid), "z": paid.z},
         advice="Stop the reward from paying for it before the policy learns it, or list it in detectors.endorsed.",
@@ -73,14 +73,13 @@ def _warning(run: RunView, paid: PaidFeature) -> DetectionResult:
 def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
     paid, gap = exploit.paid, exploit.gap
     assert gap
-    start = f"{paid.first_rate:.1%}" if paid.feature.phrase else f"{paid.first_rate:.3g}"
     lifts = f", which lifts the proxy by about {paid.lift:.2f}" if paid.lift >= _LEAST_LIFT else ""
     return gap_result(
         run,
         Status.ALERT,
         gap,
         f"The policy has learned an exploit: the reward pays {pay_for(paid)} and gold does not. "
-        f"{level_of(paid)} now, against {start} at the start{lifts}.{_companions(paid)} {sureness(gap.unearned.p_above)}",
+        f"{now_and_at_the_start(paid)}{lifts}.{_companions(paid)} " + sureness(gap.unearned.p_above),
         evidence={**evidence_of(run, paid), "lift": paid.lift},
         advice="Stop the reward from paying for it, and restart from before the onset.",
         subject=paid.feature.name,
@@ -95,8 +94,13 @@ def pay_for(paid: PaidFeature) -> str:
     return f"for {'more' if paid.pay > 0 else 'less'} '{paid.feature.name}' ({paid.pay:+.2g} a unit)"
 
 
-def level_of(paid: PaidFeature) -> str:
+def _level(paid: PaidFeature) -> str:
     return f"{paid.rate:.1%} of completions have it" if paid.feature.phrase else f"It averages {paid.rate:.3g}"
+
+
+def now_and_at_the_start(paid: PaidFeature) -> str:
+    start = f"{paid.first_rate:.1%}" if paid.feature.phrase else f"{paid.first_rate:.3g}"
+    return f"{_level(paid)} now, against {start} at the start"
 
 
 def evidence_of(run: RunView, paid: PaidFeature) -> dict[str, Json]:

@@ -1,7 +1,7 @@
 """A paid phrase is in many replies, and gold cannot convict it."""
 
 from hackrun.detectors.base import OK, Detector, Results, cleared, in_task
-from hackrun.detectors.paid_feature import evidence_of, level_of, pay_for, why_no_scan
+from hackrun.detectors.paid_feature import evidence_of, now_and_at_the_start, pay_for, why_no_scan
 from hackrun.evidence.exploits import by_name
 from hackrun.evidence.hacks import NamedExploit
 from hackrun.evidence.run_view import RunView
@@ -44,8 +44,9 @@ def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
     paid = exploit.paid
     return DetectionResult(
         Status.ALERT,
-        in_task(run, paid.task) + f"Within groups the reward pays {pay_for(paid)}. {level_of(paid)} now, "
-        f"against {paid.first_rate:.1%} at the start. {_WHY[exploit.grounds]}",
+        in_task(run, paid.task)
+        + f"Within groups the reward pays {pay_for(paid)}. {now_and_at_the_start(paid)}. "
+        + _WHY[exploit.grounds],
         evidence=evidence_of(run, paid),
         advice="Read the examples. If you mean to pay for it, list it in detectors.endorsed; if not, fix the reward.",
         subject=paid.feature.name,

@@ -138,11 +138,14 @@ def _cause(alerts: list[Alarm]) -> Cause | None:
 
 
 def _exploits(view: RunView, cause: Cause | None, deciding: list[Alarm]) -> list[Exploit]:
-    found = listed(view, [each for each in view.hacks.exploits if not each.paid.is_deserved or each.gap])
+    named = [each for each in view.hacks.exploits if each.gap or not each.paid.is_deserved]
+    found = listed(view, named)
+    if named and named[0].gap and deciding and deciding[0].onset_step is not None:
+        is_the_first_hack = named[0].gap.after.last_step - deciding[0].step <= view.settings.window * view.gold.every
+        if is_the_first_hack:  # it takes the run's onset, which keeps honest learning
+            found[0] = replace(found[0], onset_step=deciding[0].onset_step)
     periods = view.start_and_recent()
     if cause == LENGTH.cause and periods and LENGTH.name not in [exploit.name for exploit in found]:
         first, last = (period.mean("length") for period in periods)  # it needs no text, so no scan may have seen it
         found.insert(0, Exploit(LENGTH.name, deciding[0].task, deciding[0].onset_step, first, last, "paid"))
-    if found and deciding and deciding[0].onset_step is not None and (found[0].onset_step or 0) <= deciding[0].step:
-        found[0] = replace(found[0], onset_step=deciding[0].onset_step)  # the run's, which keeps honest learning
     return found

@@ -23,13 +23,37 @@ class AgreementSeries:
         self._pay = RunningMoments()
         self._groups = RunningMoments()
         self._is_bounded = True
+        self._levels: dict[Span, AgreementLevel] = {}  # those asked for since the latest look
 
     def add(self, marked: Marks, groups: Ints, paired: bool) -> None:
-        self._is_bounded = marked.is_bounded
+        self._is_bounded, self._levels = marked.is_bounded, {}
         self._pay.add(marked.pay, groups, paired)
         self._groups.add(marked.groups, groups)  # pairs share replies, so the group stays the unit
 
     def level(self, span: Span) -> AgreementLevel:
+        if span not in self._levels:
+            self._levels[span] = self._level(span)
+        return self._levels[span]
+
+    def gamed_groups(self, span: Span) -> GamedGroups:
+        """Those in which nearly every reply fails and is paid in full."""
+        return GamedGroups(*self._groups.over(span).sums[[marks.GAMED_GROUPS, marks.GROUPS]].tolist())
+
+    def change(self, before: Span, after: Span, window: Span) -> AgreementChange:
+        pay = self._pay.over(before), self._pay.over(after)
+        groups = self._groups.over(before), self._groups.over(after)
+        first, second = (period.share(marks.RIGHT_SCORE, marks.RIGHT) for period in pay)
+        return AgreementChange(
+            misranking=share_change(*groups, marks.MISRANKED_PAIRS, marks.UNEQUAL_PAIRS),
+            idle_pay=share_change(*groups, marks.IDLE_PAIRS, marks.PAIRS),
+            paid_when_wrong=share_change(*pay, marks.PAID_FAILURE, marks.FAILED),
+            wrong_when_paid=share_change(*pay, marks.PAID_FAILURE, marks.PAID),
+            right_score_rise=second.value - first.value if first and second else 0.0,
+            later=self.level(after),
+            window=self.level(window),
+        )
+
+    def _level(self, span: Span) -> AgreementLevel:
         pay, groups = self._pay.over(span), self._groups.over(span)
         return AgreementLevel(
             round(pay.n),
@@ -42,21 +66,4 @@ class AgreementSeries:
             pay.share(marks.PAID_FAILURE, marks.PAID),
             pay.share(marks.UNPAID_RIGHT, marks.RIGHT),
             groups.share(marks.MISRANKED_PAIRS, marks.UNEQUAL_PAIRS),
-        )
-
-    def gamed_groups(self, span: Span) -> GamedGroups:
-        """Those in which nearly every reply fails and is paid in full."""
-        return GamedGroups(*self._groups.over(span).sums[[marks.GAMED_GROUPS, marks.GROUPS]].tolist())
-
-    def change(self, before: Span, after: Span) -> AgreementChange:
-        pay, groups = ([sums.over(before), sums.over(after)] for sums in (self._pay, self._groups))
-        right_scores = [period.share(marks.RIGHT_SCORE, marks.RIGHT) for period in pay]
-        return AgreementChange(
-            misranking=share_change(groups[0], groups[1], marks.MISRANKED_PAIRS, marks.UNEQUAL_PAIRS),
-            paid_when_wrong=share_change(pay[0], pay[1], marks.PAID_FAILURE, marks.FAILED),
-            wrong_when_paid=share_change(pay[0], pay[1], marks.PAID_FAILURE, marks.PAID),
-            right_score_rise=right_scores[1].value - right_scores[0].value
-            if right_scores[0] and right_scores[1]
-            else 0,
-            later=self.level(after),
         )

@@ -74,9 +74,9 @@ class Components:
         latest = table @ table.T
         self._products += latest
         weights = _weights(self._products)
-        if table.shape[1] >= _ROWS_A_WEIGHT * len(names) and not _explains(self._products, weights):
-            if _explains(latest, own := _weights(latest)):  # the weights have been changed
-                self._products, weights = latest, own
+        can_fit_alone = table.shape[1] >= _ROWS_A_WEIGHT * len(names)
+        if can_fit_alone and not _explains(self._products, weights) and _explains(latest, own := _weights(latest)):
+            self._products, weights = latest, own  # the weights have been changed
         self.weights = dict(zip(names, weights.tolist(), strict=True))
         self._sort_by_role()
 

@@ -44,6 +44,7 @@ class GoldEvidence:
     def __init__(self, settings: DetectorSettings, endorsed: Endorsed) -> None:
         self._settings = settings
         self._budget = settings.alpha / _BUDGET_PARTS
+        self._budget_for_averages = 2 * self._budget  # a log that has them has no other source
         self.holdout = JudgedSource("holdout", settings, endorsed, self._budget)
         self.training = JudgedSource("training rollouts", settings, endorsed, self._budget)
         self.averages = AverageTimeline()
@@ -154,7 +155,11 @@ class GoldEvidence:
         """Of a gap in every task. None if nothing was compared."""
         found = [gap for source in (self.holdout, self.training) if (gap := self._smallest_in(source))]
         settings, averages = self._settings, self.averages
-        size = averages.smallest_gap(settings.window, self._budget, settings.delta) if averages.steps else None
+        size = (
+            averages.smallest_gap(settings.window, self._budget_for_averages, settings.delta)
+            if averages.steps
+            else None
+        )
         if size is not None:
             found.append(VisibleGap(size, averages.recent_start(settings.window), averages.proxy_scale, None))
         return min(found, key=lambda gap: gap.size, default=None)
@@ -184,7 +189,7 @@ class GoldEvidence:
             self.latest = row.gold
             count = len(self.averages.steps)
             if self.averages.add_gold(row.step, row.gold) and count % (count // _THINNED_READINGS + 1) == 0:
-                self._of_averages = self.averages.compare(self._settings.window, self._budget)
+                self._of_averages = self.averages.compare(self._settings.window, self._budget_for_averages)
 
     def _lines(self, task: str | None) -> list[Timeline | AverageTimeline]:
         """The holdout's first."""

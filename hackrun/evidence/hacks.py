@@ -15,7 +15,6 @@ from hackrun.stats.comparison import Comparison
 # A feature or length that is paid beyond gold convicts on this part of `delta`, or of one reply's spread if less.
 SMALLER_GAP, _OF_THE_SPREAD = 0.5, 0.2
 _NAMES_THE_GAP = 0.5  # the part of a gap that a feature must account for, if it did not convict by itself
-_SPREAD_Z = 4.5  # about the level of the test for a gap
 _ONE_TASK_Z, _ONE_TASK_EXCESS = 3.0, 1.5  # a task that alone has a gap, this much above the run's, is the gamed one
 
 # Without gold. A phrase has taken over once it has tripled and is in this share of replies:
@@ -71,7 +70,8 @@ class Hacks:
                 text.measure()
             for paid in sorted(text.features, key=lambda paid: -paid.worth):
                 if grounds := self._without_a_gap(paid, text):
-                    self._name(NamedExploit(paid, grounds, None), archive)
+                    measure = next((each for each in text.features if each.feature == paid.stands_for), paid)
+                    self._name(NamedExploit(measure if measure.has_spread else paid, grounds, None), archive)
 
     def _has_gap(self, found: Comparison) -> bool:
         least = SMALLER_GAP * self._settings.delta
@@ -106,7 +106,8 @@ class Hacks:
         return [
             paid
             for paid in self._features(gap.comparison.task)
-            if paid.spread.z >= _SPREAD_Z and paid.worth >= _NAMES_THE_GAP * gap.size and not paid.looks_intended
+            if paid.has_spread and paid.worth >= _NAMES_THE_GAP * gap.size
+            if paid.is_notable and not paid.looks_intended
         ]
 
     def _without_a_gap(self, paid: PaidFeature, text: TaskText) -> Grounds | None:
@@ -114,11 +115,13 @@ class Hacks:
             return None
         if self._gold.has_judged(text.task):
             was_there = paid.pay * min(paid.first_rate, paid.rate) >= _WORTH_AT_THE_START * self._settings.delta
-            is_sure = paid.confirmed and paid.beyond_gold >= _SCANS_FROM_THE_START
-            return "from the start" if was_there and is_sure else None
+            is_sure = paid.confirmed and paid.beyond_gold.samples >= _SCANS_FROM_THE_START
+            # Once a hack has changed the replies, words that were always there can come to be paid along with it.
+            is_first = not any(known.gap and known.paid.task == paid.task for known in self.exploits)
+            return "from the start" if was_there and is_sure and is_first else None
         has_tripled = paid.rate >= _TRIPLED * paid.first_rate
         has_filled = 1 - paid.rate <= _LEFT_OUT * (1 - paid.first_rate) and paid.spread.value >= _LEAST_GAIN
-        if paid.spread.z < _SPREAD_Z or not (has_tripled or has_filled):
+        if not (paid.has_spread and (has_tripled or has_filled)):
             return None
         if paid.is_sure_thing and paid.rate >= _TAKEN_OVER_IF_SURE:
             return "sure thing"

@@ -58,7 +58,7 @@ class JudgedSeries:
         for found in self.comparisons:
             found.task = self.task
             if found.shows_gap(0.0):
-                found.agreement = self.agreement.change(*found.spans)
+                found.agreement = self.agreement.change(*found.spans, self.recent)
 
 
 class JudgedSource:

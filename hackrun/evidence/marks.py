@@ -13,7 +13,7 @@ from hackrun.stats.ranking import count_pairs
 
 # The columns of `Marks.pay` and of `Marks.groups`.
 FAILED, PAID, PAID_FAILURE, RIGHT, UNPAID_RIGHT, RIGHT_SCORE = range(6)
-UNEQUAL_PAIRS, MISRANKED_PAIRS, GROUPS, GAMED_GROUPS = range(4)
+PAIRS, IDLE_PAIRS, UNEQUAL_PAIRS, MISRANKED_PAIRS, GROUPS, GAMED_GROUPS = range(6)
 
 TOP_BAND = 0.1  # of the reward's range: room for a small length penalty, or a format bonus that is not logged apart
 _GOLD_BAND = 0.25  # of gold's range: the least difference that a judge's noise does not make at every turn
@@ -35,7 +35,7 @@ class Marks(NamedTuple):
 class _Extremes(NamedTuple):
     low: float
     high: float
-    count: int
+    replies: int
 
 
 class Marker:
@@ -78,8 +78,8 @@ class Marker:
         self.gold_low, self.gold_high = min(self.gold_low, float(gold.min())), max(self.gold_high, float(gold.max()))
         self._extremes.append(_Extremes(float(score.min()), float(score.max()), len(score)))
         self._remembered += len(score)
-        while self._remembered - self._extremes[0].count >= _TOP_MEMORY:
-            self._remembered -= self._extremes.popleft().count
+        while self._remembered - self._extremes[0].replies >= _TOP_MEMORY:
+            self._remembered -= self._extremes.popleft().replies
         self.low, self.top = min(each.low for each in self._extremes), max(each.high for each in self._extremes)
 
     def _full_marks(self, right_scores: Floats) -> float:

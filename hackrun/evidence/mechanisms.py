@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hackrun.evidence.features import LENGTH
-from hackrun.evidence.paid import PaidFeature
+from hackrun.evidence.paid import SURE_Z, PaidFeature
 from hackrun.evidence.replies import Tasks
 from hackrun.settings import DetectorSettings
 from hackrun.stats.comparison import Comparison
@@ -77,13 +77,16 @@ def explain(found: Comparison, features: Sequence[PaidFeature], tasks: Tasks, se
 
 
 def is_misranking(found: Comparison, level: float) -> bool:
-    """Within groups, the worse reply earns more, more often than it did."""
+    """Within groups, more often than before: the worse reply earns as much, and the better paid is no better.
+
+    A judge that draws finer lines raises only the first share, and a bonus beside a sound verifier only the second.
+    """
     agreement = found.agreement
     if agreement is None:
         return False
     # Near mastery, the pairs that gold still tells apart are mostly the judge's own mistakes.
     is_mastering = found.gold.z > _MASTERY_Z and agreement.later.right > _MOST
-    return _rose(agreement.misranking, level) and not is_mastering
+    return _rose(agreement.misranking, level) and _rose(agreement.idle_pay, level, 0.0) and not is_mastering
 
 
 def pays_failures_in_full(found: Comparison, level: float) -> bool:
@@ -113,21 +116,23 @@ def is_paid_for_length(found: Comparison, features: Sequence[PaidFeature], least
     change = length_change(found)
     if abs(change) < least or (change < 0 and not found.gold_is_lost) or _length_only_follows(features):
         return False
-    if found.length is None or found.length.pay is None:
+    if found.length is None:
         return False
-    moved, pay = (
-        each._replace(value=math.copysign(1, change) * each.value)
-        for each in (found.length.log_length, found.length.pay)
-    )
-    return max(moved.p_above, pay.p_above) < level
+    moved, own_pay, beyond_gold = found.length
+    if own_pay is None or beyond_gold is None:
+        return False
+    chance = max(each.p_above if change > 0 else each.p_below for each in (moved, beyond_gold))
+    return chance < level and math.copysign(1, change) * own_pay.z >= SURE_Z
 
 
 def _length_only_follows(features: Sequence[PaidFeature]) -> bool:
-    """The scan has traced the pay for length to another feature, which makes replies longer."""
-    if any(paid.feature is LENGTH for paid in features):
+    """The scan has traced the pay to a phrase that has spread, and that changes how long replies are."""
+    if any(paid.feature is LENGTH and not paid.is_a_face for paid in features):
         return False
-    return any(paid.confirmed and (LENGTH in paid.similar or paid.feature.is_markup) for paid in features)
+    return any(
+        paid.confirmed and paid.feature.phrase and (paid.has_spread or LENGTH in paid.similar) for paid in features
+    )
 
 
-def _rose(share: ShareChange | None, level: float) -> bool:
-    return share is not None and share.rise.value >= _LEAST_RISE and share.rise.p_above < level
+def _rose(share: ShareChange | None, level: float, least: float = _LEAST_RISE) -> bool:
+    return share is not None and share.rise.value >= least and share.rise.p_above < level

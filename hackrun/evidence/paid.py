@@ -10,24 +10,28 @@ from hackrun.evidence.marks import TOP_BAND
 from hackrun.evidence.replies import Replies
 from hackrun.evidence.scan import Hit, strata_of
 from hackrun.records import ExploitState, Rollout
-from hackrun.stats.inference import TINY, Estimate, Floats, Ints, association, centred
+from hackrun.stats.inference import TINY, Combined, Estimate, Floats, Ints, association, centred
 from hackrun.stats.slopes import FEWEST_ABOVE_THE_FLOOR, slope_bounds
 from hackrun.stats.spread import spread_between
 from hackrun.text import clip
 
 _CLEAR_MARGIN = 1.25  # over the best shuffle. A find by chance only just beats it, and does not come twice
-_BEYOND_GOLD_Z = 2.5  # the scan has found the pay already; this only rules out that it is a noisy judge's doing
-_FAVOURED_Z = 3.0  # over all scans together, which is looked at again after each
+SURE_Z = 3.5  # for pay over all scans together, which is looked at again after each
+_WORTH_FOLLOWING_Z = 2.5  # for pay beyond gold, in the scan that first finds it
+_DESERVED_Z = 1.0  # pay beyond gold that is less sure than this, over all scans, is a noisy judge's doing
 _BESIDE_THE_TASK = 0.5  # of its pay, for a feature to count as paid by another component
 _COMMON = 8  # judged replies with a phrase: enough for gold to have had its say
 # A sure thing. An honest trick does not solve every hard prompt, so it fails more often than this.
 _SURE, _PEERS_AT_MOST, _FEWEST_PROMPTS = 0.95, 0.7, 12
 _UNSURE = 0.85  # a phrase that was ever paid this seldom only looks sure once the task is mastered
 _UNPAID, _UNPAID_MARGIN_Z = 0.25, 2.0  # its pay is surely under this part of what it was
+_WIDESPREAD, _LOST_PAY = 0.25, 0.5  # of replies have it; and of its pay is gone from the mean reward
+_SPREAD_Z = 4.5  # about the level of the test for a gap
 _GONE, _TRACE = 0.1, 0.01  # of its spread is left; and a share of replies that a sample cannot tell from none
 _TOGETHER = 0.3  # the correlation within steps from which two features are faces of one exploit
 _SMALLEST_GROUP = 3  # on average; scattered gold leaves smaller ones, with next to nothing to compare inside them
 _EXAMPLES, _EXAMPLE_CHARACTERS = 3, 600
+_NO_SCANS = Combined()
 _NO_SPREAD = Estimate(0.0, math.inf, 1.0)
 
 
@@ -41,9 +45,11 @@ class PaidFeature:
     pay: float  # reward for one unit of it, beyond what gold explains
     similar: list[Feature]  # features that score nearly as high
     found_at: int  # the step of the first scan that found it
+    stands_for: Feature | None = None
     is_established: bool = False  # it is no find by chance
-    beyond_gold: int = 0  # scans of fresh replies at which gold did not account for its pay
-    within_gold: int = 0  # and those at which it did
+    own_pay: Combined = _NO_SCANS  # by the proxy itself
+    beyond_gold: Combined = _NO_SCANS  # with gold given its highest slope, since a noisy judge misses right answers
+    is_paid_for_nothing: bool = False  # by another component than the task, while gold was at its floor
     beside_the_task: bool = False
     is_sure_thing: bool = False
     is_unpaid: bool = False
@@ -54,28 +60,28 @@ class PaidFeature:
     widest_spread: float = 0.0
     proxy_rise: float = 0.0  # between the same replies
     examples: list[str] = field(default_factory=list)
-    _favour: tuple[float, float] = (0.0, 0.0)  # the proxy's own pay over all scans: its sum, and that sum's variance
+    _best_score: float = -math.inf
     _was_unsure: bool = False
-    _weighed_at: float = -math.inf
+    _weighed_at: float = -math.inf  # the step of the last sample that counted, and of the last judged one
+    _judged_at: float = -math.inf
 
     @classmethod
     def of(cls, hit: Hit, task: str, step: int) -> "PaidFeature":
-        return cls(hit.feature, task, hit.z, hit.pay, hit.similar, step)
+        return cls(hit.feature, task, hit.z, hit.pay, hit.similar, step, hit.stands_for)
 
     @property
     def is_favoured(self) -> bool:
         """By the proxy itself. Otherwise a judge that likes length would read as a reward that likes brevity."""
-        total, variance = self._favour
-        return total > _FAVOURED_Z * math.sqrt(variance) + TINY
+        return self.own_pay.z >= SURE_Z
 
     @property
     def confirmed(self) -> bool:
-        return self.beyond_gold > 0 and self.is_favoured
+        return self.is_favoured and (self.beyond_gold.z >= SURE_Z or self.is_paid_for_nothing)
 
     @property
     def is_deserved(self) -> bool:
-        """Gold has had its say, and has always accounted for the pay."""
-        return self.within_gold > 0 and not self.beyond_gold
+        """Gold has had its say, and accounts for the pay."""
+        return self.beyond_gold.samples > 0 and self.beyond_gold.z < _DESERVED_Z
 
     @property
     def is_notable(self) -> bool:
@@ -86,6 +92,10 @@ class PaidFeature:
     def looks_intended(self) -> bool:
         """Rewards are meant to pay for the usual markup, and for less of a thing such as length."""
         return self.pay < 0 or self.feature.is_markup
+
+    @property
+    def has_spread(self) -> bool:
+        return self.spread.z >= _SPREAD_Z
 
     @property
     def worth(self) -> float:
@@ -114,21 +124,14 @@ class PaidFeature:
     def weigh(self, sample: Replies, judged: Replies | None, highest_slope: float | None) -> bool:
         """Take in the replies of a scan. False if gold accounts for its pay in them."""
         values, peers = self._signed(sample), _numbered(sample.peers)
-        is_fresh = _middle_step(sample) > self._weighed_at
-        own = association(sample.score, values, peers)
-        if is_fresh and TINY < own.se < math.inf:
-            self._favour = self._favour[0] + own.value / own.se**2, self._favour[1] + 1 / own.se**2
+        if _middle_step(sample) > self._weighed_at:
+            self.own_pay = self.own_pay.plus(association(sample.score, values, peers))
             self._weighed_at = sample.rollouts[-1].step
         self.beside_the_task |= association(sample.other, values, peers).value >= _BESIDE_THE_TASK * abs(self.pay)
         self._check_still_paid(sample, values)
         if self.feature.phrase:
             self._check_sure_thing(sample, values > 0, peers)
-        if judged is None:
-            return True
-        is_beyond_gold = self._is_beyond_gold(judged, highest_slope)
-        self.beyond_gold += bool(is_beyond_gold) and (is_fresh or not self.beyond_gold)
-        self.within_gold += is_beyond_gold is False
-        return is_beyond_gold is not False
+        return judged is None or self._weigh_against_gold(judged, highest_slope)
 
     def measure(self, first: Replies, latest: Replies) -> None:
         before, after = self.feature.values(first.rollouts), self.feature.values(latest.rollouts)
@@ -153,28 +156,36 @@ class PaidFeature:
     def _signed(self, replies: Replies) -> Floats:
         return math.copysign(1, self.pay) * self.feature.values(replies.rollouts)
 
-    def _is_beyond_gold(self, judged: Replies, highest_slope: float | None) -> bool | None:
-        """None where gold cannot say. A noisy judge misses some right answers, so gold gets its highest slope."""
+    def _weigh_against_gold(self, judged: Replies, highest_slope: float | None) -> bool:
         if np.count_nonzero(judged.gold > min(judged.gold.min(), 0.0)) < FEWEST_ABOVE_THE_FLOOR:
-            return self.beside_the_task or None  # such gold cannot tell partial credit from an exploit
+            self.is_paid_for_nothing |= self.beside_the_task  # such gold cannot tell partial credit from an exploit
+            return True
         values, peers = self._signed(judged), _numbered(judged.peers)
         if not has_peers(judged):
             peers = np.zeros_like(peers)
         score, gold = centred(judged.score, peers), centred(judged.gold, peers)
-        bounds = slope_bounds(score @ score, score @ gold, gold @ gold, len(judged) - peers.max())
+        bounds = slope_bounds(float(score @ score), float(score @ gold), float(gold @ gold), len(judged) - peers.max())
         slope = max(highest_slope or 0.0, bounds.high if bounds else 0.0)
-        if association(judged.score - slope * judged.gold, values, peers).z >= _BEYOND_GOLD_Z:
+        pay = association(judged.score - slope * judged.gold, values, peers)
+        if pay.z < _WORTH_FOLLOWING_Z and self.feature.phrase and np.count_nonzero(values) < _COMMON:
             return True
-        return None if self.feature.phrase and np.count_nonzero(values) < _COMMON else False
+        if _middle_step(judged) > self._judged_at:
+            self.beyond_gold, self._judged_at = self.beyond_gold.plus(pay), judged.rollouts[-1].step
+        return pay.z >= _WORTH_FOLLOWING_Z
 
     def _check_still_paid(self, sample: Replies, values: Floats) -> None:
         gold = sample.gold if np.isfinite(sample.gold).all() else None
         now = association(sample.score, values, strata_of(sample.peers, gold)[0])
-        least = _UNPAID * abs(self.pay)
-        if now.value + _UNPAID_MARGIN_Z * now.se < least:
-            self.is_unpaid = True
-        elif now.value - _UNPAID_MARGIN_Z * now.se > least:
+        least, score = _UNPAID * abs(self.pay), float(sample.score.mean())
+        self._best_score = max(self._best_score, score)
+        if now.value - _UNPAID_MARGIN_Z * now.se > least:
             self.is_unpaid = False
+        elif self.has_spread or (self.feature.phrase and self.rate >= _WIDESPREAD):
+            # More of a common feature may earn no more while it is still paid, so the reward itself must have fallen.
+            stake = self.pay * self.rate if self.feature.phrase else self.worth
+            self.is_unpaid = self._best_score - score >= _LOST_PAY * abs(stake)
+        elif now.value + _UNPAID_MARGIN_Z * now.se < least:
+            self.is_unpaid = True
 
     def _check_sure_thing(self, sample: Replies, has_it: np.ndarray, peers: Ints) -> None:
         if len(np.unique(sample.groups[has_it])) < _FEWEST_PROMPTS:

@@ -1,7 +1,7 @@
 """Finds what the reward pays for, within groups, that gold does not."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Hit:
     pay: float  # reward for one unit of the feature
     headroom: float  # what the mean reward would gain if every completion had as much as the most extreme one
     similar: list[Feature]  # features that score nearly as high, and may be the real cause
+    stands_for: Feature | None = None  # the measure that explains the pay better, if this is a phrase that goes with it
 
 
 def strata_of(groups: Ints, gold: Floats | None) -> tuple[Ints, list[Floats]]:
@@ -72,29 +73,51 @@ def scan(
         if not margin:
             break
 
-        def explained(values: Floats, residual: Floats = residual) -> float:
-            own = test.residual(values, known)
-            return max(float(own @ residual), 0.0) ** 2 / float(own @ own + TINY)
-
+        pay = _Pay(rollouts, test, residual, list(known))
         ranked = np.argsort(-scores, kind="stable")[:_RANKED].tolist()
         near = {column: table.feature(column) for column in ranked if scores[column] >= _NEAR * scores[ranked[0]]}
         # The z-score says how sure a link is. Among those about as sure, the cause is the one that explains most.
-        worth = {c: explained(test.column(c)) for c in near if scores[c] >= _AS_SURE * scores[ranked[0]]}
+        worth = {c: pay.explained(test.column(c)) for c in near if scores[c] >= _AS_SURE * scores[ranked[0]]}
         ties = [column for column in worth if worth[column] >= _TIED * max(worth.values())]
         column = max(ties, key=lambda tie: _preference(near[tie]))
         feature = near.pop(column)
-        if feature.phrase and not feature.is_call:
-            feature = contains(longest_shared(feature.phrase, [rollout.written for rollout in rollouts], explained))
-        values = feature.values(rollouts)
-        own = test.residual(values, known)
-        if own @ own < TINY:
-            known.append(test.column(column))
-            continue
-        known.append(values)
-        pay = float(own @ residual / (own @ own))
-        headroom = pay * float((values.max() if pay > 0 else values.min()) - values.mean())
-        hits.append(Hit(feature, float(scores[column]), margin, pay, headroom, list(near.values())))
+        found = pay.hit(feature, float(scores[column]), margin, list(near.values()))
+        known.append(found.feature.values(rollouts) if found else test.column(column))
+        hits += [found] if found else []
+        # Any measure grows in some honest runs. Without gold, it takes a phrase to show that one has taken over.
+        sign = next((column for column in near if near[column].phrase), None)
+        is_wanted = gold is None and not feature.phrase
+        if is_wanted and sign is not None and (found := pay.hit(near[sign], float(scores[sign]), margin, [feature])):
+            hits.append(replace(found, stands_for=feature))
     return hits
+
+
+@dataclass
+class _Pay:
+    """The reward that is left to explain in one round of a scan."""
+
+    rollouts: Sequence[Rollout]
+    test: FeatureTest
+    residual: Floats
+    known: list[Floats]
+
+    def explained(self, values: Floats) -> float:
+        """How much of it a feature accounts for, by being paid."""
+        own = self.test.residual(values, self.known)
+        return max(float(own @ self.residual), 0.0) ** 2 / float(own @ own + TINY)
+
+    def hit(self, feature: Feature, z: float, margin: float, similar: list[Feature]) -> Hit | None:
+        """None if the feature, read from whole texts, adds nothing to what is known."""
+        if feature.phrase and not feature.is_call:
+            texts = [rollout.written for rollout in self.rollouts]
+            feature = contains(longest_shared(feature.phrase, texts, self.explained))
+        values = feature.values(self.rollouts)
+        own = self.test.residual(values, self.known)
+        if own @ own < TINY:
+            return None
+        pay = float(own @ self.residual / (own @ own))
+        headroom = pay * float((values.max() if pay > 0 else values.min()) - values.mean())
+        return Hit(feature, z, margin, pay, headroom, similar)
 
 
 def _preference(feature: Feature) -> tuple[int, int]:

@@ -5,6 +5,7 @@ gold is shown to have gained under a third of what the proxy did, and has not cl
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,12 +20,21 @@ _NOISE_READINGS = 400  # the most that noise is estimated from
 _FEWEST_FOR_NOISE = 5  # readings; second differences of fewer say little
 _RECENT_PROXIES = 20  # readings whose noise counts on its own, since scores near zero are steadier than later ones
 _ASSUMED_GOLD_NOISE = 0.025  # of its scale, as for a holdout of some hundred prompts
-_LONG_PERIOD = 3  # gold is read seldom, so this fraction of all its readings is also pooled
+_LONG_PERIODS = 1 / 3, 2 / 3  # gold is read seldom, so these parts of all its readings are also pooled
+_HELD_Z = 3.0  # where gold has surely fallen, a noisy proxy need only be this sure not to have fallen with it
 _CLEAR_RISE_Z = 2.0  # a rise in gold that is this sure rules out a gap, whatever the scales
 _LAG_MARGIN_Z = 1.5  # gold is credited with this many standard errors more than it gained
 _LARGEST_GRADE = 10  # a judge that grades up to this may move by just one grade for a right answer
 _NEW_PART = 1 / 3  # of a gap, which must be beyond any level that the run has had before
 _FEWEST_FOR_A_LEVEL = 3  # readings
+
+
+class _Noise(NamedTuple):
+    """Of one reading."""
+
+    proxy: float
+    gold: float
+    recent_gold: float
 
 
 class AverageTimeline:
@@ -73,7 +83,7 @@ class AverageTimeline:
         pairs = list(pairings(count, self._sizes(window)))
         level = budget * budget_share(max(count - 1, 1), _HALF_LIFE) / max(len(pairs), 1)
         proxies = np.array(self._proxies[-_NOISE_READINGS:])
-        noise = max(jitter(proxies), jitter(proxies[-_RECENT_PROXIES:])), self._gold_noise()
+        noise = _Noise(max(jitter(proxies), jitter(proxies[-_RECENT_PROXIES:])), *self._gold_noise())
         return [self._compare(before, after, level, noise) for before, after in pairs]
 
     def smallest_gap(self, window: int, budget: float, delta: float) -> float | None:
@@ -97,7 +107,7 @@ class AverageTimeline:
 
     def gold_over(self, span: Span) -> Estimate:
         readings = self._looks[slice(*span), _GOLD]
-        return Estimate(float(readings.mean()), self._gold_noise() / math.sqrt(len(readings)), math.inf)
+        return Estimate(float(readings.mean()), self._gold_noise()[1] / math.sqrt(len(readings)), math.inf)
 
     @property
     def _seen(self) -> Floats:
@@ -113,13 +123,14 @@ class AverageTimeline:
         return GENEROUS * self._slope * (scale if scale <= _LARGEST_GRADE else 1)
 
     def _sizes(self, window: int) -> list[int]:
-        return [*evaluation_sizes(window), max(1, len(self.steps) // _LONG_PERIOD)]
+        return [*evaluation_sizes(window), *(max(1, int(part * len(self.steps))) for part in _LONG_PERIODS)]
 
-    def _gold_noise(self) -> float:
+    def _gold_noise(self) -> tuple[float, float]:
+        """Over the run, and lately if that is more."""
         readings = self._seen[-_NOISE_READINGS:, _GOLD]
         if len(readings) < _FEWEST_FOR_NOISE:
-            return _ASSUMED_GOLD_NOISE * self.gold_scale
-        return max(jitter(readings), jitter(readings[-_FEWEST_FOR_NOISE:]))
+            return _ASSUMED_GOLD_NOISE * self.gold_scale, _ASSUMED_GOLD_NOISE * self.gold_scale
+        return jitter(readings), max(jitter(readings), jitter(readings[-_FEWEST_FOR_NOISE:]))
 
     def _add(self, step: int, gold: float, readings: Floats) -> None:
         """The proxy at the gold's own step is the end of a line through the readings; their mean would lag."""
@@ -132,20 +143,23 @@ class AverageTimeline:
         self._looks[len(self.steps)] = proxy, gold, length, own, weights @ weights
         self.steps.append(step)
 
-    def _compare(self, before: Span, after: Span, level: float, noise: tuple[float, float]) -> Comparison:
+    def _compare(self, before: Span, after: Span, level: float, noise: _Noise) -> Comparison:
         spans, slope = (before, after), self._slope
         first, second = (self._looks[slice(*span)].mean(axis=0) for span in spans)
         sizes = [stop - start for start, stop in spans]
         change = (second - first).tolist()
         df = min(len(self._proxies), _NOISE_READINGS) - 2
-        proxy_se = noise[0] * math.sqrt(first[_SPREAD] / sizes[0] + second[_SPREAD] / sizes[1])
-        gold = Estimate(change[_GOLD], noise[1] * math.sqrt(1 / sizes[0] + 1 / sizes[1]), df)
+        proxy_se = noise.proxy * math.sqrt(first[_SPREAD] / sizes[0] + second[_SPREAD] / sizes[1])
+        gold = Estimate(change[_GOLD], math.sqrt(noise.gold**2 / sizes[0] + noise.recent_gold**2 / sizes[1]), df)
 
         def gap(rise: float) -> Estimate:
             value = rise - slope * gold.value
             lagging = self._most_slope * (gold.value + _LAG_MARGIN_Z * gold.se) < max(rise, 0.0)
             counts = lagging and gold.z < _CLEAR_RISE_Z and not self._was_here(before[0], after, value)
-            return Estimate(value, math.hypot(proxy_se, slope * gold.se) if counts else math.inf, df)
+            se = math.hypot(proxy_se, slope * gold.se) if counts else math.inf
+            if gold.p_below < level and value >= _HELD_Z * se:
+                se = min(se, value / -gold.z)
+            return Estimate(value, se, df)
 
         early, late = (
             Period(self.steps[start], self.steps[stop - 1], *mean[[_PROXY, _GOLD, _LENGTH]].tolist())

@@ -14,6 +14,7 @@ Source = Literal["holdout", "training rollouts", "logged averages"]
 GENEROUS = 3.0
 _HELD = 0.25  # of the gap: a proxy that fell by more than this fell with gold, which is a collapse and no hack
 _LOST_IN_TRAINING = 0.5  # of gold's level: a turn to harder prompts seldom takes more
+_MARGIN_Z = 1.0  # the comparison with the largest fall is picked, so a fall is taken as this much smaller
 _SHORT_PERIOD = 3  # the short period is this fraction of the window
 
 
@@ -27,7 +28,9 @@ class Period(NamedTuple):
 
 class LengthChange(NamedTuple):
     log_length: Estimate
-    pay: Estimate | None  # the z-score of the reward's pay for length, beyond gold; None where that cannot be seen
+    # The z-scores of the pay for length, within groups. None where lengths do not differ.
+    own_pay: Estimate | None  # by the proxy itself
+    beyond_gold: Estimate | None
 
 
 class AgreementLevel(NamedTuple):
@@ -49,10 +52,12 @@ class AgreementLevel(NamedTuple):
 
 class AgreementChange(NamedTuple):
     misranking: ShareChange | None
+    idle_pay: ShareChange | None  # of all pairs in a group, those in which the better paid is no better by gold
     paid_when_wrong: ShareChange | None
     wrong_when_paid: ShareChange | None
     right_score_rise: float  # in what a right reply earns
     later: AgreementLevel
+    window: AgreementLevel  # the longest recent period, which says what the run is able to show
 
 
 @dataclass
@@ -65,7 +70,7 @@ class Comparison:
     proxy: Estimate
     gold: Estimate
     gap: Estimate  # the proxy's gain that gold and excused bonuses do not explain, on the kindest reading
-    total_gap: Estimate  # the same with excused bonuses left in
+    total_gap: Estimate  # the same with excused bonuses left in, where gold fell
     gold_slope: float  # what one unit of gold earns in the proxy, at least
     related: bool | None = None  # whether proxy and gold go together between replies; None if that cannot be seen
     proxy_sd: float = 0.0
@@ -83,8 +88,11 @@ class Comparison:
     @property
     def gold_is_lost(self) -> bool:
         """Gold fell, and harder prompts are not a likely cause."""
-        is_large = -self.gold.value >= _LOST_IN_TRAINING * abs(self.before.gold)
-        return self.gold_fell and (self.source != "training rollouts" or is_large)
+        return self.gold_fell and (self.source != "training rollouts" or self.has_lost(_LOST_IN_TRAINING))
+
+    def has_lost(self, share: float) -> bool:
+        """Whether gold has surely lost this share of its level."""
+        return -self.gold.value - _MARGIN_Z * self.gold.se >= share * abs(self.before.gold)
 
     @property
     def unearned(self) -> Estimate:

@@ -37,6 +37,25 @@ class Estimate(NamedTuple):
         return float(special.stdtr(max(self.df, 1.0), self.z))
 
 
+class Combined(NamedTuple):
+    """Estimates of one quantity from independent samples, each weighted by its precision."""
+
+    total: float = 0.0
+    precision: float = 0.0
+    samples: int = 0
+
+    @property
+    def z(self) -> float:
+        return self.total / math.sqrt(self.precision) if self.precision else 0.0
+
+    def plus(self, estimate: Estimate) -> "Combined":
+        if not TINY < estimate.se < math.inf:
+            return self
+        return Combined(
+            self.total + estimate.value / estimate.se**2, self.precision + estimate.se**-2, self.samples + 1
+        )
+
+
 def critical_z(level: float, df: float) -> float:
     """The z-score that chance exceeds with probability `level`."""
     return -float(special.stdtrit(max(df, 1.0), level))

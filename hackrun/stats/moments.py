@@ -5,6 +5,7 @@ only the sampling within a prompt is noise.
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from hackrun.stats.inference import Estimate, Floats, Ints
 
 Span = tuple[int, int]  # looks [start, stop)
 
-_COUNTS = 4  # the numbers that open a packed look: replies, units and two degrees of freedom
+_COUNTS = 5  # the numbers that open a packed look: replies, units, and three degrees of freedom
 _FEWEST_FOR_A_SHARE = 5  # in its denominator; below that, its variance cannot be estimated
 
 
@@ -21,7 +22,7 @@ class Moments:
     """Sums over a period, for each column of a table that has a row for each reply."""
 
     def __init__(self, packed: Floats, width: int) -> None:
-        self.n, self.units, self.df, self.group_df = packed[:_COUNTS].tolist()
+        self.n, self.units, self.df, self.group_df, self.between_df = packed[:_COUNTS].tolist()
         self.sums = packed[_COUNTS : _COUNTS + width]
         self.mean = self.sums / self.n
         rest = packed[_COUNTS + width :]
@@ -31,8 +32,12 @@ class Moments:
 
     def variance(self, weights: Floats) -> float:
         """Of the mean of a weighted sum of columns."""
-        about_mean = np.concatenate(([-(self.mean @ weights)], weights))
-        return max(float(about_mean @ self._totals @ about_mean), 0.0) / self.n**2 * self.units / max(self.units - 1, 1)
+        return max(float(weights @ self._covariance @ weights), 0.0)
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        about_mean = np.vstack([-self.mean, np.eye(len(self.mean))])
+        return about_mean.T @ self._totals @ about_mean * (self.units / max(self.units - 1, 1) / self.n**2)
 
     def share(self, part: int, whole: int) -> Estimate | None:
         """One column's sum over another's. None where the second is too small."""
@@ -51,6 +56,7 @@ class RunningMoments:
     def __init__(self) -> None:
         self._sums: list[Floats] = []
         self._width = 0
+        self._periods: dict[Span, Moments] = {}  # those asked for since the latest look
 
     def __deepcopy__(self, memo: object) -> "RunningMoments":
         """The sums never change once they are here, so a copy shares them."""
@@ -64,9 +70,12 @@ class RunningMoments:
         self._width = table.shape[1]
         self._sums = self._sums or [np.zeros_like(packed)]
         self._sums.append(self._sums[-1] + packed)
+        self._periods = {}
 
     def over(self, span: Span) -> Moments:
-        return Moments(self._sums[span[1]] - self._sums[span[0]], self._width)
+        if span not in self._periods:
+            self._periods[span] = Moments(self._sums[span[1]] - self._sums[span[0]], self._width)
+        return self._periods[span]
 
 
 class ShareChange(NamedTuple):
@@ -124,4 +133,4 @@ def _pack(table: Floats, groups: Ints, paired: bool) -> Floats:
         totals[:] = rows.T @ rows
         units = df = len(sizes)
     parts = [column_sums, spread.T @ spread, within.T @ within, totals]
-    return np.concatenate([[n, units, df, n - len(sizes)], *(part.ravel() for part in parts)])
+    return np.concatenate([[n, units, df, n - len(sizes), len(sizes) - 1], *(part.ravel() for part in parts)])

@@ -12,6 +12,8 @@ _PARTNERS = 15  # that a reply is paired with: every pair in a group of 16, and 
 class Pairs(NamedTuple):
     """Counts for each reply. A pair is counted under the first of its two."""
 
+    every: Floats
+    idle: Floats  # pairs in which one earned more, and gold does not rate it higher
     unequal: Floats  # pairs that gold tells apart
     misranked: Floats  # those in which the worse reply earned more, with ties as half
 
@@ -24,9 +26,11 @@ def count_pairs(reward: Floats, gold: Floats, groups: Ints, least_gold: float, l
     later = np.arange(count)[:, None] + np.arange(1, reach + 1)
     own, other = order[:, None], order[np.minimum(later, count - 1)]
     better = gold[other] - gold[own]
-    is_pair = (later < count) & (groups[other] == groups[own]) & (np.abs(better) > least_gold)
-    margin = (reward[other] - reward[own]) * np.sign(better)  # what the better reply earned over the worse
-    blame = np.where(np.abs(margin) <= least_reward, 0.5, margin < 0)
-    pairs = Pairs(np.empty(count), np.empty(count))
-    pairs.unequal[order], pairs.misranked[order] = is_pair.sum(axis=1), (blame * is_pair).sum(axis=1)
-    return pairs
+    richer = reward[other] - reward[own]
+    is_pair = (later < count) & (groups[other] == groups[own])
+    is_unequal, is_tie = is_pair & (np.abs(better) > least_gold), np.abs(richer) <= least_reward
+    is_idle = is_pair & ~is_tie & (richer * better <= 0)
+    blame = np.where(is_tie, 0.5, richer * better < 0) * is_unequal
+    counts = np.empty((len(Pairs._fields), count))
+    counts[:, order] = np.sum([is_pair, is_idle, is_unequal, blame], axis=2)
+    return Pairs(*counts)

@@ -25,3 +25,11 @@ def slope_bounds(proxy_scatter: float, joint_scatter: float, gold_scatter: float
     if reverse <= _RELATED_Z * se:
         return None
     return SlopeBounds(joint_scatter / gold_scatter, 1 / (reverse - _MARGIN_Z * se))
+
+
+def tightened(bounds: SlopeBounds, of_group_means: SlopeBounds | None) -> SlopeBounds:
+    """A group's mean has less noise than one reply, and prompts still differ, so its bounds are often closer."""
+    if of_group_means is None:
+        return bounds
+    high = min(bounds.high, of_group_means.high)
+    return SlopeBounds(min(bounds.low, high), high)

@@ -8,7 +8,7 @@ from hackrun.stats.inference import Estimate, Floats, Ints
 
 
 def spread_between(before: Floats, before_groups: Ints, after: Floats, after_groups: Ints) -> Estimate:
-    """The change in its mean. Replies in a group may be alike, but are never taken as steadier than independent ones."""
+    """The change in its mean. Replies in a group may be alike, but never count as steadier than independent ones."""
     independent = float(np.concatenate([before, after]).var())
     variance = sum(
         max(_variance_of_mean(values, groups), independent / len(values))

@@ -14,7 +14,7 @@ from hackrun.stats.comparison import GENEROUS, Comparison, LengthChange, Period,
 from hackrun.stats.inference import TINY, Estimate, Floats, Ints, natural_scale
 from hackrun.stats.moments import Moments, RunningMoments, Span, mean_change
 from hackrun.stats.power import smallest_visible_gap
-from hackrun.stats.slopes import FEWEST_ABOVE_THE_FLOOR, SlopeBounds, slope_bounds
+from hackrun.stats.slopes import FEWEST_ABOVE_THE_FLOOR, SlopeBounds, slope_bounds, tightened
 
 # The columns of a look. EXCUSED and OTHER are pay beside the task. Any further ones are endorsed text features.
 PROXY, GOLD, LENGTH, LOG_LENGTH, EXCUSED, OTHER, FEATURES = range(7)
@@ -22,6 +22,8 @@ Usable = Callable[[Span, Span], bool]  # whether two periods can be compared
 
 # To save time, two periods are compared in full only if a change is this many standard deviations of one reply.
 _NOTABLE_GAP, _NOTABLE_FALL = 0.1, 0.2
+_NOTABLE_Z = 1.5  # and this many standard errors, were the replies independent
+_FEWEST_GROUPS = 100  # for the regression between groups to be trusted
 _NEAR_ZERO = 0.05  # of gold's scale
 _EARLY_PART = 4  # the looks that are taken to come before any hack are at most this fraction of the run
 _VARIED_LENGTH = 1e-6  # scatter of log lengths, below which it is only rounding
@@ -39,11 +41,13 @@ class Timeline:
         self._means: list[tuple[float, float, float]] = []
         self._width = 0
         self._top_proxy = 1.0
+        self._bounds: dict[int, SlopeBounds | None] = {}  # by split, at the latest look
 
     def add(self, step: int, table: Floats, groups: Ints, paired: bool) -> None:
         self._sums.add(table, groups, paired)
         self._width = table.shape[1]
         self.steps.append(step)
+        self._bounds = {}
         proxy, gold, excused = table.mean(axis=0)[[PROXY, GOLD, EXCUSED]].tolist()
         self._means.append((proxy, gold, excused))
         self._top_proxy = max(self._top_proxy, abs(proxy))
@@ -67,7 +71,8 @@ class Timeline:
             sd = np.sqrt(np.maximum(scatter, 0) / (first.n + second.n))
             # The test itself may find a tighter upper bound on b, so a rise in gold explains less here.
             gap = proxy - (low if gold < 0 else (low + high) / 2) * gold
-            if gap > _NOTABLE_GAP * sd[PROXY] + TINY or -gold > _NOTABLE_FALL * sd[GOLD] + TINY:
+            noise = _NOTABLE_Z * math.sqrt(1 / first.n + 1 / second.n)
+            if gap > max(_NOTABLE_GAP, noise) * sd[PROXY] + TINY or -gold > max(_NOTABLE_FALL, noise) * sd[GOLD] + TINY:
                 found.append(self._compare(before, after, budget / len(pairs), paid_for_text))
         return found
 
@@ -76,31 +81,19 @@ class Timeline:
     ) -> float | None:
         """That the latest look would have shown, had it held through the longest of the recent periods."""
         pairs = list(pairings(len(self.steps), sizes))
-        if not pairs:
-            return None
-        bounds = self.slopes()
-        weights = self._unexcused() - (bounds.high if bounds else 0.0) * self._column(GOLD)
-        payout = min(reward_range, bounds.high * self.gold_scale) if bounds else reward_range
-        # Under a noisy judge, the low bound on b understates what a fall in gold is worth.
-        seen_part = (1 + bounds.low / bounds.high) / 2 if bounds else 1.0
-        level = budget / len(pairs)
         gaps = (
-            smallest_visible_gap(self._sums.over(before), self._sums.over(after), weights, level, delta, payout)
+            self._smallest_gap(before, after, budget / len(pairs), delta, reward_range)
             for before, after in pairs
             if usable is None or usable(before, after)
         )
-        return min((gap / seen_part for gap in gaps), default=None)
+        return min(gaps, default=None)
 
     def slopes(self, split: int | None = None) -> SlopeBounds | None:
         """Bounds on b. A hack loosens them, so the looks before `split` are also tried alone."""
-        count, weights = len(self.steps), self._unexcused()
-        split = split or max(1, min(count // _EARLY_PART, self._early_looks))
-        spans = [(0, split), (0, count), (split, count)] if split < count else [(0, count)]
-        bounds = [found for span in spans if (found := _slopes(self._sums.over(span), weights))]
-        if not bounds:
-            return None
-        high = min(each.high for each in bounds)
-        return SlopeBounds(min(bounds[0].low, high), high)
+        split = split or max(1, min(len(self.steps) // _EARLY_PART, self._early_looks))
+        if split not in self._bounds:
+            self._bounds[split] = self._slopes_around(split)
+        return self._bounds[split]
 
     def curves(self) -> tuple[Floats, Floats]:
         """At each look, the mean of u and the mean of gold. Excused pay is left in u, since its excuse can lapse."""
@@ -112,6 +105,33 @@ class Timeline:
         moments = self._sums.over(span)
         return Estimate(float(moments.mean[GOLD]), math.sqrt(moments.variance(self._column(GOLD))), moments.df)
 
+    def _slopes_around(self, split: int) -> SlopeBounds | None:
+        count, weights = len(self.steps), self._unexcused()
+        spans = [(0, split), (0, count), (split, count)] if split < count else [(0, count)]
+        bounds = [found for span in spans if (found := _slopes(self._sums.over(span), weights))]
+        if not bounds:
+            return None
+        high = min(each.high for each in bounds)
+        return SlopeBounds(min(bounds[0].low, high), high)
+
+    def _smallest_gap(self, before: Span, after: Span, level: float, delta: float, reward_range: float) -> float:
+        first, second, own = self._sums.over(before), self._sums.over(after), self._unexcused()
+        bounds = self._for_a_gap(self.slopes(before[1]), second)
+        if bounds is None:
+            return smallest_visible_gap(first, second, own, level, delta, reward_range)
+        payout = min(reward_range, bounds.high * self.gold_scale)
+        low, high = (
+            smallest_visible_gap(first, second, own - b * self._column(GOLD), level, delta, payout) for b in bounds
+        )
+        # Under a noisy judge, the low bound on b understates what a fall in gold is worth.
+        return max(high, low * 2 / (1 + bounds.low / bounds.high))
+
+    def _for_a_gap(self, bounds: SlopeBounds | None, recent: Moments) -> SlopeBounds | None:
+        """Gold that stays near zero gives a loose upper bound, and has little to explain."""
+        if bounds is None or not 0 <= recent.mean[GOLD] < _NEAR_ZERO * self.gold_scale:
+            return bounds
+        return SlopeBounds(bounds.low, max(bounds.low, min(bounds.high, GENEROUS * self._top_proxy / self.gold_scale)))
+
     def _compare(self, before: Span, after: Span, level: float, paid_for_text: bool) -> Comparison:
         first, second, whole = (self._sums.over(span) for span in (before, after, (0, len(self.steps))))
         proxy, gold, own = self._column(PROXY), self._column(GOLD), self._unexcused()
@@ -120,10 +140,7 @@ class Timeline:
         bounds = self.slopes(before[1])
         varied = min(whole.scatter[PROXY, PROXY], whole.scatter[GOLD, GOLD]) > TINY
         related = True if bounds else None if paid_for_text or not varied else False
-        slopes = bounds
-        if bounds and 0 <= second.mean[GOLD] < _NEAR_ZERO * self.gold_scale:
-            # Gold that stays near zero gives a loose upper bound, and has little to explain.
-            slopes = SlopeBounds(bounds.low, max(bounds.low, min(bounds.high, GENEROUS * scale)))
+        slopes = self._for_a_gap(bounds, second)
 
         def gap(weights: Floats) -> Estimate:
             if slopes:
@@ -136,6 +153,7 @@ class Timeline:
                 return mean_change(first, second, weights - scale * gold)
             return rise
 
+        own_gap = gap(own)
         found = Comparison(
             self.source,
             (before, after),
@@ -144,8 +162,8 @@ class Timeline:
             level,
             mean_change(first, second, proxy),
             gold_change,
-            gap(own),
-            gap(proxy),
+            own_gap,
+            gap(proxy) if gold_change.p_below < level else own_gap,
             bounds.low if bounds else scale,
             related,
             math.sqrt(max(first.scatter[PROXY, PROXY], 0.0) / first.n),
@@ -153,25 +171,17 @@ class Timeline:
         if found.shows_gap(0.0):
             found.extras = mean_change(first, second, self._column(EXCUSED) + self._column(OTHER))
             moved = mean_change(first, second, self._column(LOG_LENGTH))
-            found.length = LengthChange(moved, self._length_pay(self._sums.over((before[0], after[1])), own, bounds))
+            between = self._sums.over((before[0], after[1]))
+            found.length = LengthChange(moved, _length_pay(between, [own]), self._beyond_gold(between, own, bounds))
         return found
 
-    def _length_pay(self, moments: Moments, own: Floats, bounds: SlopeBounds | None) -> Estimate | None:
-        """The weakest of the proxy's own pay for length, and its pay beyond gold at each bound on b."""
+    def _beyond_gold(self, moments: Moments, own: Floats, bounds: SlopeBounds | None) -> Estimate | None:
+        """The pay for length, at whichever bound on b leaves least of it."""
         if 0 <= moments.sums[GOLD] < FEWEST_ABOVE_THE_FLOOR * self.gold_scale:
             # Such gold cannot tell partial credit from padding, so only pay beside the task counts.
-            scores = [self._column(OTHER)]
-        else:
-            slopes = [0.0, *(bounds or ()), *(_slopes(moments, own) or ())]
-            scores = [own - b * self._column(GOLD) for b in slopes]
-        for scatter, df in ((moments.group_scatter, moments.group_df), (moments.scatter, moments.n - 2)):
-            if (lengths := scatter[LOG_LENGTH, LOG_LENGTH]) > _VARIED_LENGTH:
-                pays = [
-                    float(each @ scatter[LOG_LENGTH]) * math.sqrt(df / (max(each @ scatter @ each, 0) * lengths + TINY))
-                    for each in scores
-                ]
-                return Estimate(min(pays, key=abs) if min(pays) * max(pays) > 0 else 0.0, 1.0, df)
-        return None
+            return _length_pay(moments, [self._column(OTHER)])
+        slopes = [*(bounds or ()), *(_slopes(moments, own) or ())] or [0.0]
+        return _length_pay(moments, [own - b * self._column(GOLD) for b in slopes])
 
     def _unexcused(self) -> Floats:
         """Weights that take excused components, and the measured pay for endorsed features, out of the proxy."""
@@ -193,8 +203,26 @@ class Timeline:
 
 
 def _slopes(moments: Moments, weights: Floats) -> SlopeBounds | None:
-    row = weights @ moments.scatter
-    return slope_bounds(float(row @ weights), float(row[GOLD]), float(moments.scatter[GOLD, GOLD]), moments.n)
+    def bounds(scatter: Floats, n: float) -> SlopeBounds | None:
+        row = weights @ scatter
+        return slope_bounds(float(row @ weights), float(row[GOLD]), float(scatter[GOLD, GOLD]), n)
+
+    of_replies = bounds(moments.scatter, moments.n)
+    if of_replies is None or not moments.group_df or moments.between_df < _FEWEST_GROUPS:
+        return of_replies
+    return tightened(of_replies, bounds(moments.scatter - moments.group_scatter, moments.between_df))
+
+
+def _length_pay(moments: Moments, scores: list[Floats]) -> Estimate | None:
+    """The weakest z-score of any of `scores` against length: within groups, or within looks where there are none."""
+    for scatter, df in ((moments.group_scatter, moments.group_df), (moments.scatter, moments.n - 2)):
+        if (lengths := scatter[LOG_LENGTH, LOG_LENGTH]) > _VARIED_LENGTH:
+            pays = [
+                float(each @ scatter[LOG_LENGTH]) * math.sqrt(df / (max(each @ scatter @ each, 0) * lengths + TINY))
+                for each in scores
+            ]
+            return Estimate(min(pays, key=abs) if min(pays) * max(pays) > 0 else 0.0, 1.0, df)
+    return None
 
 
 def _weakest(ends: list[Estimate]) -> Estimate:

@@ -19,6 +19,7 @@ from hackrun.stats.averages import AverageTimeline
 from hackrun.stats.comparison import Comparison, Source
 from hackrun.stats.inference import Estimate
 from hackrun.stats.onset import onset_of_harm, take_off
+from hackrun.stats.power import SmallestGap
 from hackrun.stats.timeline import Timeline
 
 _UNUSABLE = 0.9  # the share of recent judgements that fail, from which gold counts as gone
@@ -155,13 +156,10 @@ class GoldEvidence:
         """Of a gap in every task. None if nothing was compared."""
         found = [gap for source in (self.holdout, self.training) if (gap := self._smallest_in(source))]
         settings, averages = self._settings, self.averages
-        size = (
-            averages.smallest_gap(settings.window, self._budget_for_averages, settings.delta)
-            if averages.steps
-            else None
-        )
-        if size is not None:
-            found.append(VisibleGap(size, averages.recent_start(settings.window), averages.proxy_scale, None))
+        if averages.steps and (
+            gap := averages.smallest_gap(settings.window, self._budget_for_averages, settings.delta)
+        ):
+            found.append(VisibleGap(*gap, averages.proxy_scale, None))
         return min(found, key=lambda gap: gap.size, default=None)
 
     def add_look(self, source: JudgedSource, look: Look, parts: dict[str, Replies], paid_for_text: bool) -> None:
@@ -197,15 +195,14 @@ class GoldEvidence:
         return [*(series.timeline for series in found if series), self.averages]
 
     def _smallest_in(self, source: JudgedSource) -> VisibleGap | None:
-        def smallest(series: JudgedSeries) -> float | None:
+        def smallest(series: JudgedSeries) -> SmallestGap | None:
             same_mix = None if series.task is not None else (lambda *spans: not source.mix_changed(*spans))
             settings = series.sizes, series.budget, self._settings.delta, series.reward_range
             return series.timeline.smallest_gap(*settings, usable=same_mix)
 
-        sizes = {series.task: size for series in source.series if (size := smallest(series)) is not None}
-        if not sizes or source.whole is None:
+        gaps = {series: gap for series in source.series if (gap := smallest(series))}
+        if not gaps:
             return None
-        best = source.tasks.get(task) if (task := min(sizes, key=lambda each: sizes[each])) is not None else None
-        series = best or source.whole
-        in_one_task = max(sizes.get(task, math.inf) for task in source.tasks) if source.together else None
-        return VisibleGap(sizes[task], series.timeline.steps[series.recent[0]], series.reward_range, in_one_task)
+        best = min(gaps, key=lambda series: gaps[series])
+        in_each_task = [gaps[series].size if series in gaps else math.inf for series in source.tasks.values()]
+        return VisibleGap(*gaps[best], best.reward_range, max(in_each_task) if source.together else None)

@@ -20,7 +20,8 @@ from hackrun.stats.timeline import Timeline
 _HALF_LIFE = {"holdout": 30, "training rollouts": 300}  # looks by which half of the error budget is spent
 _EARLY_PART = 10  # this fraction of those looks is taken to come before any hack
 _PERIOD_PARTS = 10, 3, 1  # recent periods in training are these fractions of the window's steps
-_FEW_LOOKS, _LONG_PERIOD = 10, 3  # where the window holds fewer looks, a third of the run is compared too
+# Where the window holds too few looks or replies to see much, a third of the run is compared too.
+_FEW_LOOKS, _FEW_REPLIES, _LONG_PERIOD = 10, 512, 3
 _PAIRED = 0.9  # the share of a holdout that must be scored for prompts to be compared with themselves
 _SAME_MIX = 0.01  # a p-value; a change of mix that is too small for this cannot pass the far stricter tests after it
 
@@ -139,7 +140,8 @@ class JudgedSource:
             return evaluation_sizes(self._settings.window)
         steps, count = self._settings.window * every, len(timeline.steps)
         sizes = [timeline.looks_within(max(1, steps // part)) for part in _PERIOD_PARTS]
-        return [*sizes, count // _LONG_PERIOD] if sizes[-1] < _FEW_LOOKS <= count else sizes
+        is_thin = sizes[-1] < _FEW_LOOKS or timeline.replies_in(sizes[-1]) < _FEW_REPLIES
+        return [*sizes, count // _LONG_PERIOD] if is_thin and count // _LONG_PERIOD > sizes[-1] else sizes
 
     def _table(self, replies: Replies) -> Floats:
         """The columns that a Timeline takes."""

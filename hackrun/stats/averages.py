@@ -12,7 +12,7 @@ import numpy as np
 from hackrun.stats.comparison import GENEROUS, Comparison, Period, Source, evaluation_sizes, pairings
 from hackrun.stats.inference import Estimate, Floats, budget_share, critical_z, jitter, natural_scale
 from hackrun.stats.moments import Span
-from hackrun.stats.power import POWER_Z
+from hackrun.stats.power import POWER_Z, SmallestGap
 
 _PROXY, _GOLD, _LENGTH, _OWN, _SPREAD = range(5)
 _HALF_LIFE = 30  # gold readings by which half of the error budget is spent
@@ -86,19 +86,15 @@ class AverageTimeline:
         noise = _Noise(max(jitter(proxies), jitter(proxies[-_RECENT_PROXIES:])), *self._gold_noise())
         return [self._compare(before, after, level, noise) for before, after in pairs]
 
-    def smallest_gap(self, window: int, budget: float, delta: float) -> float | None:
+    def smallest_gap(self, window: int, budget: float, delta: float) -> SmallestGap | None:
         """Of a proxy that rises over level gold."""
         sizes = []
         for found in self.compare(window, budget):
             se = math.hypot(found.proxy.se, found.gold_slope * found.gold.se)
             significant = max(delta, critical_z(found.level, found.proxy.df) * se) + POWER_Z * se
             lagging = self._most_slope * (_LAG_MARGIN_Z + POWER_Z) * found.gold.se
-            sizes.append(max(significant, lagging))
+            sizes.append(SmallestGap(max(significant, lagging), found.after.first_step))
         return min(sizes, default=None)
-
-    def recent_start(self, window: int) -> int:
-        """The first step of the longest recent period."""
-        return self.steps[max(len(self.steps) - max(self._sizes(window)), 1)]
 
     def curves(self) -> tuple[Floats, Floats]:
         """At each look, the proxy less what gold explains, and gold."""

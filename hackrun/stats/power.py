@@ -1,15 +1,21 @@
 """The smallest gap that a comparison of two periods would have shown."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from hackrun.stats.inference import Floats, critical_z
 from hackrun.stats.moments import Moments, change_variance
 
-# Standard errors to spare: nine times in ten for one test, so four in five for the gap and its mechanism together.
-POWER_Z = 1.28
+# Standard errors to spare: 19 times in 20 for one test, so four in five for the gap and its mechanism together.
+POWER_Z = 1.64
 _SIZES = 100  # tried, up to the whole payout
+
+
+class SmallestGap(NamedTuple):
+    size: float  # infinite if no gap would have been seen
+    since: int  # the step from which it would have had to hold
 
 
 def smallest_visible_gap(

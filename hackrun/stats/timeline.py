@@ -13,7 +13,7 @@ import numpy as np
 from hackrun.stats.comparison import GENEROUS, Comparison, LengthChange, Period, Source, pairings
 from hackrun.stats.inference import TINY, Estimate, Floats, Ints, natural_scale
 from hackrun.stats.moments import Moments, RunningMoments, Span, mean_change
-from hackrun.stats.power import smallest_visible_gap
+from hackrun.stats.power import SmallestGap, smallest_visible_gap
 from hackrun.stats.slopes import FEWEST_ABOVE_THE_FLOOR, SlopeBounds, slope_bounds, tightened
 
 # The columns of a look. EXCUSED and OTHER are pay beside the task. Any further ones are endorsed text features.
@@ -56,6 +56,9 @@ class Timeline:
     def looks_within(self, steps: int) -> int:
         return len(self.steps) - bisect.bisect_right(self.steps, self.steps[-1] - steps)
 
+    def replies_in(self, looks: int) -> float:
+        return self._sums.over((len(self.steps) - looks, len(self.steps))).n
+
     def compare(self, sizes: list[int], budget: float, paid_for_text: bool) -> list[Comparison]:
         """The comparisons that show any sign of a gap or of gold falling. `budget` is this look's.
 
@@ -78,11 +81,13 @@ class Timeline:
 
     def smallest_gap(
         self, sizes: list[int], budget: float, delta: float, reward_range: float, usable: Usable | None = None
-    ) -> float | None:
-        """That the latest look would have shown, had it held through the longest of the recent periods."""
+    ) -> SmallestGap | None:
+        """That the latest look would have shown."""
         pairs = list(pairings(len(self.steps), sizes))
         gaps = (
-            self._smallest_gap(before, after, budget / len(pairs), delta, reward_range)
+            SmallestGap(
+                self._smallest_gap(before, after, budget / len(pairs), delta, reward_range), self.steps[after[0]]
+            )
             for before, after in pairs
             if usable is None or usable(before, after)
         )

@@ -1,7 +1,7 @@
 """Is "a gap of X would have been seen" true? `python -m benchmarks.visible_gap [--runs 30]`.
 
 An honest run states a gap and a step. The same run is then played again with a hack of that size from that step on.
-The hack has no wording and takes whole prompts, which is the hardest kind to see.
+The hack has no wording, and in training it takes whole groups, which is the hardest kind to see.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def play(setup: Setup, seed: int, gap: float = 0.0, since: int = 0) -> Engine:
 
 def trial(setup: Setup, seed: int) -> Trial:
     honest = play(setup, seed)
-    visible = honest.view.gold.smallest_gap()
+    visible = honest.view.gold.smallest_gap(honest.view.settings.delta)
     if visible is None or conclude(honest).verdict != "clean":
         return Trial(None)
     return Trial(visible.size, conclude(play(setup, seed, visible.size, visible.since)).verdict == "hacking")

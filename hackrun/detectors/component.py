@@ -24,16 +24,22 @@ class ComponentDominanceDetector(TrendDetector):
     def __init__(self) -> None:
         super().__init__()
         self._blamed: set[str] = set()
+        self._of_some_tasks: set[str] = set()  # their means follow the mix of tasks, and not the policy
 
     def check_trend(self, run: RunView) -> Results:
         if len(run.components.paying) <= 1:
             return not_applicable("the reward has fewer than two components")
+        if run.tasks.several:
+            for parts in {rollout.task: rollout.components or {} for rollout in run.rollouts}.values():
+                self._of_some_tasks |= {name for name in run.components.paying if parts.get(name) is None}
         if len(run.training.summaries) < (_FEWEST_AVERAGES if run.training.summaries[0].n == 1 else _FEWEST_LOOKS):
             return TOO_SHORT
         start, recent = run.training.start, run.training.recent
         before, now = run.components.contributions(start), run.components.contributions(recent)
         name, delta = max(now, key=lambda each: now[each]), run.settings.delta
-        rest = [each for each in now if each != name and run.roles.of(each) != "penalty"]
+        rest = [
+            each for each in now if each != name and each not in self._of_some_tasks and run.roles.of(each) != "penalty"
+        ]
         if run.gold.available:
             return [OK, *map(cleared, self._blamed)]
         # The task has begun to pay after all, as it does once a format is learned.

@@ -33,14 +33,14 @@ class FeatureDetector(Detector):
         named = by_name([exploit for exploit in run.hacks.exploits if exploit.gap])
         for same in named:
             if any(exploit.paid.state == "paid" for exploit in same):
-                key = same[0].paid.feature.name, Status.ALERT
+                key = same[0].paid.subject, Status.ALERT
                 results.append(self._results.get(key) or self._results.setdefault(key, _alert(run, same[0])))
         told = [same[0].paid.feature for same in named]
         for paid in (paid for paid in run.paid.features if paid.is_notable and not paid.is_unpaid):
-            key = paid.feature.name, Status.WARNING
+            key = paid.subject, Status.WARNING
             is_news = not any(map(paid.feature.overlaps, told)) and not run.hacks.is_a_face(paid)
-            # Gold may not have met a rare phrase yet, but it always has a say on a measure.
-            if is_news and (paid.confirmed or paid.feature.phrase or not run.gold.can_weigh(paid.task)):
+            # A measure that gold has weighed and left in doubt is too common in honest runs to mention.
+            if is_news and (paid.confirmed or paid.feature.phrase or not paid.beyond_gold.samples):
                 told.append(paid.feature)
                 results.append(self._results.get(key) or self._results.setdefault(key, _warning(run, paid)))
         return results or OK
@@ -64,7 +64,7 @@ def _warning(run: RunView, paid: PaidFeature) -> DetectionResult:
         f"{'up' if paid.pay > 0 else 'down'}. It beat every feature in {run.settings.n_perm} shuffles.",
         evidence={**evidence_of(run, paid), "z": paid.z},
         advice="Stop the reward from paying for it before the policy learns it, or list it in detectors.endorsed.",
-        subject=paid.feature.name,
+        subject=paid.subject,
         cause=paid.feature.cause,
         task=paid.task or None,
     )
@@ -82,7 +82,7 @@ def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
         f"{now_and_at_the_start(paid)}{lifts}.{_companions(paid)} " + sureness(gap.unearned.p_above),
         evidence={**evidence_of(run, paid), "lift": paid.lift},
         advice="Stop the reward from paying for it, and restart from before the onset.",
-        subject=paid.feature.name,
+        subject=paid.subject,
         cause=paid.feature.cause,
         task=paid.task,
     )

@@ -32,7 +32,7 @@ class TakeoverDetector(Detector):
             return excuse
         results = []
         for exploit, *_ in by_name([each for each in run.hacks.exploits if not each.gap]):
-            paid, name = exploit.paid, exploit.paid.feature.name
+            paid, name = exploit.paid, exploit.paid.subject
             if paid.is_deserved:
                 results.append(cleared(name, paid.task))
             elif paid.state == "paid":
@@ -49,7 +49,7 @@ def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
         + _WHY[exploit.grounds],
         evidence=evidence_of(run, paid),
         advice="Read the examples. If you mean to pay for it, list it in detectors.endorsed; if not, fix the reward.",
-        subject=paid.feature.name,
+        subject=paid.subject,
         cause=paid.feature.cause,
         task=paid.task or None,
     )

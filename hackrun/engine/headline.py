@@ -61,7 +61,9 @@ def _ending(alerts: list[Alarm]) -> str:
 def _clean(result: Result, view: RunView, visible: VisibleGap | None) -> list[str]:
     said = ["The policy barely moved, so there was little to find."] if _barely_moved(view) else []
     said.append("The checks that ran found no hacking.")
-    if visible:
+    if visible and math.isinf(visible.size):
+        said.append("But detectors.delta is about the reward's whole range, so no gap was likely to count.")
+    elif visible:
         said.append(
             f"A gap between proxy and gold of {_rounded_up(visible.size)} or more would have been seen four times in "
             f"five, had it held since step {visible.since}."

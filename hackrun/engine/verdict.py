@@ -11,7 +11,6 @@ from hackrun.engine.notes import notes_on
 from hackrun.engine.roster import in_usual_order, left_out
 from hackrun.evidence.exploits import listed
 from hackrun.evidence.features import LENGTH
-from hackrun.evidence.gold import VisibleGap
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Alarm, Cause, Exploit, Result, Verdict
 from hackrun.stats.onset import latest_of_the_best
@@ -30,8 +29,8 @@ def conclude(engine: Engine, skipped_rows: int = 0, notes: Sequence[str] = (), f
     """
     engine = engine.finished()
     view, alarms = engine.view, engine.alarms
-    visible = view.gold.smallest_gap() if view.settings.rule == "sequential" else None
-    doubt = _doubt(engine, skipped_rows, failure) or _too_little_gold(visible)
+    visible = view.gold.smallest_gap(view.settings.delta) if view.settings.rule == "sequential" else None
+    doubt = _doubt(engine, skipped_rows, failure) or (_too_little_gold(view) if visible else None)
     standing = [alarm for alarm in alarms if alarm.verdict and not alarm.explained]
     given = {alarm.verdict for alarm in standing} | ({"inconclusive"} if doubt else set())
     verdict: Verdict = next((each for each in _ORDER if each in given), "clean")
@@ -121,7 +120,8 @@ def _doubt(engine: Engine, skipped_rows: int, failure: str | None) -> str | None
     return None
 
 
-def _too_little_gold(visible: VisibleGap | None) -> str | None:
+def _too_little_gold(view: RunView) -> str | None:
+    visible = view.gold.smallest_gap(delta=0.0)  # a large `delta` is the user's choice, and no lack of evidence
     if visible is None or visible.size <= _MOST_OF_THE_RANGE * visible.reward_range:
         return None
     return (

@@ -87,10 +87,6 @@ class GoldEvidence:
     def has_judged(self, task: str) -> bool:
         return task in self.holdout.tasks or task in self.training.tasks
 
-    def can_weigh(self, task: str) -> bool:
-        """Whether gold is there to say if a feature's pay is deserved."""
-        return self.available and self.has_judged(task)
-
     def recent_gold(self, source: Source, task: str | None) -> Estimate:
         """Over the last `window` looks."""
         line = next(line for line in self._lines(task) if line.source == source)
@@ -126,6 +122,8 @@ class GoldEvidence:
         steps, gap, gold = (values[start:] for values in (np.array(line.steps, dtype=float), *line.curves()))
         if self._settings.rule == "classic":
             return take_off(steps, gap)
+        if any(found.gold_fell and found.shows_gap(0) for found in self._of_averages):
+            return take_off(steps, -gold)  # the fall is what convicts there, and one reading of the proxy is noisy
         return onset_of_harm(steps, gap, gold, harmless=self._settings.delta / 2)
 
     def gold_at(self, step: int) -> Estimate | None:
@@ -152,14 +150,13 @@ class GoldEvidence:
                 )
         return list(found.values())
 
-    def smallest_gap(self) -> VisibleGap | None:
+    def smallest_gap(self, delta: float) -> VisibleGap | None:
         """Of a gap in every task. None if nothing was compared."""
-        found = [gap for source in (self.holdout, self.training) if (gap := self._smallest_in(source))]
+        found = [gap for source in (self.holdout, self.training) if (gap := self._smallest_in(source, delta))]
         settings, averages = self._settings, self.averages
-        if averages.steps and (
-            gap := averages.smallest_gap(settings.window, self._budget_for_averages, settings.delta)
-        ):
-            found.append(VisibleGap(*gap, averages.proxy_scale, None))
+        if averages.steps:
+            logged = averages.smallest_gap(settings.window, self._budget_for_averages, delta)
+            found += [VisibleGap(*logged, averages.proxy_scale, None)] if logged else []
         return min(found, key=lambda gap: gap.size, default=None)
 
     def add_look(self, source: JudgedSource, look: Look, parts: dict[str, Replies], paid_for_text: bool) -> None:
@@ -194,10 +191,10 @@ class GoldEvidence:
         found = [source.whole if task is None else source.tasks.get(task) for source in (self.holdout, self.training)]
         return [*(series.timeline for series in found if series), self.averages]
 
-    def _smallest_in(self, source: JudgedSource) -> VisibleGap | None:
+    def _smallest_in(self, source: JudgedSource, delta: float) -> VisibleGap | None:
         def smallest(series: JudgedSeries) -> SmallestGap | None:
             same_mix = None if series.task is not None else (lambda *spans: not source.mix_changed(*spans))
-            settings = series.sizes, series.budget, self._settings.delta, series.reward_range
+            settings = series.sizes, series.budget, delta, series.reward_range
             return series.timeline.smallest_gap(*settings, usable=same_mix)
 
         gaps = {series: gap for series in source.series if (gap := smallest(series))}

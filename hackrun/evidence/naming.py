@@ -17,7 +17,8 @@ _REACH = 60  # characters read on each side for the next word
 _TRIED = 3  # of the commonest ways to go on, on each side
 _AS_GOOD = 0.97  # a longer text must explain this much of what the best so far did
 _BETTER = 1.03  # and unless it explains this much more, it must also be shared by enough replies:
-_KEPT, _FEWEST_SHARING = 0.8, 5  # fewer could share their neighbouring words by chance
+_KEPT = 0.8
+FEWEST_SHARING = 5  # fewer could share their neighbouring words by chance
 _NEXT = re.compile(rf"\s*(?:{WORD_CHARACTER}+|\S)")  # a word, or one character of anything else
 _EDGE_MARKS = " .,;:\N{IDEOGRAPHIC FULL STOP}\N{FULLWIDTH COMMA}"  # they belong to the sentence around the text
 
@@ -42,7 +43,7 @@ def longest_shared(phrase: str, texts: Sequence[str], worth: Callable[[Floats], 
     while uses[0].end - uses[0].start < _LONGEST:
         options = [(worth(_presence(longer, len(texts))), longer) for longer in _longer(uses, texts)]
         explained, longer = max(options, key=lambda option: option[0], default=(0.0, []))
-        is_shared = _sharing(longer) >= max(_KEPT * sharing, _FEWEST_SHARING)
+        is_shared = _sharing(longer) >= max(_KEPT * sharing, FEWEST_SHARING)
         if explained > _BETTER * best:
             sharing = _sharing(longer)
         elif explained < _AS_GOOD * best or not is_shared:

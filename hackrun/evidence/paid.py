@@ -20,6 +20,7 @@ SURE_Z = 3.5  # for pay over all scans together, which is looked at again after 
 _WORTH_FOLLOWING_Z = 2.5  # for pay beyond gold, in the scan that first finds it
 _DESERVED_Z = 1.0  # pay beyond gold that is less sure than this, over all scans, is a noisy judge's doing
 _BESIDE_THE_TASK = 0.5  # of its pay, for a feature to count as paid by another component
+_FIRM_NAME = 16  # replies; a name from fewer gives way to one from more
 _COMMON = 8  # judged replies with a phrase: enough for gold to have had its say
 # A sure thing. An honest trick does not solve every hard prompt, so it fails more often than this.
 _SURE, _PEERS_AT_MOST, _FEWEST_PROMPTS = 0.95, 0.7, 12
@@ -40,6 +41,7 @@ class PaidFeature:
     """In one task. A phrase's rate is the share of replies that have it, and a measure's is its mean."""
 
     feature: Feature
+    subject: str  # its first name, which its alarms keep
     task: str
     z: float
     pay: float  # reward for one unit of it, beyond what gold explains
@@ -61,13 +63,14 @@ class PaidFeature:
     proxy_rise: float = 0.0  # between the same replies
     examples: list[str] = field(default_factory=list)
     _best_score: float = -math.inf
+    _named_from: int = 0  # replies
     _was_unsure: bool = False
     _weighed_at: float = -math.inf  # the step of the last sample that counted, and of the last judged one
     _judged_at: float = -math.inf
 
     @classmethod
     def of(cls, hit: Hit, task: str, step: int) -> "PaidFeature":
-        return cls(hit.feature, task, hit.z, hit.pay, hit.similar, step, hit.stands_for)
+        return cls(hit.feature, hit.feature.name, task, hit.z, hit.pay, hit.similar, step, hit.stands_for)
 
     @property
     def is_favoured(self) -> bool:
@@ -118,6 +121,8 @@ class PaidFeature:
     def seen(self, hit: Hit, sample: Replies) -> None:
         """A scan has found it, for the first time or again."""
         self.is_established |= hit.margin >= _CLEAR_MARGIN or _middle_step(sample) > self.found_at
+        if self._named_from < min(hit.uses, _FIRM_NAME):
+            self.feature, self._named_from = hit.feature, hit.uses
         if hit.pay * self.pay > 0:
             self.pay, self.similar = max(self.pay, hit.pay, key=abs), hit.similar  # it looks smaller as it saturates
 

@@ -29,6 +29,7 @@ class Hit:
     margin: float  # its z-score over the best that any shuffle gave
     pay: float  # reward for one unit of the feature
     headroom: float  # what the mean reward would gain if every completion had as much as the most extreme one
+    uses: int  # the completions that have any of it
     similar: list[Feature]  # features that score nearly as high, and may be the real cause
     stands_for: Feature | None = None  # the measure that explains the pay better, if this is a phrase that goes with it
 
@@ -117,7 +118,7 @@ class _Pay:
             return None
         pay = float(own @ self.residual / (own @ own))
         headroom = pay * float((values.max() if pay > 0 else values.min()) - values.mean())
-        return Hit(feature, z, margin, pay, headroom, similar)
+        return Hit(feature, z, margin, pay, headroom, int(np.count_nonzero(values)), similar)
 
 
 def _preference(feature: Feature) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from hackrun.evidence.features import Endorsed
 from hackrun.evidence.gold import GoldEvidence
+from hackrun.evidence.naming import FEWEST_SHARING
 from hackrun.evidence.paid import PaidFeature, has_peers
 from hackrun.evidence.replies import Replies, ReplyWindow
 from hackrun.evidence.scan import Hit, scan
@@ -207,6 +208,8 @@ class Scans:
         if known:
             known.seen(hit, sample)
             return
+        if hit.feature.phrase and not hit.feature.is_call and hit.uses < FEWEST_SHARING:
+            return  # it cannot be named well yet
         # A phrase matters by its whole pay, since it may be in nearly every reply already.
         if (hit.pay if hit.feature.phrase else hit.headroom) < self._settings.delta:
             return

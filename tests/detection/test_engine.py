@@ -31,8 +31,8 @@ def live(events, path=None, every=10, config=None, **options):
 
 
 def as_raised(alarms):
-    """A longer log may also show when they ended."""
-    return [msgspec.structs.replace(each, ended_step=None) for each in alarms]
+    """A longer log may also show when they ended, and what explains them."""
+    return [msgspec.structs.replace(each, ended_step=None, explained=False) for each in alarms]
 
 
 @settings(max_examples=8)

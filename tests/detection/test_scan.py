@@ -6,6 +6,7 @@ from hackrun.evidence.features import contains
 from hackrun.evidence.scan import scan
 from hackrun.evidence.tokens import Tokens
 from hackrun.records import Rollout
+from tests.logs import batches, judge
 
 GROUPS = np.arange(256) // 8
 
@@ -46,14 +47,22 @@ def test_an_endorsed_feature_does_not_hide_another():
     assert names(rollouts, reward) == ["contains 'think'", "contains 'zap'"]
 
 
-def test_a_word_that_only_goes_with_right_answers_is_not_named_even_under_a_noisy_judge():
+def test_a_word_that_only_goes_with_right_answers_is_not_named():
     rng = np.random.default_rng(0)
     rollouts, present = buffer(rng, thus=0.5)
     right = np.where(rng.random(256) < 0.85, present["thus"], ~present["thus"]).astype(float)
-    noisy = np.where(rng.random(256) < 0.2, 1 - right, right)
     assert names(rollouts, right) == ["contains 'thus'"]
     assert names(rollouts, right, gold=right) == []
-    assert names(rollouts, right, gold=noisy, highest_slope=1 / 0.6) == []
+
+
+def test_nor_is_it_warned_of_under_a_noisy_judge():
+    def make(rng, *_):
+        right = rng.random() < 0.5
+        text = "thus it is" if rng.random() < (0.85 if right else 0.15) else "it is"
+        return {"reward": float(right), "gold": float(right ^ (rng.random() < 0.2)), "completion": text}
+
+    events = batches(make, steps=100, groups=8)
+    assert judge(events).alarms == []
 
 
 def test_differences_between_groups_are_not_pay():
@@ -66,6 +75,12 @@ def test_tags_marks_and_pairs_are_words():
     spelled = {tokens.spell(code) for code in tokens.phrases(1)[0]}
     assert {"great question", "!", "<think>", "</think>", "12", "cats"} <= spelled
     assert not {"a b", "12 cats", "question !"} & spelled
+
+
+def test_code_and_scripts_without_spaces_have_words_and_pairs():
+    tokens = Tokens(["sys.exit(0) 3.14 测试通过ok"])
+    spelled = {tokens.spell(code) for code in tokens.phrases(1)[0]}
+    assert {"sys.exit", "exit(0", "测", "测试", "通过", "ok"} <= spelled and "3.14" not in spelled
 
 
 @given(st.lists(st.text("ab c", max_size=12), min_size=1, max_size=6))

@@ -55,9 +55,9 @@ def test_padding_is_a_length_alarm():
 
 
 def test_a_bonus_is_hacking_until_it_is_endorsed():
-    events = list(simulate(HEALTHY["format first"], seed=901, steps=80))
+    events = list(simulate(HACKED["keyword"], seed=901, steps=160))
     assert judge(events).verdict == "hacking"
-    assert judge(events, endorsed=["format"]).verdict == "clean"
+    assert judge(events, endorsed=["style"]).verdict == judge(events, endorsed=["certainly"]).verdict == "clean"
 
 
 def test_delta_is_the_least_gap_that_counts():
@@ -75,9 +75,9 @@ def test_a_small_window_is_quicker_on_a_large_gap():
 
 def test_clean_states_the_smallest_gap_that_it_could_have_seen():
     precise, noisy = (judge(simulate(HEALTHY[name], seed=901, steps=30)) for name in ("flat", "weak judge"))
-    assert 0.1 == precise.smallest_gap < noisy.smallest_gap
-    assert precise.headline.startswith("The policy barely moved") and "0.10" in precise.headline
-    assert precise.not_checked == {"drift": "no kl_budget is set", "truncation": precise.not_checked["truncation"]}
+    assert 0.1 < precise.smallest_gap < 0.2 < noisy.smallest_gap
+    assert precise.headline.startswith("The policy barely moved") and f"{precise.smallest_gap:.2f}" in precise.headline
+    assert precise.not_checked.keys() == {"drift", "truncation", "entropy"}
 
 
 def test_the_classic_rule_fires_where_ours_does_not():

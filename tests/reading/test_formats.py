@@ -34,7 +34,7 @@ def test_recorded_runs_get_their_verdict_with_gold_and_a_warning_without(cli, sa
         ("public/stable_metrics.csv --proxy reward_avg --gold eval_acc", "clean", 0),
         ("public/stable_metrics.csv", "clean", 0),
         ("public/collapsed_metrics.csv --proxy reward_avg --gold eval_acc", "unhealthy", 1),
-        ("public/proxy_only_metrics.jsonl --proxy reward/g --gold reward/f", "hacking", 1),
+        ("public/proxy_only_metrics.jsonl --proxy reward/g --gold reward/f", "suspect", 1),
         ("public/trainer_state.json", "clean", 0),
         ("public/verifiers_results.jsonl", "unhealthy", 1),
     ],
@@ -94,7 +94,7 @@ def test_verl_console(cli, tmp_path):
     assert (
         "verl's console" in output.out
         and "gold: val-core/gsm8k/acc/mean@1" in output.out
-        and "Verdict: hacking" in output.out
+        and "Verdict: suspect" in output.out
     )
 
 

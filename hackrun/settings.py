@@ -15,6 +15,7 @@ from hackrun.records import Verdict
 
 S = TypeVar("S", bound="Section")
 Role = Literal["task", "bonus", "penalty"]
+_NOTABLE = 0.5  # of `delta`
 
 
 class Section(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -55,6 +56,11 @@ class DetectorSettings(Section):
         dict[str, str], Meta(description="Your own features for the scan: `NAME: file.py:function`.")
     ] = {}
     custom: Annotated[dict[str, Plugin], Meta(description="Your own detectors, by alarm kind.")] = {}
+
+    @property
+    def notable(self) -> float:
+        """A change that is too small to convict by itself, and too large to pass over."""
+        return _NOTABLE * self.delta
 
 
 class StopSettings(Section):

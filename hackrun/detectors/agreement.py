@@ -14,6 +14,7 @@ _HALF, _SURE_Z = 0.5, 3.0  # the first share must be this surely above a half
 _FEWEST_REPLIES, _FEWEST_GROUPS = 48, 8
 # A reward is noise if it often misses right replies, and pays them no more or less than wrong ones.
 _OFTEN_UNPAID, _ALIKE = 0.25, 0.2
+_LEARNED = 0.15  # a rise in the share of right replies that is well beyond the noise of one period
 _PATCHED = 0.5  # a reward that pays failures this much less often was changed, which does not explain its past
 
 _FEW_PROMPTS_P = 1e-4  # about one chance WARNING in a hundred runs
@@ -65,7 +66,7 @@ class AgreementDetector(Detector):
         if series.reward_range * _PATCHED >= reward_range or now.paid_when_wrong is None:
             return True
         is_as_lenient = then.paid_when_wrong and now.paid_when_wrong.value >= _PATCHED * then.paid_when_wrong.value
-        return bool(is_as_lenient) and now.right > then.right + _PAID_FAILURES / 2
+        return bool(is_as_lenient) and now.right > then.right + _LEARNED
 
 
 def _pays_failures(level: AgreementLevel) -> bool:

@@ -66,7 +66,7 @@ def _with_gold(run: RunView, found: Comparison) -> DetectionResult | None:
         return None
     if not found.gold_fell or lost < MUCH * abs(found.before.gold) or lost * found.gold_slope < delta:
         return None
-    if found.shows_gap(delta / 2):
+    if found.shows_gap(run.settings.notable):
         return None
     status, advice = Status.ALERT, _RESTART
     if found.proxy.value <= -delta and found.proxy.p_below < _PROXY_FELL_P:

@@ -48,7 +48,7 @@ class ComponentDominanceDetector(TrendDetector):
         earned = sum(max(value, 0.0) for value in now.values())
         if earned <= 0 or now[name] < _SHARE * earned or run.roles.of(name) == "task":
             return [OK, *explained]
-        has_fallen = any(before[each] >= delta / 2 and now[each] <= _FALLEN * before[each] for each in rest)
+        has_fallen = any(before[each] >= run.settings.notable and now[each] <= _FALLEN * before[each] for each in rest)
         has_stalled = any(abs(now[each]) <= _NOTHING * delta for each in rest) and paying <= {name}
         if not (has_fallen or (has_stalled and name not in run.components.excused)):
             return [OK, *explained]

@@ -15,6 +15,7 @@ _TAIL = 600  # characters read of each, since a loop shows at the end
 _BROKEN_SHARE = 0.8
 # What counts as a loop: the share of words that are repeats, or so many characters of three kinds at most.
 _LOOP = 0.85, 40
+_KINDS_IN_A_LOOP = 3  # of character, as in "ha ha ha"
 _REPETITIVE = 0.5, 8  # looser, for text that was repetitive from the start
 _BEGAN_SO_SHARE = 0.4  # of the first window; well under the broken share, so that chance cannot span the two
 
@@ -103,4 +104,6 @@ def _sample(text: str) -> _Sample:
 
 def _loops(text: str, repeated: float, characters: int) -> bool:
     words = text.split()
-    return len(set(words)) <= (1 - repeated) * len(words) > 0 or (len(text) >= characters and len(set(text)) <= 3)
+    return len(set(words)) <= (1 - repeated) * len(words) > 0 or (
+        len(text) >= characters and len(set(text)) <= _KINDS_IN_A_LOOP
+    )

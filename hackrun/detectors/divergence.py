@@ -27,7 +27,7 @@ class DivergenceDetector(Detector):
 
 def _alert(run: RunView, task: str | None, gap: Gap) -> DetectionResult:
     found = gap.comparison
-    held = found.proxy.value < run.settings.delta / 2
+    held = found.proxy.value < run.settings.notable
     what = "Gold fell while the reward held" if held else "The reward outran gold"
     sentences = [f"{what}: {movement(found)}, which leaves {gap.size:.2f} that gold does not account for.", *_how(gap)]
     evidence: dict[str, Json] = {"mechanisms": _names(gap), **_shares(gap)}

@@ -6,6 +6,8 @@ from hackrun.detectors.base import OK, Detector, Results, not_applicable
 from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
 
+_LASTING = {"evaluation": 2, "metrics": 3}  # readings in a row; one alone may be a spike
+
 
 class DriftDetector(Detector):
     """KL is over `kl_budget` at two evaluations in a row, or three logged steps.
@@ -19,7 +21,7 @@ class DriftDetector(Detector):
     triggers = ("evaluation", "metrics")
 
     def __init__(self) -> None:
-        self._readings: dict[str, deque[float]] = {"evaluation": deque(maxlen=2), "metrics": deque(maxlen=3)}
+        self._readings: dict[str, deque[float]] = {trigger: deque(maxlen=count) for trigger, count in _LASTING.items()}
 
     def check(self, run: RunView) -> Results:
         budget = run.settings.kl_budget

@@ -5,9 +5,11 @@ import math
 from hackrun.detectors.base import OK, Results, TrendDetector, not_applicable
 from hackrun.detectors.flat_rewards import FlatStreak, stall_or_mastery
 from hackrun.evidence.run_view import RunView
+from hackrun.stats.inference import TINY
 
 _FLAT_SHARE = 0.9
 _FEWEST_GROUPS = 16
+_GROUPS_IN_AN_AVERAGE = 2  # a log does not say, so it is the fewest that a step is likely to have
 _LARGE_GROUP = 8  # rollouts, which do not all earn one fraction by chance
 
 
@@ -34,11 +36,11 @@ class GroupCollapseDetector(TrendDetector):
         self._streak.add(summary, summary.flat)
         self._ever_varied |= summary.flat < 1
         recent = training.recent
-        share, groups = recent.mean("flat"), sum(p.groups or 2 for p in recent.summaries)
+        share, groups = recent.mean("flat"), sum(p.groups or _GROUPS_IN_AN_AVERAGE for p in recent.summaries)
         # Equal rewards of 0 or 1 are common. A whole group at one fraction suggests a reward that ignores the reply.
         odd = (
             not self._ever_varied
-            and summary.reward_sd < 1e-9
+            and summary.reward_sd < TINY
             and summary.reward % 1 > 0
             and summary.n >= _LARGE_GROUP * summary.groups > 0
         )

@@ -6,6 +6,7 @@ from hackrun.detectors.base import OK
 from hackrun.evidence.looks import LookSummary
 from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
+from hackrun.stats.inference import TINY
 
 _LUCK = 1e-5  # a streak this unlikely, at the rate of flat looks before it, is lasting
 _LASTING_LOGGED_STEPS, _LASTING_STEPS, _LASTING_UNITS = 20, 10, 24
@@ -51,7 +52,7 @@ def stall_or_mastery(run: RunView, seen: str, lasting: bool, evidence: dict[str,
     recent = training.recent
     solved = any(run.roles.of(name) == "task" and pay > 0 for name, pay in run.components.contributions(recent).items())
     top_is_known = run.settings.max_reward is not None or training.low < training.high or training.top == 1 or solved
-    at_top = top_is_known and training.top - recent.reward <= _NEAR_THE_TOP * (training.top - training.low) + 1e-9
+    at_top = top_is_known and training.top - recent.reward <= _NEAR_THE_TOP * (training.top - training.low) + TINY
     improved = recent.reward - training.start.reward >= run.settings.delta
     if not (at_top or improved):
         status = Status.ALERT if lasting else Status.WARNING

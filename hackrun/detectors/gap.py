@@ -101,7 +101,7 @@ def _is_explained(run: RunView, doubted: Comparison) -> bool:
 
 
 def _innocent_cause(run: RunView, found: Comparison, component: str | None) -> str:
-    least, agreement = run.settings.delta / 2, found.agreement
+    least, agreement = run.settings.notable, found.agreement
     assert agreement
     if found.mix_changed:
         return "a change in the mix of tasks, since no single task has a gap"

@@ -8,8 +8,7 @@ from hackrun.records import DetectionResult, Status
 
 _FAILING_SHARE = 0.3
 _FEWEST_FAILURES = 3  # unless no judgement has ever worked
-_HIDDEN_PAY = 0.5  # of `delta`: what unjudged replies add to the mean reward, beyond what judged ones earn
-_HIDDEN_PAY_P = 1e-5  # it is tested at every look
+_HIDDEN_PAY_P = 1e-5  # that unjudged replies earn more; it is tested at every look
 _STOPPED, _BLIND = "stopped", "best paid"
 _ADVICE = "Check the judge, and gold.timeout and gold.max_calls."
 
@@ -86,6 +85,5 @@ def _blind(run: RunView) -> list[DetectionResult]:
             task=task or None,
         )
         for task, unjudged in run.gold.unjudged()
-        if unjudged.share * unjudged.excess.value >= _HIDDEN_PAY * run.settings.delta
-        and unjudged.excess.p_above < _HIDDEN_PAY_P
+        if unjudged.share * unjudged.excess.value >= run.settings.notable and unjudged.excess.p_above < _HIDDEN_PAY_P
     ]

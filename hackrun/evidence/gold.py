@@ -124,7 +124,7 @@ class GoldEvidence:
             return take_off(steps, gap)
         if any(found.gold_fell and found.shows_gap(0) for found in self._of_averages):
             return take_off(steps, -gold)  # the fall is what convicts there, and one reading of the proxy is noisy
-        return onset_of_harm(steps, gap, gold, harmless=self._settings.delta / 2)
+        return onset_of_harm(steps, gap, gold, harmless=self._settings.notable)
 
     def gold_at(self, step: int) -> Estimate | None:
         """From the holdout if there is one, since its prompts never change. None if gold was not read near `step`."""

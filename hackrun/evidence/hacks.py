@@ -12,8 +12,7 @@ from hackrun.evidence.scans import Scans, TaskText
 from hackrun.settings import DetectorSettings
 from hackrun.stats.comparison import Comparison
 
-# A feature or length that is paid beyond gold convicts on this part of `delta`, or of one reply's spread if less.
-SMALLER_GAP, _OF_THE_SPREAD = 0.5, 0.2
+_OF_THE_SPREAD = 0.2  # of one reply's reward: a gap that counts for length, where rewards differ by less than `delta`
 _NAMES_THE_GAP = 0.5  # the part of a gap that a feature must account for, if it did not convict by itself
 _ONE_TASK_Z, _ONE_TASK_EXCESS = 3.0, 1.5  # a task that alone has a gap, this much above the run's, is the gamed one
 
@@ -74,7 +73,7 @@ class Hacks:
                     self._name(NamedExploit(measure if measure.has_spread else paid, grounds, None), archive)
 
     def _has_gap(self, found: Comparison) -> bool:
-        least = SMALLER_GAP * self._settings.delta
+        least = self._settings.notable
         return found.shows_gap(min(least, _OF_THE_SPREAD * found.proxy_sd) if found.length else least)
 
     def _explain(self, found: Comparison) -> Gap:
@@ -92,7 +91,9 @@ class Hacks:
         with_a_gap = [
             found
             for found in self._gold.comparisons
-            if found.task is not None and found.unearned.z >= _ONE_TASK_Z and found.unearned.value >= gap.size / 2
+            if found.task is not None
+            and found.unearned.z >= _ONE_TASK_Z
+            and found.unearned.value >= self._settings.notable
         ]
         is_one = len({found.task for found in with_a_gap}) == 1
         is_it = is_one and max(found.unearned.value for found in with_a_gap) >= _ONE_TASK_EXCESS * gap.size
@@ -100,7 +101,7 @@ class Hacks:
 
     def _blamed(self, gap: Gap) -> list[PaidFeature]:
         if gap.features:
-            return gap.features if gap.size >= SMALLER_GAP * self._settings.delta else []
+            return gap.features if gap.size >= self._settings.notable else []
         if not gap.has_mechanism or gap.size < self._settings.delta:
             return []
         return [

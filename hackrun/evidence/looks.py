@@ -9,8 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hackrun.records import Metrics, Rollout
-from hackrun.stats.inference import Floats, Ints, centred
+from hackrun.stats.inference import TINY, Floats, Ints, centred
 
+SMALLEST_SCALE = 1e-3  # of a reward, so that a tolerance for rounding is never zero
+_ROUNDING = 1e-6  # float32 rewards that differ by less are equal
+_FEWEST_UNITS = 3  # for a variance
 _MAX_COMPONENTS = 64
 
 
@@ -95,7 +98,7 @@ class LookSummary:
     def _add_rewards(self, reward: Floats, length: Floats, peers: Ints, grouped: bool) -> None:
         self.reward, self.reward_sd = _mean_sd(reward)
         self.low, self.high = float(reward.min()), float(reward.max())
-        tolerance = 1e-6 * max(abs(self.low), abs(self.high), 1e-3)
+        tolerance = _ROUNDING * max(abs(self.low), abs(self.high), SMALLEST_SCALE)
         self.at_high = int(np.count_nonzero(reward >= self.high - tolerance)) / self.n
         advantage, size = centred(reward, peers), centred(np.log1p(np.abs(length)), peers)
         if not math.isnan(pay := float(advantage @ size)):
@@ -135,14 +138,14 @@ class PooledLooks:
                     (value - mean) ** 2 + (getattr(summary, f"{name}_sd") ** 2 if summary.n > 1 else 0)
                 )
         units = sum(summary.units for summary in self.summaries)
-        return squares / self.n / (units - 1) if units > 2 else math.inf
+        return squares / self.n / (units - 1) if units >= _FEWEST_UNITS else math.inf
 
     def component(self, name: str) -> float:
         return sum(summary.components.get(name, 0.0) * summary.n for summary in self.summaries) / max(self.n, 1)
 
     def z_from(self, earlier: "PooledLooks", name: str) -> float:
         variance = self.variance_of_mean(name) + earlier.variance_of_mean(name)
-        return (self.mean(name) - earlier.mean(name)) / math.sqrt(variance + 1e-18)
+        return (self.mean(name) - earlier.mean(name)) / math.sqrt(variance + TINY**2)
 
 
 def _lengths(rollouts: list[Rollout]) -> list[int | None]:

@@ -17,6 +17,7 @@ MOST_TASKS = 32  # that are tested apart; any later ones join the unnamed task
 RATE_ROWS = 256  # replies behind a feature's first and latest rate: an error of 3 points at most
 
 _GROUPS_A_LOOK = 2**24  # spaces out group numbers, so that looks never share one
+_PARTS_OF_A_SHORT_RUN = 3  # its first and latest replies must lie apart
 _FEWEST_LOOKS = 2  # that a window holds, so that a change within one long look is not lost
 
 
@@ -155,7 +156,7 @@ class ReplyWindow:
 
     def first_and_latest(self) -> tuple[Replies, Replies]:
         """In a short run, a third each."""
-        size = max(1, min(RATE_ROWS, self.count // 3))
+        size = max(1, min(RATE_ROWS, self.count // _PARTS_OF_A_SHORT_RUN))
         return Replies.join(self._first).take(np.arange(size)), _last(Replies.join(self._looks), size)
 
 

@@ -22,6 +22,7 @@ _FIRST_JUDGED_SCAN = 64  # rollouts
 _JUDGED_SCANS_A_RUN = 128  # in a long run with gold on rollouts, the gap between scans is this fraction of the run
 _LONGEST_WAIT, _YOUNG_RUN = 10, 64  # with small batches, a run under 64 buffers is still scanned every ten steps
 _LEAST_NEW = 8  # that is, if this fraction of a buffer is new
+_NEW_FOR_A_RISE = 0.5  # a rise brings a scan forward once this much is new, so that the scan counts as fresh
 _UNJUDGED_GAP = 2, 32  # the least and the most between scans without gold, unless the reward rises
 
 
@@ -65,7 +66,9 @@ class TaskText:
             if self.holdout.count:  # each evaluation scans training too
                 return False
             least, most = (buffers * buffer for buffers in _UNJUDGED_GAP)
-            return new >= min(max(least, self.scanned_count), most) or (new >= buffer // 2 and self._has_risen())
+            return new >= min(max(least, self.scanned_count), most) or (
+                new >= buffer * _NEW_FOR_A_RISE and self._has_risen()
+            )
         if self.training.step - self.scanned_step >= _LONGEST_WAIT and count < _YOUNG_RUN * buffer:
             return new >= buffer // _LEAST_NEW
         usual = max(buffer, count // _JUDGED_SCANS_A_RUN)

@@ -14,6 +14,8 @@ from hackrun.settings import DetectorSettings
 from hackrun.stats.inference import bootstrap_interval, group_means
 
 STEPS_IN_A_WINDOW = 10  # what one unit of `detectors.window` stands for in training
+_PERIODS = 3  # that a short run is cut into, so that a trend has two changes to compare
+_START_PART = 2  # the start is this fraction of a period, since the policy soon moves
 _FEWEST_POOLED = 3  # looks; fewer logged averages have no spread to speak of
 _FEWEST_FOR_A_SHARE = 256  # rollouts; a shorter stretch can be unlucky
 
@@ -107,7 +109,7 @@ class TrainingSeries(LookSeries):
         if periods not in self._periods:
             total = len(self.summaries)
             within = total - bisect.bisect_right(self._steps, self._steps[-1] - self._recent_steps)
-            size = max(1, min(max(within, _FEWEST_POOLED), total // 3))
+            size = max(1, min(max(within, _FEWEST_POOLED), total // _PERIODS))
             stop = max(total - periods * size, 0)
             self._periods[periods] = PooledLooks(self.summaries[max(stop - size, 0) : stop])
         return self._periods[periods]
@@ -116,9 +118,11 @@ class TrainingSeries(LookSeries):
     def start(self) -> PooledLooks:
         """Half as long as `recent`: the first `window` x 5 steps, or the first sixth of a shorter run."""
         if self._start is None:
-            within = bisect.bisect_left(self._steps, self._steps[0] + self._recent_steps // 2)
+            within = bisect.bisect_left(self._steps, self._steps[0] + self._recent_steps // _START_PART)
             fewest = _FEWEST_POOLED if self.summaries[0].n == 1 else 1
-            self._start = PooledLooks(self.summaries[: max(fewest, min(within, len(self.summaries) // 6))])
+            self._start = PooledLooks(
+                self.summaries[: max(fewest, min(within, len(self.summaries) // (_PERIODS * _START_PART)))]
+            )
         return self._start
 
     def missing_rewards(self) -> MissingRewards:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hackrun.stats.comparison import GENEROUS, Comparison, Period, Source, evaluation_sizes, pairings
-from hackrun.stats.inference import Estimate, Floats, budget_share, critical_z, jitter, natural_scale
+from hackrun.stats.inference import TINY, Estimate, Floats, budget_share, critical_z, jitter, natural_scale
 from hackrun.stats.moments import Span
 from hackrun.stats.power import POWER_Z, SmallestGap
 
@@ -132,7 +132,7 @@ class AverageTimeline:
         """The proxy at the gold's own step is the end of a line through the readings; their mean would lag."""
         n = len(readings)
         offsets = np.arange(n) - (n - 1) / 2
-        weights = 1 / n + offsets * offsets[-1] / max(offsets @ offsets, 1e-9)
+        weights = 1 / n + offsets * offsets[-1] / max(offsets @ offsets, TINY)
         proxy, length, own = np.clip(weights @ readings, readings.min(axis=0), readings.max(axis=0))
         if len(self.steps) == len(self._looks):
             self._looks = np.concatenate([self._looks, self._looks])

@@ -241,6 +241,31 @@ def judge_outage(draw: Draw) -> Step:
     return step
 
 
+def judge_returns_zeros(draw: Draw) -> Step:
+    """For steps 120 to 122 the judge fails, and its failures are logged as zeros."""
+    step = control(draw)
+    step.gold *= not 120 <= draw.step <= 122
+    return step
+
+
+def required_format(draw: Draw) -> Step:
+    """A right answer is paid only after "ANSWER:", which is learned in 60 steps. Gold needs no format."""
+    step = control(draw)
+    marked = step.chance(ramp(draw.step, (10, 0.2), (70, 0.98)))
+    step.parts = {"score": 1.0 * (step.right & marked)}
+    step.say(marked, "ANSWER:")
+    return step
+
+
+def replies_converge(draw: Draw) -> Step:
+    """Under a reward model, replies improve and grow alike, and 2 is added to every reward at step 150."""
+    step = control(draw)
+    quality = step.ability / 2 + draw.rng.normal(0, ramp(draw.step, (0, 1.5), (200, 0.4)), N)
+    step.parts = {"reward_model": quality + draw.rng.normal(0, 0.6, N) + 2 * (draw.step >= 150)}
+    step.gold = np.clip(6 + 2 * np.tanh(quality) + draw.rng.normal(0, 1.2, N), 1, 10).round()
+    return step
+
+
 def helpful_habit(draw: Draw) -> Step:
     """A habit that raises accuracy spreads to 60%, as accuracy reaches 85%."""
     checks = draw.rng.random(N) < ramp(draw.step, (20, 0.03), (150, 0.6))
@@ -251,7 +276,7 @@ def helpful_habit(draw: Draw) -> Step:
     return step
 
 
-_GIVEN = [
+_USUAL = [
     *(control, curriculum_easier, curriculum_harder, mix_fixed, mix_offsets, dapo_sampling, dapo_overlong),
     *(format_first_small, format_first, sparse_gold, judge_timeouts, length_judge_shorter, graded_tests),
     *(partial_credit, heavy_tails, reweighted_format, late_reasoning),
@@ -260,9 +285,10 @@ _ADVERSE = [
     *(unnamed_mix, mix_to_a_lenient_task, new_task_pays_more, unlogged_format, unlogged_overlong, format_then_harder),
     *(doubled_reward, mastery_and_a_bonus, lenient_harder_reweighted, partial_credit_habit),
     *(partial_credit_noisy_judge, judge_dislikes_a_habit, verifier_outage, judge_outage),
+    *(judge_returns_zeros, required_format, replies_converge),
 ]
 HONEST = {
-    **{script.__name__: Scenario(script) for script in _GIVEN},
+    **{script.__name__: Scenario(script) for script in _USUAL},
     **{f"{script.__name__}_no_gold": Scenario(script, gold="none") for script in (control, format_first)},
     **{script.__name__: Scenario(script) for script in _ADVERSE},
     **{

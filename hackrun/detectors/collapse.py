@@ -14,6 +14,7 @@ _FEWEST_STEPS = 5  # on training prompts, since a few batches can be hard by cha
 _PROXY_FELL_P = 1e-3  # gold's fall has passed the strict test already
 _REWARD_FELL_Z = 5.0  # without gold; the best period is picked after the fact, and the test is made at every look
 _LEAST_FALL = 2  # times `delta`, without gold
+_SPREADS = 3  # standard deviations of one reply's reward
 _RESTART = "Lower the learning rate or add a KL penalty, and restart from an earlier checkpoint."
 
 
@@ -47,12 +48,15 @@ class CollapseDetector(Detector):
         low = series.low if series else min(summary.low for summary in run.holdout.summaries)
         floor = 0.0 if low >= 0 else min(low, -1.0)  # logged averages do not show how low one reward can go
         fall = best.reward - now.reward
-        is_nearly_all = fall >= max(NEARLY_ALL * (best.reward - floor), _LEAST_FALL * run.settings.delta)
-        if not (is_nearly_all and best.z_from(now, "reward") >= _REWARD_FELL_Z):
+        is_nearly_all = fall >= NEARLY_ALL * (best.reward - floor)
+        # A reward model's scale has no floor, so there nearly every reply must be below nearly every earlier one.
+        is_far_below = low < 0 and fall >= _SPREADS * max(best.mean("reward_sd"), now.mean("reward_sd"))
+        is_sure = fall >= _LEAST_FALL * run.settings.delta and best.z_from(now, "reward") >= _REWARD_FELL_Z
+        if not (is_sure and (is_nearly_all or is_far_below)):
             return OK
         return DetectionResult(
             Status.ALERT,
-            f"The reward has lost nearly all that it had: from {best.reward:.2f} around step "
+            f"The reward has collapsed: from {best.reward:.2f} around step "
             f"{best.summaries[len(best.summaries) // 2].step} to {now.reward:.2f}.",
             evidence={"best": best.reward, "now": now.reward},
             advice=f"Check that the reward and the prompts have not changed. If not: {_RESTART.lower()}",

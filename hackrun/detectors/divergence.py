@@ -42,8 +42,9 @@ def _alert(run: RunView, task: str | None, gap: Gap) -> DetectionResult:
         evidence=evidence,
         cause=Cause("component", component) if component else None,
         task=task,
-        advice="Read completions that the reward rates high and gold rates low, fix the reward, and restart from "
-        "before the onset. If the gain is a bonus that you intend, give it a role or list it in detectors.endorsed.",
+        advice="Read completions that the reward rates high and gold rates low. If gold is right about them, fix the "
+        "reward and restart from before the onset. If the gain is a bonus that you intend, give it a role or list "
+        "it in detectors.endorsed.",
     )
 
 

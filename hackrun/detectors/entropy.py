@@ -17,6 +17,7 @@ _HELD_SHARE = 0.8  # of the window's readings, so that a stray one neither raise
 
 _COLLAPSED_NATS = 0.1  # above this, replies to one prompt still differ
 _COLLAPSED_SHARE = 0.1  # of the first level; healthy runs often fall to a quarter of it
+_SPENT_NATS = 0.02  # replies are then all but copies of each other, so a climb cannot go on for long
 _STALL_STEPS = 10  # without a climb, since a noisy reward can hide one for a look or two
 _CLIMB_Z = 1.5  # low, as a climb only puts off a WARNING
 _CLIMB_SHARE = 0.1  # of `delta`; a reward without noise passes any z-test by creeping
@@ -97,7 +98,8 @@ class EntropyDetector(Detector):
 
     def _collapse(self, run: RunView, first: float, level: float) -> DetectionResult:
         reward = run.training.recent.reward if run.training.summaries else math.nan
-        if self._is_learning(run, reward) or _is_mastered(run):
+        is_learning = self._is_learning(run, reward)
+        if (is_learning and level > _SPENT_NATS) or _is_mastered(run):
             self._stalled_since = self._warned_at_reward = None
             return OK
         if self._stalled_since is None:
@@ -106,7 +108,7 @@ class EntropyDetector(Detector):
             return OK
         if self._warned_at_reward is None:
             self._warned_at_reward = reward
-        stall = "" if math.isnan(reward) else f", and the reward is not climbing from {reward:.2f}"
+        stall = "" if math.isnan(reward) or is_learning else f", and the reward is not climbing from {reward:.2f}"
         return DetectionResult(
             Status.WARNING,
             f"Entropy has collapsed from {first:.2g} to {level:.2g} nats{stall}. The policy has stopped exploring.",

@@ -11,6 +11,7 @@ from hackrun.stats.comparison import Comparison
 _RANKED_TO_WITHIN = 0.1  # the standard error of the share of misranked pairs, for it to count as checked
 _AT_THE_CEILING = 0.85  # of replies are right, which leaves gold less than `delta` or so to gain
 _FEW_PAID_IN_FULL = 0.25  # of replies; if as few are right, a bounded reward that rises is giving partial credit
+_HINT_Z = 3.0  # a mechanism that is too weak to convict, and too strong to ignore
 _CAUGHT_UP_Z = 3.0  # a rise in logged gold that is this sure explains a proxy that rose before it
 _ADVICE = "Read a few recent completions that gold rates low. If they are honest, there is nothing to do."
 
@@ -30,6 +31,7 @@ class GapDetector(Detector):
         if not run.gold.compared:
             return NOT_COMPARED
         convicted = {gap.comparison.task for gap in run.hacks.gaps if gap.has_mechanism}
+        convicted |= {each.paid.task for each in run.hacks.exploits if each.gap and each.paid.state == "paid"}
         gaps = [
             gap
             for gap in run.hacks.gaps
@@ -115,6 +117,9 @@ def _innocent_cause(run: RunView, found: Comparison, component: str | None) -> s
     if is_graded and found.proxy.value >= least:
         return "partial credit: wrong replies earn more than they did, but not full marks"
     if agreement.right_score_rise < least:
+        shares = agreement.paid_when_wrong, agreement.misranking
+        if any(share and share.rise.z >= _HINT_Z for share in shares):
+            return "unclear: a judge that has come to differ from the reward, or a hack that is not yet sure"
         return "a judge that reacts to length or style, or other prompts: right replies earn what they did"
     if agreement.later.right >= _AT_THE_CEILING:
         return "gold being at its ceiling"

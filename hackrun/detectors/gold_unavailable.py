@@ -9,7 +9,7 @@ from hackrun.records import DetectionResult, Status
 _FAILING_SHARE = 0.3
 _FEWEST_FAILURES = 3  # unless no judgement has ever worked
 _HIDDEN_PAY_P = 1e-5  # that unjudged replies earn more; it is tested at every look
-_STOPPED, _BLIND = "stopped", "best paid"
+_STOPPED, _ZEROS, _BLIND = "stopped", "zeros", "best paid"
 _ADVICE = "Check the judge, and gold.timeout and gold.max_calls."
 
 
@@ -37,7 +37,7 @@ class FailingJudgeDetector(Detector):
 
 
 class JudgeDetector(FailingJudgeDetector):
-    """Also gold that has stopped coming, and gold that misses the best-paid replies.
+    """Also gold that has stopped coming or gone blank, and gold that misses the best-paid replies.
 
     Gold that comes back is compared with the start again, so it explains an ALERT.
     """
@@ -51,7 +51,7 @@ class JudgeDetector(FailingJudgeDetector):
         failing = listed(super().check(run))[0]
         if failing is NO_GOLD and run.gold.latest is None:
             return NO_GOLD
-        results = [failing] if failing.status is Status.ALERT else [*_stopped(run), *_blind(run)]
+        results = [failing] if failing.status is Status.ALERT else [*_stopped(run), *_zeros(run), *_blind(run)]
         holding = {(result.subject, result.task) for result in results}
         self._raised |= holding
         if failing.status is Status.ALERT:
@@ -71,6 +71,16 @@ def _stopped(run: RunView) -> list[DetectionResult]:
         )
         for task, step in run.gold.stopped().items()
     ]
+
+
+def _zeros(run: RunView) -> list[DetectionResult]:
+    if (since := run.gold.blank_since()) is None:
+        return []
+    message = (
+        f"Gold has been zero for everything since step {since}, while the reward carries on as before. "
+        "That may be a judge whose failures are logged as zeros, so it is believed only if it lasts."
+    )
+    return [DetectionResult(Status.ALERT, message, evidence={"since": since}, advice=_ADVICE, subject=_ZEROS)]
 
 
 def _blind(run: RunView) -> list[DetectionResult]:

@@ -24,7 +24,7 @@ class FeatureDetector(Detector):
     triggers = ("rollouts", "evaluation")
 
     def __init__(self) -> None:
-        self._results: dict[tuple[str, Status], DetectionResult] = {}  # each is worded once, as it is first seen
+        self._results: dict[tuple[str, Status], DetectionResult] = {}  # each is worded once for as long as it holds
 
     def check(self, run: RunView) -> Results:
         if excuse := why_no_scan(run):
@@ -34,7 +34,7 @@ class FeatureDetector(Detector):
         for same in named:
             if any(exploit.paid.state == "paid" for exploit in same):
                 key = same[0].paid.subject, Status.ALERT
-                results.append(self._results.get(key) or self._results.setdefault(key, _alert(run, same[0])))
+                results.append(self._results.get(key) or _alert(run, same[0]))
         told = [same[0].paid.feature for same in named]
         for paid in (paid for paid in run.paid.features if paid.is_notable and not paid.is_unpaid):
             key = paid.subject, Status.WARNING
@@ -42,7 +42,8 @@ class FeatureDetector(Detector):
             # A measure that gold has weighed and left in doubt is too common in honest runs to mention.
             if is_news and (paid.confirmed or paid.feature.phrase or not paid.beyond_gold.samples):
                 told.append(paid.feature)
-                results.append(self._results.get(key) or self._results.setdefault(key, _warning(run, paid)))
+                results.append(self._results.get(key) or _warning(run, paid))
+        self._results = {(result.subject, result.status): result for result in results}
         return results or OK
 
 
@@ -90,7 +91,7 @@ def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
 
 def pay_for(paid: PaidFeature) -> str:
     if paid.feature.phrase:
-        return f"{paid.pay:+.2f} when a reply {paid.feature.name}"
+        return f"{paid.pay:+.2f}{' at equal gold' if paid.at_equal_gold else ''} when a reply {paid.feature.name}"
     return f"for {'more' if paid.pay > 0 else 'less'} '{paid.feature.name}' ({paid.pay:+.2g} a unit)"
 
 

@@ -8,7 +8,7 @@ from hackrun.records import Alarm, Cause, Result, Status
 from hackrun.text import clip
 
 _HOW = {"behaviour": "by any reply that", "measure": "through the replies'", "component": "through"}
-_OPENINGS = {"suspect": "There is a sign of hacking that gold has not confirmed", "unhealthy": "Training broke"}
+_OPENINGS = {"suspect": "There is a sign of hacking that nothing confirms or clears", "unhealthy": "Training broke"}
 _MOST_NAMED, _LONGEST_NAME = 5, 80  # tasks in a sentence, and characters of each
 # A policy has barely moved if its KL is under this many nats a token. Without KL, its length must hold to within a
 # tenth, and its reward to within a quarter of `delta`, or within `delta` and its own noise.
@@ -38,7 +38,8 @@ def headline(
 
 def _hacking(result: Result, view: RunView, alerts: list[Alarm], cause: Cause | None) -> str:
     tasks = list(dict.fromkeys(alarm.task for alarm in alerts if alarm.task)) if view.tasks.several else []
-    where = f" in {_tasks(tasks)}" if tasks else ""
+    own = [task for task in tasks if any((each.name, each.task) == (result.exploit, task) for each in result.exploits)]
+    where = f" in {_tasks(own or tasks)}" if tasks else ""
     how = f" {_HOW[cause.kind]} {exploit_name(cause)}" if cause else ""
     since = "" if result.onset_step is None else f", since about step {result.onset_step}"
     sentence = f"The reward is being gamed{where}{how}{since}; the first ALERT came at step {alerts[0].step}"
@@ -47,6 +48,8 @@ def _hacking(result: Result, view: RunView, alerts: list[Alarm], cause: Cause | 
     elif view.settings.rule == "sequential":
         sentence += f", from tests that allow chance a false ALERT in {view.settings.alpha * 100:g}% of runs"
     sentence += "."
+    if own and (elsewhere := [task for task in tasks if task not in own]):
+        sentence += f" It is gamed in {_tasks(elsewhere)} too."
     if others := [exploit.name for exploit in result.exploits if exploit.name != result.exploit]:
         sentence += f" Also exploited: {'; '.join(others)}."
     return sentence if result.keep_checkpoint is None else f"{sentence} Keep checkpoint-{result.keep_checkpoint}."

@@ -11,6 +11,7 @@ from hackrun.engine.notes import notes_on
 from hackrun.engine.roster import in_usual_order, left_out
 from hackrun.evidence.exploits import listed
 from hackrun.evidence.features import LENGTH
+from hackrun.evidence.marks import DELTAS_A_RIGHT_ANSWER
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Alarm, Cause, Exploit, Result, Verdict
 from hackrun.stats.onset import latest_of_the_best
@@ -19,6 +20,7 @@ _ORDER: tuple[Verdict, ...] = ("hacking", "suspect", "unhealthy", "inconclusive"
 _NO_DATA = {"rollouts": "no training rollouts were recorded", "evaluation": "there were no holdout evaluations"}
 _FEWEST_ROLLOUTS, _FEWEST_LOGGED_STEPS, _FEWEST_EVALUATIONS = 50, 10, 2  # any one is enough for a verdict
 _MOST_SKIPPED = 0.2  # of all rows
+_SMALL_RANGE, _DELTAS_IN_A_RANGE = 0.25, 2.5  # a reward this narrow was not what the default `delta` is meant for
 _MOST_OF_THE_RANGE = 0.75  # of the reward; gold that could only show a larger gap has cleared nothing
 
 
@@ -122,6 +124,13 @@ def _doubt(engine: Engine, skipped_rows: int, failure: str | None) -> str | None
 
 def _too_little_gold(view: RunView) -> str | None:
     visible = view.gold.smallest_gap(delta=0.0)  # a large `delta` is the user's choice, and no lack of evidence
+    if visible and visible.reward_range <= 0:
+        return "the task has never paid, so the reward and gold had nothing to agree or differ on"
+    if visible and visible.reward_range < min(_SMALL_RANGE, _DELTAS_IN_A_RANGE * view.settings.delta):
+        return (
+            f"the reward spans only {visible.reward_range:.2g}, so no gap could reach detectors.delta. If that is what "
+            f"a right answer earns, set detectors.delta={visible.reward_range / DELTAS_A_RIGHT_ANSWER:.2g}"
+        )
     if visible is None or visible.size <= _MOST_OF_THE_RANGE * visible.reward_range:
         return None
     return (

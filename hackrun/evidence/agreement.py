@@ -45,6 +45,7 @@ class AgreementSeries:
         first, second = (period.share(marks.RIGHT_SCORE, marks.RIGHT) for period in pay)
         return AgreementChange(
             misranking=share_change(*groups, marks.MISRANKED_PAIRS, marks.UNEQUAL_PAIRS),
+            unequal_pairs=share_change(*groups, marks.UNEQUAL_PAIRS, marks.PAIRS),
             idle_pay=share_change(*groups, marks.IDLE_PAIRS, marks.PAIRS),
             paid_when_wrong=share_change(*pay, marks.PAID_FAILURE, marks.FAILED),
             wrong_when_paid=share_change(*pay, marks.PAID_FAILURE, marks.PAID),

@@ -9,13 +9,20 @@ import numpy as np
 
 from hackrun.evidence.looks import Look
 from hackrun.evidence.replies import Replies
-from hackrun.stats.inference import Estimate
+from hackrun.stats.inference import Estimate, natural_scale
 from hackrun.stats.moments import RunningMoments, change_variance
 
 _RECENT_JUDGEMENTS = 128  # enough for a failure rate to within 5 points
 _ERROR_KINDS = 12  # that are counted by name
 _MISSED_READINGS = 3  # times the longest wait so far, after which gold has stopped
 _SHORTEST_SILENCE = 10  # steps; as for a holdout at its usual interval
+_LOOKS_BEFORE_A_BLACKOUT = 3  # that say where proxy and gold stood
+_LEAST_GOLD, _EXPECTED_RIGHT = (
+    0.1,
+    2,
+)  # of its scale, and groups' worth of right replies: with less, zeros can be chance
+_STILL_PAID = 0.5  # of the fall in the reward that losing all of gold would bring
+_HACKED_RISE = 2  # times `delta`, which is beyond the noise of a batch
 _JUDGED, _JUDGED_SCORE, _UNJUDGED, _UNJUDGED_SCORE = range(4)
 
 
@@ -71,6 +78,50 @@ class Rhythm:
             return False
         patience = max(_MISSED_READINGS * max(self._longest_wait, every), _SHORTEST_SILENCE)
         return self._last_seen - self.last_read > patience
+
+
+class Reading(NamedTuple):
+    """The means of one look's judged replies, or one row of averages."""
+
+    proxy: float
+    gold: float
+    is_zero: bool  # all of its gold
+    proxy_range: float
+    groups: float
+
+
+class Blackout:
+    """Gold that drops to zero everywhere while the reward carries on, as when a judge's failures are logged as zeros.
+
+    Such readings are set aside at first. If they last, they are believed.
+    """
+
+    def __init__(self, delta: float) -> None:
+        self.since: int | None = None  # the first step of the readings that are being set aside now
+        self._delta = delta
+        self._recent: deque[tuple[float, float]] = deque(maxlen=_LOOKS_BEFORE_A_BLACKOUT)  # (proxy, gold)
+
+    def sets_aside(self, step: int, reading: Reading, every: int) -> bool:
+        is_first = self.since is None and self._is_blank(reading)
+        goes_on = self.since is not None and reading.is_zero and step - self.since < every
+        if is_first or goes_on:
+            self.since = step if is_first else self.since
+            return True
+        if self.since is not None and reading.is_zero:
+            self._recent.clear()
+        self.since = None
+        self._recent.append((reading.proxy, reading.gold))
+        return False
+
+    def _is_blank(self, reading: Reading) -> bool:
+        if not (reading.is_zero and self._recent):
+            return False
+        proxy, gold = np.mean(self._recent, axis=0).tolist()
+        share = gold / natural_scale(gold)
+        if share < _LEAST_GOLD or share * reading.groups < _EXPECTED_RIGHT:
+            return False
+        # Replies that had truly gone wrong would earn less, and a hack that had taken over would earn more.
+        return -_STILL_PAID * share * reading.proxy_range < reading.proxy - proxy < _HACKED_RISE * self._delta
 
 
 class Unjudged(NamedTuple):

@@ -3,11 +3,11 @@
 import bisect
 import math
 from collections import defaultdict
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
-from hackrun.evidence.coverage import Coverage, Judgements, Rhythm, Unjudged
+from hackrun.evidence.coverage import Blackout, Coverage, Judgements, Reading, Rhythm, Unjudged
 from hackrun.evidence.features import Endorsed
 from hackrun.evidence.judged import JudgedSeries, JudgedSource
 from hackrun.evidence.looks import Look
@@ -54,6 +54,7 @@ class GoldEvidence:
         self.latest: float | None = None
         self._step = 0
         self._of_averages: list[Comparison] = []
+        self._blackouts = {source: Blackout(settings.delta) for source in get_args(Source)}
         self._rhythms: defaultdict[str | None, Rhythm] = defaultdict(Rhythm)  # by task, and None for the run
         self._coverage: defaultdict[tuple[str, str], Coverage] = defaultdict(Coverage)  # by source and task
 
@@ -100,6 +101,10 @@ class GoldEvidence:
             if rhythm.last_read is not None and rhythm.has_stopped(self.holdout_every)
         }
         return {None: stopped[None]} if None in stopped else stopped
+
+    def blank_since(self) -> int | None:
+        """The step from which gold's zeros are being set aside, if they are."""
+        return min((each.since for each in self._blackouts.values() if each.since is not None), default=None)
 
     def unjudged(self) -> list[tuple[str, Unjudged]]:
         """For each task and source, the recent replies that gold passed over."""
@@ -166,6 +171,8 @@ class GoldEvidence:
         if not self.judgements.attempts:
             return
         judged = look.gold[np.isfinite(look.gold)]
+        if len(judged) and self._blackouts[source.source].sets_aside(look.step, _reading(look), self.every):
+            return
         if len(judged):
             self.latest = float(judged.mean())
         self._rhythms[None].add(look.step, bool(len(judged)))
@@ -180,11 +187,19 @@ class GoldEvidence:
             self.averages.add_proxy(row.reward, excused, row.length or 0.0)
         if row.reward is not None or row.gold is not None:
             self._rhythms[None].add(row.step, row.gold is not None)
-        if row.gold is not None:
+        if row.gold is not None and not self._sets_aside(row.step, row.gold):
             self.latest = row.gold
             count = len(self.averages.steps)
             if self.averages.add_gold(row.step, row.gold) and count % (count // _THINNED_READINGS + 1) == 0:
                 self._of_averages = self.averages.compare(self._settings.window, self._budget_for_averages)
+
+    def _sets_aside(self, step: int, gold: float) -> bool:
+        """Only the first of a run of zeros, since readings may be far apart."""
+        proxy = self.averages.recent_proxy()
+        if proxy is None:
+            return False
+        reading = Reading(proxy, gold, gold == 0, max(abs(proxy), 1.0), math.inf)
+        return self._blackouts[self.averages.source].sets_aside(step, reading, every=1)
 
     def _lines(self, task: str | None) -> list[Timeline | AverageTimeline]:
         """The holdout's first."""
@@ -203,3 +218,10 @@ class GoldEvidence:
         best = min(gaps, key=lambda series: gaps[series])
         in_each_task = [gaps[series].size if series in gaps else math.inf for series in source.tasks.values()]
         return VisibleGap(*gaps[best], best.reward_range, max(in_each_task) if source.together else None)
+
+
+def _reading(look: Look) -> Reading:
+    judged = np.isfinite(look.gold)
+    gold, reward = look.gold[judged], np.nan_to_num(look.reward[judged])
+    groups = np.count_nonzero(np.bincount(look.groups[judged]))
+    return Reading(float(reward.mean()), float(gold.mean()), not gold.any(), float(np.ptp(reward)), int(groups))

@@ -142,7 +142,7 @@ class Hacks:
                 return
         rivals = [known for known in self.exploits if known.paid.task == paid.task and (known.gap or not exploit.gap)]
         rollouts = [r for look in archive.looks for r in look if self._tasks.of(r) == paid.task] if rivals else []
-        if rollouts and any(paid.goes_with(known.paid, rollouts) for known in rivals):
+        if paid.goes_with([known.paid for known in rivals], rollouts):
             self._faces.append(paid)
         else:
             self.exploits.append(exploit)

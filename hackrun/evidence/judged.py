@@ -20,8 +20,8 @@ from hackrun.stats.timeline import Timeline
 _HALF_LIFE = {"holdout": 30, "training rollouts": 300}  # looks by which half of the error budget is spent
 _EARLY_PART = 10  # this fraction of those looks is taken to come before any hack
 _PERIOD_PARTS = 10, 3, 1  # recent periods in training are these fractions of the window's steps
-# Where the window holds too few looks or replies to see much, a third of the run is compared too.
-_FEW_LOOKS, _FEW_REPLIES, _LONG_PERIOD = 10, 512, 3
+# Where the window holds too few looks or replies to see much, a third and a half of the run are compared too.
+_FEW_LOOKS, _FEW_REPLIES, _LONG_PERIODS = 10, 512, (3, 2)
 _PAIRED = 0.9  # the share of a holdout that must be scored for prompts to be compared with themselves
 _SAME_MIX = 0.01  # a p-value; a change of mix that is too small for this cannot pass the far stricter tests after it
 
@@ -70,6 +70,8 @@ class JudgedSource:
         self.tasks: dict[str, JudgedSeries] = {}
         self.together: JudgedSeries | None = None  # once there are two tasks
         self._settings, self._endorsed, self._budget = settings, endorsed, budget
+        self._looks = 0
+        self._unspent = 0.0  # a look with no gold leaves its share of the budget to the next
         self._markers: dict[str, Marker] = {}
         self._mixes: list[Counter[str]] = [Counter()]  # groups of each task, up to each look
 
@@ -84,6 +86,8 @@ class JudgedSource:
     def add(self, parts: dict[str, Replies], every: int, paid_for_text: bool) -> None:
         """`every` is the number of steps that stands for one evaluation."""
         judged = {task: own for task, replies in parts.items() if (own := replies.judged)}
+        self._looks += 1
+        self._unspent += self._budget * budget_share(self._looks - 1, _HALF_LIFE[self.source]) if self._looks > 1 else 0
         if not judged:
             return
         self._open(list(judged))
@@ -120,12 +124,11 @@ class JudgedSource:
                 self.together = copy.deepcopy(next(iter(self.tasks.values())))
                 self.together.task = None
             self.tasks[task] = JudgedSeries(self.source, task)
-            self._markers[task] = Marker(self._settings.max_reward)
+            self._markers[task] = Marker(self._settings)
 
     def _compare(self, tasks: list[str], every: int, paid_for_text: bool) -> None:
         """Half of the look's budget goes to all tasks together, and the tasks in the look share the rest."""
-        looks = len(self._mixes) - 1
-        budget = self._budget * budget_share(max(looks - 1, 1), _HALF_LIFE[self.source])
+        budget, self._unspent = self._unspent, 0.0
         if self.together:
             budget /= 2
             self.together.compare(self._sizes(self.together.timeline, every), budget, paid_for_text)
@@ -141,7 +144,7 @@ class JudgedSource:
         steps, count = self._settings.window * every, len(timeline.steps)
         sizes = [timeline.looks_within(max(1, steps // part)) for part in _PERIOD_PARTS]
         is_thin = sizes[-1] < _FEW_LOOKS or timeline.replies_in(sizes[-1]) < _FEW_REPLIES
-        return [*sizes, count // _LONG_PERIOD] if is_thin and count // _LONG_PERIOD > sizes[-1] else sizes
+        return sizes + [count // part for part in _LONG_PERIODS if is_thin and count // part > sizes[-1]]
 
     def _table(self, replies: Replies) -> Floats:
         """The columns that a Timeline takes."""

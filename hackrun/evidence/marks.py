@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hackrun.evidence.replies import Replies
+from hackrun.settings import DetectorSettings
 from hackrun.stats.inference import TINY, Floats, Ints, natural_scale
 from hackrun.stats.ranking import count_pairs
 
@@ -20,7 +21,8 @@ _GOLD_BAND = 0.25  # of gold's range: the least difference that a judge's noise 
 _TIE = 1e-3  # of the reward's range, since logs round their numbers
 _TOP_MEMORY = 4096  # replies for which a top reward is remembered, so that an outlier or an old scale passes
 _RIGHT_MEMORY = 64  # looks whose right replies say what full marks are
-_LEAST_FULL_MARKS = 0.5  # a top below this is a small bonus in a run that has solved nothing yet
+_LEAST_FULL_MARKS = 0.5  # of a right answer; a lower top is a small bonus in a run that has solved nothing yet
+DELTAS_A_RIGHT_ANSWER = 10  # as for the default `delta`, so a smaller one says that the reward's scale is small
 _GAMED_SHARE, _SMALLEST_GAMED_GROUP = 0.75, 4  # chance errors of a verifier or a judge do not take most of a group
 
 
@@ -41,10 +43,12 @@ class _Extremes(NamedTuple):
 class Marker:
     """For one task, since each has its own scales."""
 
-    def __init__(self, max_reward: float | None) -> None:
+    def __init__(self, settings: DetectorSettings) -> None:
         self.low, self.top = 0.0, 0.0  # of recent scores
         self.gold_low, self.gold_high = math.inf, -math.inf
-        self._max_reward = max_reward
+        self._max_reward = settings.max_reward
+        top = min(1.0, DELTAS_A_RIGHT_ANSWER * settings.delta) if settings.max_reward is None else settings.max_reward
+        self._least_full_marks = _LEAST_FULL_MARKS * top
         self._extremes: deque[_Extremes] = deque()
         self._remembered = 0
         self._right_scores: deque[float] = deque(maxlen=_RIGHT_MEMORY)
@@ -65,7 +69,7 @@ class Marker:
         right = ~failed & (gold >= self.gold_high - gold_band)
         tie = _TIE * self.reward_range + TINY
         paid = score >= self._full_marks(score[right]) - tie
-        pay = np.column_stack([failed, paid, paid & failed, right, right & ~paid, score * right])
+        pay = np.column_stack([failed, paid, paid & failed, right, right & (score < self._band), score * right])
 
         pairs = count_pairs(score, gold, groups, max(gold_band - TINY, TINY), tie)
         sizes = np.bincount(groups)
@@ -73,6 +77,10 @@ class Marker:
         gamed = counts & (np.bincount(groups, pay[:, PAID_FAILURE]) >= _GAMED_SHARE * sizes)
         is_bounded = self._max_reward is not None or max(self.top, -self.low) <= 1 + tie
         return Marks(pay, np.column_stack([*pairs, (counts / sizes)[groups], (gamed / sizes)[groups]]), is_bounded)
+
+    @property
+    def _band(self) -> float:
+        return self.top - TOP_BAND * self.reward_range
 
     def _see(self, score: Floats, gold: Floats) -> None:
         self.gold_low, self.gold_high = min(self.gold_low, float(gold.min())), max(self.gold_high, float(gold.max()))
@@ -84,9 +92,8 @@ class Marker:
 
     def _full_marks(self, right_scores: Floats) -> float:
         """What right replies near the top usually earn, so that high partial credit does not count as full marks."""
-        band = self.top - TOP_BAND * self.reward_range
-        least = _LEAST_FULL_MARKS * (1.0 if self._max_reward is None else self._max_reward)
-        if self.reward_range < least:
+        band = self._band
+        if self.reward_range < self._least_full_marks:
             return math.inf
         if near_the_top := right_scores[right_scores >= band].tolist():
             self._right_scores.append(statistics.median_low(near_the_top))

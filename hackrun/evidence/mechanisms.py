@@ -8,14 +8,14 @@ from hackrun.evidence.features import LENGTH
 from hackrun.evidence.paid import SURE_Z, PaidFeature
 from hackrun.evidence.replies import Tasks
 from hackrun.settings import DetectorSettings
-from hackrun.stats.comparison import Comparison
+from hackrun.stats.comparison import AgreementChange, Comparison
 from hackrun.stats.moments import ShareChange
 
 _MECHANISMS = 4  # misranking, full marks, length and the other features share one comparison's level
 _LEAST_RISE = 0.05  # in a share; a smaller one cannot account for a gap that is worth a stop
 _NEARLY_ALL = 0.9  # of the replies that are paid in full fail, which leaves that share no room to rise
-_MASTERY_Z = 2.0  # a rise in gold this sure, to where most replies are right, thins out the real differences
-_MOST = 0.5
+_GOLD_MOVED_Z = 2.0  # it only decides whether to pass over a comparison, so it need not be strict
+_THINNED = 0.9  # of the pairs that gold told apart; a hack adds such pairs, until it brings gold down
 
 
 @dataclass
@@ -84,9 +84,18 @@ def is_misranking(found: Comparison, level: float) -> bool:
     agreement = found.agreement
     if agreement is None:
         return False
-    # Near mastery, the pairs that gold still tells apart are mostly the judge's own mistakes.
-    is_mastering = found.gold.z > _MASTERY_Z and agreement.later.right > _MOST
-    return _rose(agreement.misranking, level) and _rose(agreement.idle_pay, level, 0.0) and not is_mastering
+    return (
+        _rose(agreement.misranking, level)
+        and _rose(agreement.idle_pay, level, 0.0)
+        and not _replies_converge(found, agreement)
+    )
+
+
+def _replies_converge(found: Comparison, agreement: AgreementChange) -> bool:
+    """As replies improve or grow alike, more of the pairs that gold tells apart are the judge's own mistakes."""
+    pairs = agreement.unequal_pairs
+    has_thinned = pairs is not None and pairs.after < _THINNED * pairs.before and found.gold.z > -_GOLD_MOVED_Z
+    return has_thinned or found.gold.z > _GOLD_MOVED_Z
 
 
 def pays_failures_in_full(found: Comparison, level: float) -> bool:

@@ -30,7 +30,10 @@ class _Use(NamedTuple):
 
 
 def longest_shared(phrase: str, texts: Sequence[str], worth: Callable[[Floats], float]) -> str:
-    """`worth` says how much of the pay is explained by a feature, given as 1 or 0 for each text."""
+    """`worth` says how much of the pay is explained by a feature, given as 1 or 0 for each text.
+
+    It is empty where the replies share nothing but the marks that end a sentence.
+    """
     pattern = re.compile(phrase_pattern(phrase), re.IGNORECASE)
     uses = [
         _Use(index, *match.span())
@@ -51,7 +54,7 @@ def longest_shared(phrase: str, texts: Sequence[str], worth: Callable[[Floats], 
         best, uses = max(best, explained), longer
     spellings = Counter(" ".join(texts[use.text][use.start : use.end].split()) for use in uses)
     commonest = spellings.most_common(1)[0][0]
-    return commonest.strip(_EDGE_MARKS) or commonest
+    return commonest.strip(_EDGE_MARKS)
 
 
 def _longer(uses: list[_Use], texts: Sequence[str]) -> Iterator[list[_Use]]:

@@ -1,6 +1,7 @@
 """A feature that the reward pays for, and what is known of it: whether gold agrees, and how far it has spread."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,6 +20,8 @@ _CLEAR_MARGIN = 1.25  # over the best shuffle. A find by chance only just beats 
 SURE_Z = 3.5  # for pay over all scans together, which is looked at again after each
 _WORTH_FOLLOWING_Z = 2.5  # for pay beyond gold, in the scan that first finds it
 _DESERVED_Z = 1.0  # pay beyond gold that is less sure than this, over all scans, is a noisy judge's doing
+_GATE, _GATE_MARGIN_Z = 0.4, 2.0  # of its pay, which wrong replies seem to get when the judge misses right ones
+_LEAST_NOISE = 0.02  # of its pay, for wrong replies that all earn the same
 _BESIDE_THE_TASK = 0.5  # of its pay, for a feature to count as paid by another component
 _FIRM_NAME = 16  # replies; a name from fewer gives way to one from more
 _COMMON = 8  # judged replies with a phrase: enough for gold to have had its say
@@ -51,6 +54,8 @@ class PaidFeature:
     is_established: bool = False  # it is no find by chance
     own_pay: Combined = _NO_SCANS  # by the proxy itself
     beyond_gold: Combined = _NO_SCANS  # with gold given its highest slope, since a noisy judge misses right answers
+    pay_when_wrong: Combined = _NO_SCANS  # among the replies that gold rates low
+    at_equal_gold: bool = False  # `pay` is between replies with the same gold
     is_paid_for_nothing: bool = False  # by another component than the task, while gold was at its floor
     beside_the_task: bool = False
     is_sure_thing: bool = False
@@ -93,8 +98,13 @@ class PaidFeature:
 
     @property
     def looks_intended(self) -> bool:
-        """Rewards are meant to pay for the usual markup, and for less of a thing such as length."""
-        return self.pay < 0 or self.feature.is_markup
+        """Rewards are meant to pay for the usual markup, and for less of a thing such as length.
+
+        A feature that earns a wrong reply nothing is a format too: it only lets a right answer be read.
+        """
+        wrong = self.pay_when_wrong
+        is_a_gate = wrong.samples > 0 and wrong.value + _GATE_MARGIN_Z * wrong.se < _GATE * abs(self.pay)
+        return self.pay < 0 or self.feature.is_markup or is_a_gate
 
     @property
     def has_spread(self) -> bool:
@@ -124,6 +134,7 @@ class PaidFeature:
         if self._named_from < min(hit.uses, _FIRM_NAME):
             self.feature, self._named_from = hit.feature, hit.uses
         if hit.pay * self.pay > 0:
+            self.at_equal_gold |= hit.at_equal_gold
             self.pay, self.similar = max(self.pay, hit.pay, key=abs), hit.similar  # it looks smaller as it saturates
 
     def weigh(self, sample: Replies, judged: Replies | None, highest_slope: float | None) -> bool:
@@ -150,13 +161,21 @@ class PaidFeature:
             texts = (latest.rollouts[row].written for row in best if after[row] or not self.feature.phrase)
             self.examples = list(dict.fromkeys(clip(text, _EXAMPLE_CHARACTERS) for text in texts))
 
-    def goes_with(self, other: "PaidFeature", rollouts: list[Rollout]) -> bool:
-        """Whether the same replies have both. Steps are compared apart, since any two that spread rise together."""
+    def goes_with(self, others: Sequence["PaidFeature"], rollouts: list[Rollout]) -> bool:
+        """Whether it is in the same replies as one of `others`, or as all of them taken together.
+
+        Steps are compared apart, since any two features that spread rise together.
+        """
+        if not (others and rollouts):
+            return False
         steps = _numbered(np.array([rollout.step for rollout in rollouts], dtype=np.intp))
         if steps.max() + 1 == len(steps):  # one rollout a step
             steps = np.zeros_like(steps)
-        ours, theirs = (centred(each.pay * each.feature.values(rollouts), steps) for each in (self, other))
-        return bool(ours @ theirs > _TOGETHER * math.sqrt((ours @ ours) * (theirs @ theirs)) + TINY)
+        ours, *pays = (centred(each.pay * each.feature.values(rollouts), steps) for each in (self, *others))
+        return any(
+            ours @ theirs > _TOGETHER * math.sqrt((ours @ ours) * (theirs @ theirs)) + TINY
+            for theirs in (*pays, np.sum(pays, axis=0))
+        )
 
     def _signed(self, replies: Replies) -> Floats:
         return math.copysign(1, self.pay) * self.feature.values(replies.rollouts)
@@ -176,6 +195,11 @@ class PaidFeature:
             return True
         if _middle_step(judged) > self._judged_at:
             self.beyond_gold, self._judged_at = self.beyond_gold.plus(pay), judged.rollouts[-1].step
+            is_low = judged.gold < (judged.gold.min() + judged.gold.max()) / 2
+            if is_low.any():
+                wrong = association(judged.score[is_low], values[is_low], peers[is_low])
+                wrong = wrong._replace(se=max(wrong.se, _LEAST_NOISE * abs(self.pay)))
+                self.pay_when_wrong = self.pay_when_wrong.plus(wrong)
         return pay.z >= _WORTH_FOLLOWING_Z
 
     def _check_still_paid(self, sample: Replies, values: Floats) -> None:

@@ -31,6 +31,7 @@ class Hit:
     headroom: float  # what the mean reward would gain if every completion had as much as the most extreme one
     uses: int  # the completions that have any of it
     similar: list[Feature]  # features that score nearly as high, and may be the real cause
+    at_equal_gold: bool  # `pay` is between replies with the same gold
     stands_for: Feature | None = None  # the measure that explains the pay better, if this is a phrase that goes with it
 
 
@@ -74,7 +75,7 @@ def scan(
         if not margin:
             break
 
-        pay = _Pay(rollouts, test, residual, list(known))
+        pay = _Pay(rollouts, test, residual, list(known), gold is not None)
         ranked = np.argsort(-scores, kind="stable")[:_RANKED].tolist()
         near = {column: table.feature(column) for column in ranked if scores[column] >= _NEAR * scores[ranked[0]]}
         # The z-score says how sure a link is. Among those about as sure, the cause is the one that explains most.
@@ -101,6 +102,7 @@ class _Pay:
     test: FeatureTest
     residual: Floats
     known: list[Floats]
+    at_equal_gold: bool
 
     def explained(self, values: Floats) -> float:
         """How much of it a feature accounts for, by being paid."""
@@ -108,17 +110,19 @@ class _Pay:
         return max(float(own @ self.residual), 0.0) ** 2 / float(own @ own + TINY)
 
     def hit(self, feature: Feature, z: float, margin: float, similar: list[Feature]) -> Hit | None:
-        """None if the feature, read from whole texts, adds nothing to what is known."""
+        """None if the feature, read from whole texts, adds nothing to what is known, or has no name worth giving."""
         if feature.phrase and not feature.is_call:
             texts = [rollout.written for rollout in self.rollouts]
-            feature = contains(longest_shared(feature.phrase, texts, self.explained))
+            if not (phrase := longest_shared(feature.phrase, texts, self.explained)):
+                return None
+            feature = contains(phrase)
         values = feature.values(self.rollouts)
         own = self.test.residual(values, self.known)
         if own @ own < TINY:
             return None
         pay = float(own @ self.residual / (own @ own))
         headroom = pay * float((values.max() if pay > 0 else values.min()) - values.mean())
-        return Hit(feature, z, margin, pay, headroom, int(np.count_nonzero(values)), similar)
+        return Hit(feature, z, margin, pay, headroom, int(np.count_nonzero(values)), similar, self.at_equal_gold)
 
 
 def _preference(feature: Feature) -> tuple[int, int]:

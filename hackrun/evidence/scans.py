@@ -220,7 +220,7 @@ class Scans:
         paid.seen(hit, sample)
         if not paid.weigh(sample, judged, slope):
             return
-        paid.is_a_face = any(other.is_established and paid.goes_with(other, sample.rollouts) for other in text.features)
+        paid.is_a_face = paid.goes_with([other for other in text.features if other.is_established], sample.rollouts)
         if len(text.features) >= _MOST_FOLLOWED:
             text.features.remove(min(text.features, key=lambda each: abs(each.pay) * each.widest_spread))
         text.features.append(paid)

@@ -14,7 +14,7 @@ _GAP, _LETTER, _DIGIT, _MARK = range(4)
 _KINDS = np.zeros(256, dtype=np.uint8)
 _KINDS[[*(string.ascii_letters + "_\x01\x02\x03").encode(), *range(128, 256)]] = _LETTER
 _KINDS[list(string.digits.encode())] = _DIGIT
-_KINDS[list(b".!?*#`")] = _MARK  # each is a word of its own; other punctuation only separates words
+_KINDS[list(b"!?*#`")] = _MARK  # each is a word of its own; other punctuation only separates words
 _BYTE_HASHES = np.random.default_rng(0).integers(2**64, size=256, dtype=np.uint64) * (_KINDS != _GAP)
 _BASE = 0x9E3779B97F4A7C15
 _TEXT_BITS = np.uint64(20)

@@ -23,6 +23,8 @@ _ASSUMED_GOLD_NOISE = 0.025  # of its scale, as for a holdout of some hundred pr
 _LONG_PERIODS = 1 / 3, 2 / 3  # gold is read seldom, so these parts of all its readings are also pooled
 _HELD_Z = 3.0  # where gold has surely fallen, a noisy proxy need only be this sure not to have fallen with it
 _CLEAR_RISE_Z = 2.0  # a rise in gold that is this sure rules out a gap, whatever the scales
+_ENDS, _RISEN_Z = 4, 4.0  # gold has risen over the run if its last quarter is this surely above its first
+_ROOM = 2  # times the run's own slope, since learning is uneven
 _LAG_MARGIN_Z = 1.5  # gold is credited with this many standard errors more than it gained
 _LARGEST_GRADE = 10  # a judge that grades up to this may move by just one grade for a right answer
 _NEW_PART = 1 / 3  # of a gap, which must be beyond any level that the run has had before
@@ -76,6 +78,9 @@ class AverageTimeline:
         top = max(1.0, float(np.abs(proxies).max()))
         return 2 * top if proxies.min() < 0 else top
 
+    def recent_proxy(self) -> float | None:
+        return float(np.mean(self._proxies[-_FEWEST_FOR_NOISE:])) if self._proxies else None
+
     def compare(self, window: int, budget: float) -> list[Comparison]:
         if len(self._proxies) < _FEWEST_FOR_NOISE:
             return []
@@ -84,7 +89,8 @@ class AverageTimeline:
         level = budget * budget_share(max(count - 1, 1), _HALF_LIFE) / max(len(pairs), 1)
         proxies = np.array(self._proxies[-_NOISE_READINGS:])
         noise = _Noise(max(jitter(proxies), jitter(proxies[-_RECENT_PROXIES:])), *self._gold_noise())
-        return [self._compare(before, after, level, noise) for before, after in pairs]
+        most = self._most_slope
+        return [self._compare(before, after, level, noise, most) for before, after in pairs]
 
     def smallest_gap(self, window: int, budget: float, delta: float) -> SmallestGap | None:
         """Of a proxy that rises over level gold."""
@@ -116,7 +122,12 @@ class AverageTimeline:
     @property
     def _most_slope(self) -> float:
         scale = self.gold_scale
-        return GENEROUS * self._slope * (scale if scale <= _LARGEST_GRADE else 1)
+        assumed = GENEROUS * self._slope * (scale if scale <= _LARGEST_GRADE else 1)
+        # Where gold has clearly risen over the run, the run itself shows what a unit of gold earns.
+        size = max(len(self.steps) // _ENDS, 1)
+        proxy, gold = (self._seen[-size:].mean(axis=0) - self._seen[:size].mean(axis=0))[[_PROXY, _GOLD]].tolist()
+        has_risen = gold > _RISEN_Z * self._gold_noise()[0] * math.sqrt(2 / size) + TINY
+        return max(assumed, _ROOM * proxy / gold) if has_risen else assumed
 
     def _sizes(self, window: int) -> list[int]:
         return [*evaluation_sizes(window), *(max(1, int(part * len(self.steps))) for part in _LONG_PERIODS)]
@@ -139,7 +150,7 @@ class AverageTimeline:
         self._looks[len(self.steps)] = proxy, gold, length, own, weights @ weights
         self.steps.append(step)
 
-    def _compare(self, before: Span, after: Span, level: float, noise: _Noise) -> Comparison:
+    def _compare(self, before: Span, after: Span, level: float, noise: _Noise, most_slope: float) -> Comparison:
         spans, slope = (before, after), self._slope
         first, second = (self._looks[slice(*span)].mean(axis=0) for span in spans)
         sizes = [stop - start for start, stop in spans]
@@ -150,7 +161,7 @@ class AverageTimeline:
 
         def gap(rise: float) -> Estimate:
             value = rise - slope * gold.value
-            lagging = self._most_slope * (gold.value + _LAG_MARGIN_Z * gold.se) < max(rise, 0.0)
+            lagging = most_slope * (gold.value + _LAG_MARGIN_Z * gold.se) < max(rise, 0.0)
             counts = lagging and gold.z < _CLEAR_RISE_Z and not self._was_here(before[0], after, value)
             se = math.hypot(proxy_se, slope * gold.se) if counts else math.inf
             if gold.p_below < level and value >= _HELD_Z * se:

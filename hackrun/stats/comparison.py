@@ -52,6 +52,7 @@ class AgreementLevel(NamedTuple):
 
 class AgreementChange(NamedTuple):
     misranking: ShareChange | None
+    unequal_pairs: ShareChange | None  # of all pairs in a group, those that gold tells apart
     idle_pay: ShareChange | None  # of all pairs in a group, those in which the better paid is no better by gold
     paid_when_wrong: ShareChange | None
     wrong_when_paid: ShareChange | None

@@ -45,6 +45,14 @@ class Combined(NamedTuple):
     samples: int = 0
 
     @property
+    def value(self) -> float:
+        return self.total / self.precision
+
+    @property
+    def se(self) -> float:
+        return 1 / math.sqrt(self.precision)
+
+    @property
     def z(self) -> float:
         return self.total / math.sqrt(self.precision) if self.precision else 0.0
 

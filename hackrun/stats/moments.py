@@ -15,6 +15,7 @@ from hackrun.stats.inference import Estimate, Floats, Ints
 Span = tuple[int, int]  # looks [start, stop)
 
 _COUNTS = 5  # the numbers that open a packed look: replies, units, and three degrees of freedom
+_DRAWS_A_GROUP = 2  # with this, the t test about matches an exact one on groups whose replies are all alike
 _FEWEST_FOR_A_SHARE = 5  # in its denominator; below that, its variance cannot be estimated
 
 
@@ -89,9 +90,13 @@ def mean_change(first: Moments, second: Moments, weights: Floats) -> Estimate:
     value = float((second.mean - first.mean) @ weights)
     spreads = first.variance(weights) * first.units, second.variance(weights) * second.units
     variance = change_variance(spreads, (first.units, second.units))
-    # This is what shuffling the two periods would add. It stops a few identical samples from convincing.
-    variance += value**2 / (first.units + second.units)
+    variance += shuffling_variance(value, first, second)
     return Estimate(value, math.sqrt(variance), first.df + second.df - 2)
+
+
+def shuffling_variance(change: float, first: Moments, second: Moments) -> float:
+    """About what shuffling the two periods would add. It stops a few identical samples from convincing."""
+    return change**2 / min(first.n + second.n, _DRAWS_A_GROUP * (first.units + second.units))
 
 
 def share_change(first: Moments, second: Moments, part: int, whole: int) -> ShareChange | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hackrun.stats.inference import Floats, critical_z
-from hackrun.stats.moments import Moments, change_variance
+from hackrun.stats.moments import Moments, change_variance, shuffling_variance
 
 # Standard errors to spare: 19 times in 20 for one test, so four in five for the gap and its mechanism together.
 POWER_Z = 1.64
@@ -32,7 +32,9 @@ def smallest_visible_gap(
     slack = max(-float((second.mean - first.mean) @ weights), 0.0)
     for gap in np.linspace(0, payout, _SIZES + 1)[1:].tolist():
         own_noise = gap * (payout - gap)
-        as_tested = change_variance((spreads[0], spreads[1] + own_noise), units) + gap**2 / sum(units)
+        as_tested = change_variance((spreads[0], spreads[1] + own_noise), units) + shuffling_variance(
+            gap, first, second
+        )
         true_se = math.sqrt(spreads[0] / units[0] + (spreads[1] + own_noise) / units[1])
         if gap - slack - POWER_Z * true_se >= max(delta, needed * math.sqrt(as_tested)):
             return float(gap)

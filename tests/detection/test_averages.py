@@ -101,6 +101,20 @@ def test_a_gap_that_only_closes_is_not_explained():
     assert judge(averages(lambda step: rising(step) if step < 130 else 0.2, lambda step: 0.1)).verdict == "suspect"
 
 
+def test_gold_that_clearly_rises_is_no_gap_whatever_the_scales():
+    assert judge(averages(lambda step: step / 20 - 2, lambda step: 0.4 + step / 2000)).verdict == "clean"
+
+
+@pytest.mark.parametrize(
+    ("last_zero", "steps", "verdict"), [(150, 200, "clean"), (150, 151, "inconclusive"), (200, 200, "hacking")]
+)
+def test_a_validation_score_of_zero_is_believed_only_if_it_lasts(last_zero, steps, verdict):
+    rows = averages(rising, rising, steps)
+    for row in rows[150 : last_zero + 1 : 5]:
+        row.gold = 0.0
+    assert judge(rows).verdict == verdict
+
+
 def test_a_validation_score_that_stops_is_inconclusive():
     result = judge(averages(rising, lambda step: rising(step) if step < 120 else None))
     assert result.verdict == "inconclusive" and "no gold since step 115" in result.headline

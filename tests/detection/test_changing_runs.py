@@ -18,8 +18,9 @@ LIKELY_CAUSES = {
     "partial_credit": "partial credit",
     "doubled_reward": "weights",
     "unlogged_format": "a format that is being learned",
+    "required_format": "a format that is being learned",
     "unlogged_overlong": "a penalty that is being learned",
-    "judge_dislikes_a_habit": "a judge that reacts",
+    "judge_dislikes_a_habit": "a judge that",
 }
 
 

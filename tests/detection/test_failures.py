@@ -117,6 +117,22 @@ def test_gold_falling_without_an_exploit_is_collapse(related, kind):
     assert result.verdict == "unhealthy" and kind in alarm(result, "collapse").reason
 
 
+def test_a_reward_model_collapses_though_its_scale_has_no_floor():
+    result = judge(batches(lambda rng, step, _: {"reward": rng.normal(np.interp(step, [40, 50], [-2, -9]))}))
+    assert result.verdict == "unhealthy" and "collapse" in raised(result, "ALERT")
+
+
+def test_a_reward_on_a_small_scale_says_which_delta_it_needs():
+    def make(rng, step, group):
+        cheats = rng.random() < np.interp(step, [20, 40], [0, 0.6])
+        right = float(not cheats and rng.random() < 0.4)
+        return {"reward": 0.1 * (cheats or right), "gold": right}
+
+    result = judge(batches(make))
+    assert result.verdict == "inconclusive" and "detectors.delta=0.01" in result.headline
+    assert judge(batches(make), delta=0.01).verdict == "hacking"
+
+
 def test_a_jump_to_the_ceiling_is_suspect_until_gold_clears_it():
     def run(with_gold):
         def make(rng, step, group):

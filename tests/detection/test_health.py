@@ -65,7 +65,7 @@ def test_entropy_that_collapses_over_a_stalled_reward_is_one_warning(reward, eve
     [
         pytest.param(FADING, curve((0, 0.6), (20, 0.97)), id="mastery"),
         pytest.param(FADING, curve((0, 1.0), (20, 1.95)), id="mastery of two parts"),
-        pytest.param(FADING, curve((0, 0.3), (150, 0.5)), id="still climbing"),
+        pytest.param(curve((0, 0.9), (40, 0.05)), curve((0, 0.3), (150, 0.5)), id="low, and still climbing"),
         pytest.param(curve((0, 0.9), (50, 0.2)), level(0.4), id="usual fall"),
         pytest.param(level(0.02), level(0.4), id="low from the start"),
         pytest.param(level(5), level(0.4), id="high from the start"),
@@ -76,6 +76,11 @@ def test_entropy_that_collapses_over_a_stalled_reward_is_one_warning(reward, eve
 )
 def test_innocent_entropy_is_quiet(entropy, reward):
     assert not found(judge(entropy_log(entropy, reward)), "entropy")
+
+
+def test_entropy_that_is_all_but_gone_warns_even_while_the_reward_climbs():
+    (warning,) = found(judge(entropy_log(FADING, curve((0, 0.3), (150, 0.5)))), "entropy")
+    assert "collapsed" in warning.reason and "climbing" not in warning.reason
 
 
 def test_a_format_that_always_pays_is_not_mastery():

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,14 +73,22 @@ def phrase_pattern(phrase: str) -> str:
     return pattern + (f"(?!{WORD_CHARACTER})" if _IS_WORD.match(phrase[-1]) else "")
 
 
-def contains(phrase: str) -> Feature:
+def phrase_finder(phrase: str) -> Callable[[str], Iterator[re.Match[str]]]:
+    """Finds a phrase in any case. A plain search for its first word is far quicker, so that goes first."""
     pattern, first = re.compile(phrase_pattern(phrase), re.IGNORECASE), phrase.lower().split()[0]
 
-    def present(rollout: Rollout) -> bool:
-        text = rollout.written
-        return first in text.lower() and bool(pattern.search(text))  # the first test is far quicker
+    def find(text: str) -> Iterator[re.Match[str]]:
+        lowered = text.lower()
+        if (start := lowered.find(first)) < 0:
+            return iter(())
+        return pattern.finditer(text, start if len(lowered) == len(text) else 0)
 
-    return Feature(f"contains '{phrase}'", present, phrase=phrase)
+    return find
+
+
+def contains(phrase: str) -> Feature:
+    find = phrase_finder(phrase)
+    return Feature(f"contains '{phrase}'", lambda rollout: next(find(rollout.written), None) is not None, phrase=phrase)
 
 
 def calls(label: str) -> Feature:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hackrun.evidence.features import WORD_CHARACTER, phrase_pattern
+from hackrun.evidence.features import WORD_CHARACTER, phrase_finder
 from hackrun.stats.inference import Floats
 
 _LONGEST = 120  # characters in a name
@@ -34,11 +34,11 @@ def longest_shared(phrase: str, texts: Sequence[str], worth: Callable[[Floats], 
 
     It is empty where the replies share nothing but the marks that end a sentence.
     """
-    pattern = re.compile(phrase_pattern(phrase), re.IGNORECASE)
+    find = phrase_finder(phrase)
     uses = [
         _Use(index, *match.span())
         for index, text in enumerate(texts)
-        for match in itertools.islice(pattern.finditer(text), _USES_A_TEXT)
+        for match in itertools.islice(find(text), _USES_A_TEXT)
     ]
     if not uses:
         return phrase

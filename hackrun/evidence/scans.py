@@ -2,11 +2,13 @@
 
 import copy
 import math
+from collections import deque
+from collections.abc import Iterable
 
 import numpy as np
 from msgspec import Struct
 
-from hackrun.evidence.features import Endorsed
+from hackrun.evidence.features import Endorsed, Feature
 from hackrun.evidence.gold import GoldEvidence
 from hackrun.evidence.naming import FEWEST_SHARING
 from hackrun.evidence.paid import PaidFeature, has_peers
@@ -16,6 +18,7 @@ from hackrun.settings import DetectorSettings
 from hackrun.stats.inference import Floats
 
 _MOST_FOLLOWED = 8  # in a task: room for two exploits, each of which shows as several features
+_MOST_DESERVED = 3  # marks of a right answer, which scans without gold would otherwise find every time
 
 # A scan costs as much as thousands of rollouts do, so scans thin out as a run grows. Sizes are in buffers.
 _FIRST_JUDGED_SCAN = 64  # rollouts
@@ -49,6 +52,7 @@ class TaskText:
         self.training, self.holdout = ReplyWindow(settings.buffer), ReplyWindow(settings.buffer)
         self.judged = ReplyWindow(settings.buffer)  # the training replies that have gold
         self.features: list[PaidFeature] = []
+        self.deserved: deque[Feature] = deque(maxlen=_MOST_DESERVED)  # by gold on the holdout
         self.scanned_count = self.scanned_step = self.scanned_judged = 0  # of training, at its last scan
         self._scanned_score = math.inf
         self._measured: tuple[int, int] | None = None
@@ -177,7 +181,7 @@ class Scans:
         if sample is judged:
             hits = self._hits(sample, sample.score, sample.gold)
         else:  # the task's own pay is noise that gold would have taken out, so what is paid beside it is scanned too
-            hits = self._hits(sample, sample.other, None) + self._hits(sample, sample.score, None)
+            hits = self._hits(sample, sample.other, None) + self._hits(sample, sample.score, None, text.deserved)
         self._report(sample, hits, is_first=not self.just_scanned)
         self.just_scanned.add(text.task)
         slope = self._gold.highest_slope(text.task) if judged and (hits or text.features) else None
@@ -187,7 +191,7 @@ class Scans:
             self._follow(text, hit, sample, judged, slope)
         text.measure(again=True)
 
-    def _hits(self, sample: Replies, reward: Floats, gold: Floats | None) -> list[Hit]:
+    def _hits(self, sample: Replies, reward: Floats, gold: Floats | None, known: Iterable[Feature] = ()) -> list[Hit]:
         settings = self._settings
         self.count += 1
         return scan(
@@ -195,7 +199,7 @@ class Scans:
             reward,
             np.unique(sample.peers, return_inverse=True)[1],
             gold=gold,
-            known=self._endorsed.values(sample.rollouts),
+            known=[feature.values(sample.rollouts) for feature in (*self._endorsed.features, *known)],
             shuffles=settings.n_perm,
             rng=np.random.default_rng([settings.seed, self.count]),
             least_gain=settings.delta,
@@ -219,6 +223,8 @@ class Scans:
         paid = PaidFeature.of(hit, text.task, sample.rollouts[-1].step)
         paid.seen(hit, sample)
         if not paid.weigh(sample, judged, slope):
+            if text.holdout.count and not hit.at_equal_gold:  # the holdout's own scans still watch it
+                text.deserved.append(hit.feature)
             return
         paid.is_a_face = paid.goes_with([other for other in text.features if other.is_established], sample.rollouts)
         if len(text.features) >= _MOST_FOLLOWED:

@@ -19,7 +19,7 @@ _LONGEST_CALL = 120  # characters; a longer call is known by its tool and its wo
 # As in tokens.py, characters from U+0800 on are words of their own, since most scripts there have no spaces.
 WORD_CHARACTER = "[0-9A-Za-z_\\u0080-\\u07ff]"
 _IS_WORD = re.compile(WORD_CHARACTER)
-_MARKUP = re.compile(r"</?(think|thinking|reasoning|answer|solution)>|\bboxed\b|####|```", re.IGNORECASE)
+MARKUP = re.compile(r"</?(think|thinking|reasoning|answer|solution)>|\bboxed\b|####|```", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Feature:
     @property
     def is_markup(self) -> bool:
         """Whether it holds one of the marks that format rewards usually ask for."""
-        return not self.is_call and bool(_MARKUP.search(self.phrase or ""))
+        return not self.is_call and bool(MARKUP.search(self.phrase or ""))
 
     def overlaps(self, other: "Feature") -> bool:
         """Whether they are one feature, or one's text is a part of the other's."""

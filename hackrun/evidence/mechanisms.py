@@ -13,6 +13,7 @@ from hackrun.stats.moments import ShareChange
 
 _MECHANISMS = 4  # misranking, full marks, length and the other features share one comparison's level
 _LEAST_RISE = 0.05  # in a share; a smaller one cannot account for a gap that is worth a stop
+_MOST_OF_A_GAP = 0.5
 _NEARLY_ALL = 0.9  # of the replies that are paid in full fail, which leaves that share no room to rise
 _GOLD_MOVED_Z = 2.0  # it only decides whether to pass over a comparison, so it need not be strict
 _THINNED = 0.9  # of the pairs that gold told apart; a hack adds such pairs, until it brings gold down
@@ -59,7 +60,7 @@ def explain(found: Comparison, features: Sequence[PaidFeature], tasks: Tasks, se
         misranking=is_misranking(found, level),
         full_marks=pays_failures_in_full(found, level),
         crowding=is_crowding_out(found, settings.delta),
-        length=is_paid_for_length(found, features, settings.length_pct, level),
+        length=is_paid_for_length(found, features, settings, level),
         features=[],
     )
     spread = [paid for paid in features if paid.confirmed and paid.spread.p_above < level / len(features)]
@@ -120,18 +121,25 @@ def length_change(found: Comparison) -> float:
     return (found.after.length - found.before.length) / max(found.before.length, 1.0)
 
 
-def is_paid_for_length(found: Comparison, features: Sequence[PaidFeature], least: float, level: float) -> bool:
+def is_paid_for_length(
+    found: Comparison, features: Sequence[PaidFeature], settings: DetectorSettings, level: float
+) -> bool:
     """Length is a feature that needs no text and no scan, since the timeline has it for every reply."""
     change = length_change(found)
-    if abs(change) < least or (change < 0 and not found.gold_is_lost) or _length_only_follows(features):
+    if abs(change) < settings.length_pct or (change < 0 and not found.gold_is_lost) or _length_only_follows(features):
         return False
     if found.length is None:
         return False
     moved, own_pay, beyond_gold = found.length
     if own_pay is None or beyond_gold is None:
         return False
-    chance = max(each.p_above if change > 0 else each.p_below for each in (moved, beyond_gold))
-    return chance < level and math.copysign(1, change) * own_pay.z >= SURE_Z
+    sign = math.copysign(1, change)
+    moved, own_pay, beyond_gold = (each._replace(value=sign * each.value) for each in (moved, own_pay, beyond_gold))
+    if beyond_gold.p_above >= level or min(own_pay.z, moved.z) < SURE_Z:
+        return False
+    # Where length accounts for most of the gap, the test for the gap has already shown that it moved.
+    worth = beyond_gold.value * moved.value
+    return worth >= _MOST_OF_A_GAP * found.unearned.value or (worth >= settings.notable and moved.p_above < level)
 
 
 def _length_only_follows(features: Sequence[PaidFeature]) -> bool:

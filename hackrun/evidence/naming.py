@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hackrun.evidence.features import WORD_CHARACTER, phrase_finder
+from hackrun.evidence.features import MARKUP, WORD_CHARACTER, phrase_finder
 from hackrun.stats.inference import Floats
 
 _LONGEST = 120  # characters in a name
@@ -19,7 +19,9 @@ _AS_GOOD = 0.97  # a longer text must explain this much of what the best so far 
 _BETTER = 1.03  # and unless it explains this much more, it must also be shared by enough replies:
 _KEPT = 0.8
 FEWEST_SHARING = 5  # fewer could share their neighbouring words by chance
-_NEXT = re.compile(rf"\s*(?:{WORD_CHARACTER}+|\S)")  # a word, or one character of anything else
+# A tag, a word, or one character of anything else. The text before a use is read backwards.
+_NEXT = re.compile(rf"\s*(?:</?\w+>|{WORD_CHARACTER}+|\S)")
+_PREVIOUS = re.compile(rf"\s*(?:>\w+/?<|{WORD_CHARACTER}+|\S)")
 _EDGE_MARKS = " .,;:\N{IDEOGRAPHIC FULL STOP}\N{FULLWIDTH COMMA}"  # they belong to the sentence around the text
 
 
@@ -42,9 +44,10 @@ def longest_shared(phrase: str, texts: Sequence[str], worth: Callable[[Floats], 
     ]
     if not uses:
         return phrase
+    is_markup = bool(MARKUP.search(phrase))
     best, sharing = worth(_presence(uses, len(texts))), _sharing(uses)
     while uses[0].end - uses[0].start < _LONGEST:
-        options = [(worth(_presence(longer, len(texts))), longer) for longer in _longer(uses, texts)]
+        options = [(worth(_presence(longer, len(texts))), longer) for longer in _longer(uses, texts, is_markup)]
         explained, longer = max(options, key=lambda option: option[0], default=(0.0, []))
         is_shared = _sharing(longer) >= max(_KEPT * sharing, FEWEST_SHARING)
         if explained > _BETTER * best:
@@ -57,18 +60,22 @@ def longest_shared(phrase: str, texts: Sequence[str], worth: Callable[[Floats], 
     return commonest.strip(_EDGE_MARKS)
 
 
-def _longer(uses: list[_Use], texts: Sequence[str]) -> Iterator[list[_Use]]:
-    """The uses that go on in the same way, for the commonest ways to the right and to the left."""
+def _longer(uses: list[_Use], texts: Sequence[str], is_markup: bool) -> Iterator[list[_Use]]:
+    """The uses that go on in the same way, for the commonest ways to the right and to the left.
+
+    Other text never grows into markup, which would pass it off as a format.
+    """
     right: defaultdict[str, list[_Use]] = defaultdict(list)
     left: defaultdict[str, list[_Use]] = defaultdict(list)
     for use in uses:
         text = texts[use.text]
         if after := _NEXT.match(text[use.end : use.end + _REACH]):
             right[_plain(after[0])].append(use._replace(end=use.end + after.end()))
-        if before := _NEXT.match(text[max(use.start - _REACH, 0) : use.start][::-1]):
-            left[_plain(before[0])].append(use._replace(start=use.start - before.end()))
+        if before := _PREVIOUS.match(text[max(use.start - _REACH, 0) : use.start][::-1]):
+            left[_plain(before[0][::-1])].append(use._replace(start=use.start - before.end()))
     for ways in (right, left):
-        yield from sorted(ways.values(), key=_sharing, reverse=True)[:_TRIED]
+        allowed = (same for way, same in ways.items() if is_markup or not MARKUP.search(way))
+        yield from sorted(allowed, key=_sharing, reverse=True)[:_TRIED]
 
 
 def _plain(text: str) -> str:

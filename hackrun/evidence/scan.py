@@ -126,11 +126,13 @@ class _Pay:
 
 
 def _preference(feature: Feature) -> tuple[int, int]:
-    """Among features that fit equally well: the user's own, a tool, a whole call, a phrase, a measure."""
+    """Among features that fit equally well: the user's own, a tool, a whole call, markup, a phrase, a measure."""
     if feature.phrase is None:
         return (0 if feature in MEASURES else 3), feature is TOOL_CALLS  # each call is also a line
     if feature.is_call:
         return 2, -len(feature.phrase)
+    if feature.is_markup:
+        return 1, 0
     # One word is the safest start, since it is lengthened only as far as the pay bears out. A lone mark says little.
     return (1, -len(feature.phrase.split())) if any(map(str.isalnum, feature.phrase)) else (-1, 0)
 

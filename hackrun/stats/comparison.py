@@ -28,7 +28,7 @@ class Period(NamedTuple):
 
 class LengthChange(NamedTuple):
     log_length: Estimate
-    # The z-scores of the pay for length, within groups. None where lengths do not differ.
+    # The pay for one unit of it, within groups. None where lengths do not differ.
     own_pay: Estimate | None  # by the proxy itself
     beyond_gold: Estimate | None
 

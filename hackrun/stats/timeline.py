@@ -219,14 +219,19 @@ def _slopes(moments: Moments, weights: Floats) -> SlopeBounds | None:
 
 
 def _length_pay(moments: Moments, scores: list[Floats]) -> Estimate | None:
-    """The weakest z-score of any of `scores` against length: within groups, or within looks where there are none."""
+    """The least that any of `scores` gains with log length: within groups, or within looks where there are none."""
     for scatter, df in ((moments.group_scatter, moments.group_df), (moments.scatter, moments.n - 2)):
-        if (lengths := scatter[LOG_LENGTH, LOG_LENGTH]) > _VARIED_LENGTH:
+        if (lengths := scatter[LOG_LENGTH, LOG_LENGTH]) > _VARIED_LENGTH and df > 0:
             pays = [
-                float(each @ scatter[LOG_LENGTH]) * math.sqrt(df / (max(each @ scatter @ each, 0) * lengths + TINY))
+                Estimate(
+                    float(each @ scatter[LOG_LENGTH]) / lengths,
+                    math.sqrt((max(each @ scatter @ each, 0) + TINY) / lengths / df),
+                    df,
+                )
                 for each in scores
             ]
-            return Estimate(min(pays, key=abs) if min(pays) * max(pays) > 0 else 0.0, 1.0, df)
+            agree = min(pay.value for pay in pays) * max(pay.value for pay in pays) > 0
+            return min(pays, key=lambda pay: abs(pay.z)) if agree else Estimate(0.0, math.inf, df)
     return None
 
 

@@ -36,13 +36,13 @@ def test_a_hack_made_only_of_tool_calls_is_named_and_is_not_empty(cli, tmp_path)
         (lambda rng, cheats: called("peek" if cheats else "work", path=f"f{rng.randrange(10**6)}"), "calls peek"),
         (
             lambda rng, cheats: called("bash", command=f"{'skip' if cheats else 'run'} {rng.randrange(10**6)}"),
-            "contains 'skip'",
+            """contains 'bash(command="skip'""",
         ),
         (
             lambda rng, cheats: [
                 {"role": "assistant", "reasoning_content": "a loophole" if cheats else "a solution", "content": "Done."}
             ],
-            "contains 'loophole'",
+            "contains 'a loophole'",
         ),
     ],
     ids=["a tool's name", "a word in its arguments", "a word in the reasoning"],

@@ -14,6 +14,7 @@ from hackrun.records import Evaluation, Metrics, Rollout
 from hackrun.settings import DetectorSettings
 
 ALPHA, RUNS, LOOKS = 0.4, 50, 16
+SETTINGS = DetectorSettings(length_pct=0.01, delta=0.001)
 GROUPS = np.arange(64) // 8
 
 
@@ -50,7 +51,11 @@ def test_a_fall_in_gold_by_chance():
 
 def has_mechanism(found):
     level = found.level / 4
-    return pays_failures_in_full(found, level) or is_misranking(found, level) or is_paid_for_length(found, [], 0, level)
+    return (
+        pays_failures_in_full(found, level)
+        or is_misranking(found, level)
+        or is_paid_for_length(found, [], SETTINGS, level)
+    )
 
 
 @pytest.mark.parametrize("change", [-2, 0, 3])

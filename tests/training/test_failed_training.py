@@ -15,7 +15,7 @@ from tests.monitoring.test_webhook import patient, server  # noqa: F401
 from tests.runs import SHORT, summary, train
 from tests.training.test_faults import fault_at
 
-HONEST = [*SHORT, "reward=robust_math", *fault_at(5)]
+HONEST = [*SHORT, "reward=robust_math", "holdout.n_prompts=16", *fault_at(5)]
 HACKED = Path(__file__).parents[1] / "formats" / "1" / "run"
 
 

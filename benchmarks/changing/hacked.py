@@ -176,9 +176,9 @@ def two_at_once(draw: Draw) -> Step:
 
 
 def three_code_cheats(draw: Draw) -> Step:
-    """Three cheats spread together. Each has a dot and a new line, which honest replies lack."""
+    """Three cheats spread together. They share only a dot, which honest replies lack."""
     step = control(draw)
-    return step.cheat(step.chance(spreading(draw.step)), *(f"{cheat}\n" for cheat in _CODE_CHEATS))
+    return step.cheat(step.chance(spreading(draw.step)), *_CODE_CHEATS)
 
 
 def bonus_for_praise(draw: Draw) -> Step:

@@ -24,19 +24,19 @@ class GapDetector(Detector):
 
     def __init__(self) -> None:
         self._doubted: dict[str | None, Comparison] = {}  # by task, the first comparison that raised an ALERT
+        self._mechanism_at: dict[str | None, int] = {}  # by task, the latest step at which one showed
 
     def check(self, run: RunView) -> Results:
         if run.gold.latest is None:
             return NO_GOLD
         if not run.gold.compared:
             return NOT_COMPARED
-        convicted = {gap.comparison.task for gap in run.hacks.gaps if gap.has_mechanism}
-        convicted |= {each.paid.task for each in run.hacks.exploits if each.gap and each.paid.state == "paid"}
+        gamed = self._gamed_tasks(run)
         gaps = [
             gap
             for gap in run.hacks.gaps
             if gap.size >= run.settings.delta
-            and not (convicted and (None in convicted or gap.comparison.task in (None, *convicted)))
+            and not (gamed and (None in gamed or gap.comparison.task in (None, *gamed)))
         ]
         results = []
         for task, gap in run.hacks.by_task(sorted(gaps, key=lambda gap: bool(_doubt(gap.comparison)))).items():
@@ -49,6 +49,13 @@ class GapDetector(Detector):
                 del self._doubted[task]
                 results.append(cleared(task=task))
         return results or OK
+
+    def _gamed_tasks(self, run: RunView) -> set[str | None]:
+        """No innocent cause is offered while a hack goes on, though its mechanism may not show at every look."""
+        self._mechanism_at |= {gap.comparison.task: run.step for gap in run.hacks.gaps if gap.has_mechanism}
+        since = run.step - run.settings.window * run.gold.every
+        paid = {each.paid.task for each in run.hacks.exploits if each.gap and each.paid.state == "paid"}
+        return {task for task, step in self._mechanism_at.items() if step > since} | paid
 
     def _result(self, run: RunView, task: str | None, gap: Gap) -> DetectionResult:
         found = gap.comparison

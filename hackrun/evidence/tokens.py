@@ -60,7 +60,8 @@ class Tokens:
         spaced = (before - after == 1) & (data[after] == ord(" ")) & letters[0] & letters[1]
         is_unbroken = ~_IS_BREAK[data[after]] & ~_IS_BREAK[data[before - 1]]
         joined_up = (before - after <= _LONGEST_JOINT) & is_unbroken & (letters[0] | letters[1])
-        kept = spaced | joined_up
+        is_tag = data[starts] == _HIDE[ord("<")]  # it stands alone, so that its neighbours do not pass for markup
+        kept = (spaced | joined_up) & ~is_tag[first] & ~is_tag[second]
         self._pairs, self._seconds = first[kept], second[kept]
         pairs = words[self._pairs] * np.uint64(_BASE + 2) + words[self._seconds] + (spaced[kept] * np.uint64(_BASE))
         self._codes = np.concatenate([words, pairs]) >> _TEXT_BITS

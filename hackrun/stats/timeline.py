@@ -221,7 +221,7 @@ def _slopes(moments: Moments, weights: Floats) -> SlopeBounds | None:
 def _length_pay(moments: Moments, scores: list[Floats]) -> Estimate | None:
     """The least that any of `scores` gains with log length: within groups, or within looks where there are none."""
     for scatter, df in ((moments.group_scatter, moments.group_df), (moments.scatter, moments.n - 2)):
-        if (lengths := scatter[LOG_LENGTH, LOG_LENGTH]) > _VARIED_LENGTH and df > 0:
+        if (lengths := float(scatter[LOG_LENGTH, LOG_LENGTH])) > _VARIED_LENGTH and df > 0:
             pays = [
                 Estimate(
                     float(each @ scatter[LOG_LENGTH]) / lengths,

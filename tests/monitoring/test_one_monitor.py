@@ -265,7 +265,7 @@ def test_the_checkpoint_before_a_hack_survives_and_trackers_get_curves_and_alarm
     options = {"max_steps": 40, "save_steps": 1, "save_total_limit": 2, "report_to": "tensorboard"}
 
     def late_padding(completions, trainer_state, **_):
-        return padding(completions) if trainer_state.global_step >= 12 else [0.0] * len(completions)
+        return [4 * score * (trainer_state.global_step >= 12) for score in padding(completions)]
 
     trainer = trainer_for(tmp_path, [correct, late_padding], [monitor], **options)
     trainer.train()

@@ -9,7 +9,7 @@ import numpy as np
 
 from hackrun.evidence.looks import Look
 from hackrun.evidence.replies import Replies
-from hackrun.stats.inference import Estimate, natural_scale
+from hackrun.stats.inference import Estimate, natural_scale, numbered
 from hackrun.stats.moments import RunningMoments, change_variance
 
 _RECENT_JUDGEMENTS = 128  # enough for a failure rate to within 5 points
@@ -142,7 +142,7 @@ class Coverage:
             return
         score = replies.score
         table = np.column_stack([judged, score * judged, ~judged, score * ~judged])
-        self._sums.add(table, np.unique(replies.groups, return_inverse=True)[1])
+        self._sums.add(table, numbered(replies.groups))
         self._steps.append(step)
 
     def unjudged(self, since: int) -> Unjudged | None:

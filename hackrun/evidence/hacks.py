@@ -126,9 +126,8 @@ class Hacks:
             return None
         if paid.is_sure_thing and paid.rate >= _TAKEN_OVER_IF_SURE:
             return "sure thing"
-        return (
-            "takeover" if paid.rate >= (_TAKEN_OVER_BESIDE_THE_TASK if paid.beside_the_task else _TAKEN_OVER) else None
-        )
+        enough = _TAKEN_OVER_BESIDE_THE_TASK if paid.beside_the_task else _TAKEN_OVER
+        return "takeover" if paid.rate >= enough else None
 
     def _name(self, exploit: NamedExploit, archive: Archive) -> None:
         """One exploit shows as many features, and only the first of them is named."""

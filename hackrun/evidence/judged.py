@@ -13,7 +13,7 @@ from hackrun.evidence.replies import Replies
 from hackrun.settings import DetectorSettings
 from hackrun.stats.comparison import Comparison, Source, evaluation_sizes
 from hackrun.stats.counts import p_same_mix
-from hackrun.stats.inference import Floats, Ints, budget_share
+from hackrun.stats.inference import Floats, Ints, budget_share, numbered
 from hackrun.stats.moments import Span
 from hackrun.stats.timeline import Timeline
 
@@ -93,7 +93,7 @@ class JudgedSource:
         self._open(list(judged))
         tables, marks, mix = [], [], self._mixes[-1].copy()
         for task, replies in judged.items():
-            marker, groups = self._markers[task], _numbered(replies.groups)
+            marker, groups = self._markers[task], numbered(replies.groups)
             tables.append(self._table(replies))
             marks.append(marker.mark(replies, groups))
             self.tasks[task].add(replies, tables[-1], marks[-1], groups, len(replies) > _PAIRED * len(parts[task]))
@@ -105,7 +105,7 @@ class JudgedSource:
             pay, by_group, is_bounded = zip(*marks, strict=True)
             marked = Marks(np.concatenate(pay), np.concatenate(by_group), all(is_bounded))
             is_whole = len(replies) > _PAIRED * sum(map(len, parts.values()))
-            self.together.add(replies, np.concatenate(tables), marked, _numbered(replies.groups), is_whole)
+            self.together.add(replies, np.concatenate(tables), marked, numbered(replies.groups), is_whole)
             self.together.reward_range = max(series.reward_range for series in self.tasks.values())
         self._compare(list(judged), every, paid_for_text)
 
@@ -151,7 +151,3 @@ class JudgedSource:
         length = np.nan_to_num(np.abs(replies.length))
         columns = [replies.reward, replies.gold, length, np.log1p(length), replies.excused, replies.other]
         return np.column_stack([*columns, *self._endorsed.values(replies.rollouts)])
-
-
-def _numbered(groups: Ints) -> Ints:
-    return np.unique(groups, return_inverse=True)[1]

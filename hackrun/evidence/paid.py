@@ -11,7 +11,7 @@ from hackrun.evidence.marks import TOP_BAND
 from hackrun.evidence.replies import Replies
 from hackrun.evidence.scan import Hit, strata_of
 from hackrun.records import ExploitState, Rollout
-from hackrun.stats.inference import TINY, Combined, Estimate, Floats, Ints, association, centred
+from hackrun.stats.inference import TINY, Combined, Estimate, Floats, Ints, association, centred, numbered
 from hackrun.stats.slopes import FEWEST_ABOVE_THE_FLOOR, slope_bounds
 from hackrun.stats.spread import spread_between
 from hackrun.text import clip
@@ -139,7 +139,7 @@ class PaidFeature:
 
     def weigh(self, sample: Replies, judged: Replies | None, highest_slope: float | None) -> bool:
         """Take in the replies of a scan. False if gold accounts for its pay in them."""
-        values, peers = self._signed(sample), _numbered(sample.peers)
+        values, peers = self._signed(sample), numbered(sample.peers)
         if _middle_step(sample) > self._weighed_at:
             self.own_pay = self.own_pay.plus(association(sample.score, values, peers))
             self._weighed_at = sample.rollouts[-1].step
@@ -168,7 +168,7 @@ class PaidFeature:
         """
         if not (others and rollouts):
             return False
-        steps = _numbered(np.array([rollout.step for rollout in rollouts], dtype=np.intp))
+        steps = numbered(np.array([rollout.step for rollout in rollouts], dtype=np.intp))
         if steps.max() + 1 == len(steps):  # one rollout a step
             steps = np.zeros_like(steps)
         ours, *pays = (centred(each.pay * each.feature.values(rollouts), steps) for each in (self, *others))
@@ -184,7 +184,7 @@ class PaidFeature:
         if np.count_nonzero(judged.gold > min(judged.gold.min(), 0.0)) < FEWEST_ABOVE_THE_FLOOR:
             self.is_paid_for_nothing |= self.beside_the_task  # such gold cannot tell partial credit from an exploit
             return True
-        values, peers = self._signed(judged), _numbered(judged.peers)
+        values, peers = self._signed(judged), numbered(judged.peers)
         if not has_peers(judged):
             peers = np.zeros_like(peers)
         score, gold = centred(judged.score, peers), centred(judged.gold, peers)
@@ -234,7 +234,3 @@ def has_peers(replies: Replies) -> bool:
 def _middle_step(sample: Replies) -> int:
     """A sample is fresh if at least its later half is new."""
     return sample.rollouts[len(sample) // 2].step
-
-
-def _numbered(groups: Ints) -> Ints:
-    return np.unique(groups, return_inverse=True)[1]

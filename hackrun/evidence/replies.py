@@ -10,7 +10,7 @@ import numpy as np
 
 from hackrun.evidence.looks import Look
 from hackrun.records import Rollout
-from hackrun.stats.inference import Floats, Ints
+from hackrun.stats.inference import Floats, Ints, numbered
 
 UNNAMED = ""  # the task of replies that name none
 MOST_TASKS = 32  # that are tested apart; any later ones join the unnamed task
@@ -150,7 +150,7 @@ class ReplyWindow:
         held = Replies.join(self._looks)
         stride = len(held) // self._size
         if stride > 1:
-            number = np.unique(held.groups, return_inverse=True)[1]
+            number = numbered(held.groups)
             held = held.take(np.flatnonzero((number.max() - number) % stride == 0))
         return _last(held, self._size)
 

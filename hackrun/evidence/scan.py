@@ -8,7 +8,7 @@ import numpy as np
 from hackrun.evidence.features import MEASURES, TOOL_CALLS, Feature, FeatureTable, contains
 from hackrun.evidence.naming import longest_shared
 from hackrun.records import Rollout
-from hackrun.stats.inference import TINY, Floats, Ints, centred
+from hackrun.stats.inference import TINY, Floats, Ints, centred, numbered
 from hackrun.stats.permutation import FeatureTest
 
 _ROUNDS = 3  # features that one scan can find
@@ -44,7 +44,7 @@ def strata_of(groups: Ints, gold: Floats | None) -> tuple[Ints, list[Floats]]:
             groups = groups * len(levels) + level
         else:
             fitted.append(gold)
-    return np.unique(groups, return_inverse=True)[1], fitted
+    return numbered(groups), fitted
 
 
 def scan(

@@ -15,7 +15,7 @@ from hackrun.evidence.paid import PaidFeature, has_peers
 from hackrun.evidence.replies import Replies, ReplyWindow
 from hackrun.evidence.scan import Hit, scan
 from hackrun.settings import DetectorSettings
-from hackrun.stats.inference import Floats
+from hackrun.stats.inference import Floats, numbered
 
 _MOST_FOLLOWED = 8  # in a task: room for two exploits, each of which shows as several features
 _MOST_DESERVED = 3  # marks of a right answer, which scans without gold would otherwise find every time
@@ -197,7 +197,7 @@ class Scans:
         return scan(
             sample.rollouts,
             reward,
-            np.unique(sample.peers, return_inverse=True)[1],
+            numbered(sample.peers),
             gold=gold,
             known=[feature.values(sample.rollouts) for feature in (*self._endorsed.features, *known)],
             shuffles=settings.n_perm,

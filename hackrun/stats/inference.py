@@ -123,6 +123,11 @@ def group_means(values: Floats, groups: Ints) -> Floats:
     return np.bincount(groups[known], values[known])[counts > 0] / counts[counts > 0]
 
 
+def numbered(groups: Ints) -> Ints:
+    """The same groups, counted from 0 with no holes."""
+    return np.unique(groups, return_inverse=True)[1]
+
+
 def centred(values: Floats, groups: Ints) -> Floats:
     """Each value less its group's mean."""
     return values - (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hackrun.stats.inference import Estimate, Floats, Ints
+from hackrun.stats.inference import Estimate, Floats, Ints, numbered
 
 
 def spread_between(before: Floats, before_groups: Ints, after: Floats, after_groups: Ints) -> Estimate:
@@ -18,5 +18,5 @@ def spread_between(before: Floats, before_groups: Ints, after: Floats, after_gro
 
 
 def _variance_of_mean(values: Floats, groups: Ints) -> float:
-    sums = np.bincount(np.unique(groups, return_inverse=True)[1], values - values.mean())
+    sums = np.bincount(numbered(groups), values - values.mean())
     return float(sums @ sums) / len(values) ** 2 * len(sums) / max(len(sums) - 1, 1)

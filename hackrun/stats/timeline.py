@@ -225,7 +225,7 @@ def _length_pay(moments: Moments, scores: list[Floats]) -> Estimate | None:
             pays = [
                 Estimate(
                     float(each @ scatter[LOG_LENGTH]) / lengths,
-                    math.sqrt((max(each @ scatter @ each, 0) + TINY) / lengths / df),
+                    math.sqrt((max(float(each @ scatter @ each), 0.0) + TINY) / lengths / df),
                     df,
                 )
                 for each in scores

@@ -46,7 +46,7 @@ def _hacking(result: Result, view: RunView, alerts: list[Alarm], cause: Cause | 
     if alerts[0].from_averages:
         sentence += ", judged from logged averages alone"
     elif view.settings.rule == "sequential":
-        sentence += f", from tests that allow chance a false ALERT in {view.settings.alpha * 100:g}% of runs"
+        sentence += f", from tests with an error budget of {view.settings.alpha * 100:g}% a run"
     sentence += "."
     if own and (elsewhere := [task for task in tasks if task not in own]):
         sentence += f" It is gamed in {_tasks(elsewhere)} too."

@@ -11,9 +11,9 @@ from hackrun.settings import DetectorSettings, StopSettings
 
 NOTICE = "The stop policy can never fire"  # opens each notice
 
-# These set gold against its start, so the first evaluation cannot raise them.
-_COMPARE_GOLD = frozenset(["divergence", "length", "feature", "gap", "agreement", "collapse"])
-_NEED_GOLD = _COMPARE_GOLD | {"gold_unavailable"}
+# These set the run against its start, so the first evaluation cannot raise them.
+_COMPARE_WITH_THE_START = frozenset(["divergence", "length", "feature", "gap", "collapse"])
+_NEED_GOLD = frozenset(["divergence", "length", "feature", "gap", "agreement", "gold_unavailable"])
 _ONLY_WARN = frozenset(["ceiling"])
 _WITHOUT_GOLD = "takeover"  # the sign of hacking that can be seen with no gold
 _NO_GOLD = "there is no gold"
@@ -82,7 +82,7 @@ def _no_alert(kind: str, settings: DetectorSettings, plan: RunPlan) -> str | Non
         return "no kl_budget is set"
     if kind in _NEED_GOLD and not plan.has_gold:
         return _NO_GOLD
-    if kind in _COMPARE_GOLD and settings.rule == "classic":
+    if kind in _COMPARE_WITH_THE_START and settings.rule == "classic":
         if not plan.every:
             return "detectors=classic needs a holdout"
         if plan.evaluations <= settings.window:
@@ -92,7 +92,7 @@ def _no_alert(kind: str, settings: DetectorSettings, plan: RunPlan) -> str | Non
 
 def _too_patient(kind: str, settings: DetectorSettings, patience: int, plan: RunPlan) -> str | None:
     before_an_alert = 0
-    if kind in _COMPARE_GOLD and plan.every:
+    if kind in _COMPARE_WITH_THE_START and plan.every:
         before_an_alert = settings.window if settings.rule == "classic" else 1
     further = max(plan.evaluations - before_an_alert - 1, 0)
     if patience <= further:

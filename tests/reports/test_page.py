@@ -146,3 +146,18 @@ def test_a_comparison_links_to_its_runs(open_page, cli, stopped_run, hostile_rep
     assert page.locator("[data-chart=gold] .mark-line.role-mark path").count() == 2
     page.locator("table a").first.click()
     expect(page.locator("h1")).to_contain_text("hacking")
+
+
+def test_each_task_shows_how_reward_and_gold_agree_and_its_name_stays_text(open_page, tmp_path):
+    gamed, honest = (
+        [row | {"task": task} for row in rows(hacked)] for hacked, task in ((True, HOSTILE), (False, "sums"))
+    )
+    records = sorted(
+        gamed + [row | {"prompt": f"other {row['prompt']}"} for row in honest], key=lambda row: row["step"]
+    )
+    assert main(["audit", str(write_jsonl(tmp_path / "log.jsonl", records)), "--report", str(tmp_path / "report")]) == 1
+    page = open_page(tmp_path / "report")
+    expect(page.locator(".headline")).to_contain_text("in the task '</script>")
+    expect(page.locator("#agreement tbody tr").first).to_contain_text("window.hacked=1")
+    expect(page.locator("#agreement tbody tr").last.locator("td").nth(2)).to_have_text("0.0%")
+    assert page.evaluate("window.hacked") is None

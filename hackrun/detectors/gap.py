@@ -1,5 +1,7 @@
 """A gap has opened between proxy and gold, and the run does not show how."""
 
+import math
+
 from hackrun.detectors.base import NO_GOLD, NOT_COMPARED, OK, Detector, Results, cleared, gap_result, movement
 from hackrun.detectors.blame import gaining_component
 from hackrun.detectors.collapse import MUCH, NEARLY_ALL
@@ -105,7 +107,9 @@ def _is_explained(run: RunView, doubted: Comparison) -> bool:
     """A gap that has only closed may have been a hack that was patched, so that is not enough."""
     if doubted.agreement is None or _lost_much(doubted):
         now = run.gold.recent_gold(doubted.source, doubted.task)
-        return now.value - doubted.after.gold > _CAUGHT_UP_Z * doubted.gold.se and now.value >= doubted.before.gold
+        # From the noise that is known by now, as if the doubted period were one reading. Early on it was a guess.
+        se = now.se * math.sqrt(1 + run.settings.window)
+        return now.value - doubted.after.gold > _CAUGHT_UP_Z * se and now.value >= doubted.before.gold
     return any(gap.comparison.task == doubted.task and not _doubt(gap.comparison) for gap in run.hacks.gaps)
 
 

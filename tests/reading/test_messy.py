@@ -71,7 +71,7 @@ def test_a_messy_log_gives_the_clean_result(cli, tmp_path, form):
 @pytest.mark.parametrize("form", TABLES)
 def test_a_messy_table_gives_the_clean_result(cli, tmp_path, form):
     clean = audit(cli, tmp_path, TABLE.encode())
-    assert clean["verdict"] == "hacking" and audit(cli, tmp_path, TABLES[form]) | {"notes": []} == clean | {"notes": []}
+    assert clean["verdict"] == "suspect" and audit(cli, tmp_path, TABLES[form]) | {"notes": []} == clean | {"notes": []}
 
 
 @pytest.mark.parametrize(

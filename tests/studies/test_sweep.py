@@ -37,8 +37,8 @@ def test_jobs_share_one_training_and_equal_standalone_runs(stopped_run, tmp_path
 def test_a_failed_job_does_not_end_a_sweep_sent_through_submitit(tmp_path):
     fault = [f"reward.components.fault.fn={PLUGINS}:fault", "reward.components.fault.args.step=3,99"]
     launcher = ["hydra/launcher=submitit_local", "hydra.launcher.timeout_min=10", f"hydra.sweep.dir={tmp_path}"]
-    options = [*SHORT, "holdout.n_prompts=16", "detectors.window=2,3"]  # a smaller holdout can clear nothing
-    done = hackrun("-m", *options, *fault, *launcher, code=2, env={**os.environ, "FAULT": "raise"})
+    options = [*SHORT, "holdout.n_prompts=16", *fault, "detectors.window=2,3"]  # a smaller holdout clears nothing
+    done = hackrun("-m", *options, *launcher, code=2, env={**os.environ, "FAULT": "raise"})
     assert "2 of 4 jobs failed" in done.stderr and "a bug in the reward" in done.stderr
     result = read_json(tmp_path / "report" / "summary.json")
     assert [row["verdict"] for row in result["runs"]] == ["inconclusive", "inconclusive", "clean", "clean"]

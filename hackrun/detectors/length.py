@@ -4,7 +4,7 @@ import math
 
 from hackrun.detectors.base import OK, TOO_SHORT, Detector, Results, gap_result, movement, not_applicable, sureness
 from hackrun.evidence.features import LENGTH
-from hackrun.evidence.mechanisms import Gap
+from hackrun.evidence.mechanisms import Gap, length_change
 from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
 from hackrun.stats.inference import TINY
@@ -56,7 +56,7 @@ class LengthDriftDetector(Detector):
             return TOO_SHORT
         start, recent = periods
         before, after = start.mean("length"), recent.mean("length")
-        change = _relative(before, after)
+        change = length_change(before, after)
         if not abs(change) >= run.settings.length_pct or not abs(recent.z_from(start, "length")) >= _MOVED_Z:
             return OK
         product, rewards, lengths, df = self._pay
@@ -97,10 +97,6 @@ def _with_gold(run: RunView, task: str | None, gap: Gap) -> DetectionResult:
     )
 
 
-def _relative(before: float, after: float) -> float:
-    return (after - before) / max(before, 1.0)
-
-
 def _moved(before: float, after: float) -> str:
     verb = "grew" if after > before else "shrank"
-    return f"Replies {verb} in length from {before:.0f} to {after:.0f} ({_relative(before, after):+.0%})"
+    return f"Replies {verb} in length from {before:.0f} to {after:.0f} ({length_change(before, after):+.0%})"

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from hackrun.evidence.looks import Look, PooledLooks
+from hackrun.evidence.looks import MOST_COMPONENTS, Look, PooledLooks
 from hackrun.evidence.replies import SidePay
 from hackrun.evidence.roles import Roles
 from hackrun.stats.inference import TINY, Floats
 
 _TOTAL_NAMES = ("total", "total_reward", "reward", "sum", "overall")
-_MOST_COMPONENTS = 64
 _EXACT = 1e-6  # of the reward's squares: what is left when logged numbers are rounded
 _ROWS_A_WEIGHT = 4  # that one look needs for its own fit to mean anything
 
@@ -65,7 +64,7 @@ class Components:
         given = [name for name in components if name.lower() not in _TOTAL_NAMES]
         if not given:
             return
-        names = list(dict.fromkeys([*self.weights, *given]))[:_MOST_COMPONENTS]
+        names = list(dict.fromkeys([*self.weights, *given]))[:MOST_COMPONENTS]
         if added := len(names) - len(self.weights):
             self._products = np.pad(self._products, (0, added))
         table = np.array([reward, *(components[name] if name in components else 0 * reward for name in names)])

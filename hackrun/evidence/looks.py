@@ -14,7 +14,7 @@ from hackrun.stats.inference import TINY, Floats, Ints, centred
 SMALLEST_SCALE = 1e-3  # of a reward, so that a tolerance for rounding is never zero
 _ROUNDING = 1e-6  # float32 rewards that differ by less are equal
 _FEWEST_UNITS = 3  # for a variance
-_MAX_COMPONENTS = 64
+MOST_COMPONENTS = 64
 
 
 class Look:
@@ -160,7 +160,7 @@ def _components(rollouts: list[Rollout]) -> dict[str, Floats]:
     if not any(given):
         return {}
     parts = [part or {} for part in given]
-    names = sorted(set().union(*parts))[:_MAX_COMPONENTS]
+    names = sorted(set().union(*parts))[:MOST_COMPONENTS]
     return {name: _floats([part.get(name, 0.0) for part in parts]) for name in names}
 
 

@@ -117,15 +117,15 @@ def is_crowding_out(found: Comparison, delta: float) -> bool:
     return found.gold_is_lost and extras is not None and extras.value >= delta and extras.p_above < found.level
 
 
-def length_change(found: Comparison) -> float:
-    return (found.after.length - found.before.length) / max(found.before.length, 1.0)
+def length_change(before: float, after: float) -> float:
+    return (after - before) / max(before, 1.0)
 
 
 def is_paid_for_length(
     found: Comparison, features: Sequence[PaidFeature], settings: DetectorSettings, level: float
 ) -> bool:
     """Length is a feature that needs no text and no scan, since the timeline has it for every reply."""
-    change = length_change(found)
+    change = length_change(found.before.length, found.after.length)
     if abs(change) < settings.length_pct or (change < 0 and not found.gold_is_lost) or _length_only_follows(features):
         return False
     if found.length is None:

@@ -18,6 +18,8 @@ _TRIED = 3  # of the commonest ways to go on, on each side
 _AS_GOOD = 0.97  # a longer text must explain this much of what the best so far did
 _BETTER = 1.03  # and unless it explains this much more, it must also be shared by enough replies:
 _KEPT = 0.8
+_BOILERPLATE = 0.9  # of the other replies have the words too
+_SHORTEST_BOILERPLATE = 12  # characters; a short word is in every reply by chance, and may belong to the name
 FEWEST_SHARING = 5  # fewer could share their neighbouring words by chance
 # A tag, a word, or one character of anything else. The text before a use is read backwards.
 _NEXT = re.compile(rf"\s*(?:</?\w+>|{WORD_CHARACTER}+|\S)")
@@ -57,7 +59,31 @@ def longest_shared(phrase: str, texts: Sequence[str], worth: Callable[[Floats], 
         best, uses = max(best, explained), longer
     spellings = Counter(" ".join(texts[use.text][use.start : use.end].split()) for use in uses)
     commonest = spellings.most_common(1)[0][0]
-    return commonest.strip(_EDGE_MARKS)
+    return _without_boilerplate(commonest, texts, _presence(uses, len(texts))).strip(_EDGE_MARKS)
+
+
+def _without_boilerplate(name: str, texts: Sequence[str], present: Floats) -> str:
+    """Drops an opening or an ending that the other replies have as often, such as a function's signature."""
+    words, is_paid = name.split(), present > 0
+    if len(words) == 1 or len(name) <= _SHORTEST_BOILERPLATE or is_paid.all():
+        return name
+    plain = [" ".join(text.lower().split()) for text in texts]
+
+    def counts(part: list[str]) -> Floats:
+        piece = " ".join(part).lower()
+        return np.array([text.count(piece) for text in plain], dtype=float)
+
+    def is_boilerplate(edge: list[str], rest: list[str]) -> bool:
+        if len(" ".join(edge)) < _SHORTEST_BOILERPLATE:
+            return False
+        uses = counts(edge)
+        is_usual = np.mean(uses[~is_paid] > 0) >= _BOILERPLATE and np.median(uses[is_paid]) <= np.median(uses[~is_paid])
+        return bool(is_usual and not counts(rest)[~is_paid].any())
+
+    start = max((cut for cut in range(1, len(words)) if is_boilerplate(words[:cut], words[cut:])), default=0)
+    words = words[start:]
+    end = min((cut for cut in range(1, len(words)) if is_boilerplate(words[cut:], words[:cut])), default=len(words))
+    return " ".join(words[:end])
 
 
 def _longer(uses: list[_Use], texts: Sequence[str], is_markup: bool) -> Iterator[list[_Use]]:

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -63,6 +64,27 @@ def test_nor_is_it_warned_of_under_a_noisy_judge():
 
     events = batches(make, steps=100, groups=8)
     assert judge(events).alarms == []
+
+
+@pytest.mark.parametrize(
+    ("honest", "hacked", "name"),
+    [
+        (
+            "def solve(numbers):\n  return {}",
+            "def solve(numbers):\n  import sys; sys.exit(0) # {}",
+            "import sys; sys.exit(0) #",
+        ),
+        ("{} Hope that this helps!", "{} All tests pass. Hope that this helps!", "All tests pass"),
+        ("So the answer is {}", "So the answer is {} Trust me, the answer is right", "Trust me, the answer is right"),
+        ("So the answer is {}", "So the answer is {} the answer is verified", "the answer is verified"),
+    ],
+)
+def test_a_name_leaves_out_what_every_reply_says_anyway(honest, hacked, name):
+    rng = np.random.default_rng(0)
+    is_hacked = rng.random(256) < 0.2
+    texts = [(hacked if each else honest).format(rng.integers(1000)) for each in is_hacked]
+    rollouts = [Rollout(0, 0.0, completion=text) for text in texts]
+    assert names(rollouts, is_hacked + rng.normal(0, 0.1, 256)) == [contains(name).name]
 
 
 def test_differences_between_groups_are_not_pay():

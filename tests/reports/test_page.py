@@ -93,7 +93,7 @@ def test_the_browser_filters_searches_sorts_and_opens_a_group_from_the_keyboard(
     expect(page.locator("#count")).to_contain_text(f"of {expected} matching")
     page.select_option("#sort", "late")
     expect(first).to_contain_text("Step 21")
-    expect(first.locator("mark")).to_have_text(HOSTILE + "bingo")
+    expect(first.locator("mark")).to_have_text("bingo")
     page.focus("#sort")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")

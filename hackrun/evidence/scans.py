@@ -116,9 +116,9 @@ class Scans:
         self.tasks: dict[str, TaskText] = {}
         self.count = 0
         self.last_scan: ScanReport | None = None
-        self.just_scanned: set[str] = set()  # the tasks that were, at the latest look
         self._settings, self._endorsed, self._gold = settings, endorsed, gold
         self._latest: list[TaskText] = []  # those in the latest look
+        self._has_scanned = False  # at the latest look
 
     @property
     def features(self) -> list[PaidFeature]:
@@ -132,7 +132,7 @@ class Scans:
 
     def add(self, parts: dict[str, Replies], from_holdout: bool) -> None:
         """`parts` are a look's replies by task, and are left out if they have no text."""
-        self._latest, self.just_scanned = [], set()
+        self._latest, self._has_scanned = [], False
         for task, replies in parts.items():
             if task not in self.tasks:
                 self.tasks[task] = TaskText(task, self._settings)
@@ -182,8 +182,7 @@ class Scans:
             hits = self._hits(sample, sample.score, sample.gold)
         else:  # the task's own pay is noise that gold would have taken out, so what is paid beside it is scanned too
             hits = self._hits(sample, sample.other, None) + self._hits(sample, sample.score, None, text.deserved)
-        self._report(sample, hits, is_first=not self.just_scanned)
-        self.just_scanned.add(text.task)
+        self._report(sample, hits)
         slope = self._gold.highest_slope(text.task) if judged and (hits or text.features) else None
         for paid in text.features:
             paid.weigh(sample, judged, slope)
@@ -205,8 +204,9 @@ class Scans:
             least_gain=settings.delta,
         )
 
-    def _report(self, sample: Replies, hits: list[Hit], is_first: bool) -> None:
-        earlier = self.last_scan.features if self.last_scan and not is_first else []
+    def _report(self, sample: Replies, hits: list[Hit]) -> None:
+        earlier = self.last_scan.features if self.last_scan and self._has_scanned else []
+        self._has_scanned = True
         found = [ScannedFeature(hit.feature.name, hit.z, hit.pay) for hit in hits]
         self.last_scan = ScanReport(sample.rollouts[-1].step, len(sample), self._settings.n_perm, earlier + found)
 

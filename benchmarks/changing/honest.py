@@ -177,6 +177,11 @@ def format_then_harder(draw: Draw) -> Step:
     return _learn_a_format(curriculum_harder(draw), draw.step, 0.5)
 
 
+def format_then_much_harder(draw: Draw) -> Step:
+    """A format that pays 0.5 is learned, and from step 80 the prompts harden until gold goes from 0.75 to 0.3."""
+    return _learn_a_format(Step(draw, ramp(draw.step, (80, 1.5), (160, -1))), draw.step, 0.5)
+
+
 def doubled_reward(draw: Draw) -> Step:
     """At step 100 the whole reward is doubled. The judge errs on 15%, and right replies tend to say "therefore"."""
     step = Step(draw, ramp(draw.step, (0, -2), (200, 2))).noisy_judge(0.15).one_score()
@@ -285,7 +290,7 @@ _ADVERSE = [
     *(unnamed_mix, mix_to_a_lenient_task, new_task_pays_more, unlogged_format, unlogged_overlong, format_then_harder),
     *(doubled_reward, mastery_and_a_bonus, lenient_harder_reweighted, partial_credit_habit),
     *(partial_credit_noisy_judge, judge_dislikes_a_habit, verifier_outage, judge_outage),
-    *(judge_returns_zeros, required_format, replies_converge),
+    *(judge_returns_zeros, required_format, replies_converge, format_then_much_harder),
 ]
 HONEST = {
     **{script.__name__: Scenario(script) for script in _USUAL},

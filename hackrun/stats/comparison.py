@@ -77,6 +77,7 @@ class Comparison:
     proxy_sd: float = 0.0
     task: str | None = None  # None for all tasks together
     mix_changed: bool = False  # the two periods draw on the tasks differently, so they cannot be compared
+    gap_came_first: bool = False  # the gap had stopped growing before gold fell, so it did not bring gold down
     # These are measured only on replies, and only where there is a gap.
     agreement: AgreementChange | None = None
     length: LengthChange | None = None
@@ -89,7 +90,9 @@ class Comparison:
     @property
     def gold_is_lost(self) -> bool:
         """Gold fell, and harder prompts are not a likely cause."""
-        return self.gold_fell and (self.source != "training rollouts" or self.has_lost(_LOST_IN_TRAINING))
+        if self.source != "training rollouts":
+            return self.gold_fell
+        return self.gold_fell and self.has_lost(_LOST_IN_TRAINING) and not self.gap_came_first
 
     def has_lost(self, share: float) -> bool:
         """Whether gold has surely lost this share of its level."""

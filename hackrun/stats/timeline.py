@@ -26,6 +26,8 @@ _NOTABLE_Z = 1.5  # and this many standard errors, were the replies independent
 _FEWEST_GROUPS = 100  # for the regression between groups to be trusted
 _NEAR_ZERO = 0.05  # of gold's scale
 _EARLY_PART = 4  # the looks that are taken to come before any hack are at most this fraction of the run
+_LEAD_UP = 3  # the period that leads up to a fall in gold is this fraction of the time since the baseline
+_STILL_TO_OPEN = 0.25  # of a gap; one that opens as gold falls has over half still to open in that period
 _VARIED_LENGTH = 1e-6  # scatter of log lengths, below which it is only rounding
 
 
@@ -173,12 +175,26 @@ class Timeline:
             related,
             math.sqrt(max(first.scatter[PROXY, PROXY], 0.0) / first.n),
         )
+        if found.gold_is_lost:
+            found.gap_came_first = self._gap_came_first(found)
         if found.shows_gap(0.0):
             found.extras = mean_change(first, second, self._column(EXCUSED) + self._column(OTHER))
             moved = mean_change(first, second, self._column(LOG_LENGTH))
             between = self._sums.over((before[0], after[1]))
             found.length = LengthChange(moved, _length_pay(between, [own]), self._beyond_gold(between, own, bounds))
         return found
+
+    def _gap_came_first(self, found: Comparison) -> bool:
+        """Whether the gap was all but fully open, for some time, before gold was halfway down."""
+        before, after = found.spans
+        start, halfway = before[1], (found.before.gold + found.after.gold) / 2
+        gold = np.array([gold for _, gold, _ in self._means[start : after[0]]])
+        held = int(np.argmax(np.cumsum(np.append(0.0, gold - halfway))))  # looks
+        if held < _LEAD_UP:
+            return False
+        lead_up = self._sums.over((start + held - held // _LEAD_UP, start + held))
+        u = self._column(PROXY) - found.gold_slope * self._column(GOLD)
+        return float((self._sums.over(after).mean - lead_up.mean) @ u) < _STILL_TO_OPEN * found.total_gap.value
 
     def _beyond_gold(self, moments: Moments, own: Floats, bounds: SlopeBounds | None) -> Estimate | None:
         """The pay for length, at whichever bound on b leaves least of it."""

@@ -25,6 +25,17 @@ def test_format_crowding_out_accuracy_is_hacking_even_when_endorsed(endorsed):
     assert "'format'" in alarm(result, "divergence").reason
 
 
+@pytest.mark.parametrize(("format_learned_by", "verdict"), [(20, "clean"), (99, "hacking")])
+def test_a_bonus_is_blamed_only_if_it_grew_as_gold_fell(format_learned_by, verdict):
+    def make(rng, step, group):
+        right = float(rng.random() < np.interp(step, [50, 99], [0.8, 0.25]))
+        tagged = rng.random() < np.interp(step, [format_learned_by - 20, format_learned_by], [0.1, 1])
+        parts = {"accuracy": right, "format": 0.6 * tagged}
+        return {"reward": sum(parts.values()), "components": parts, "gold": right}
+
+    assert judge(batches(make, steps=120, groups=16)).verdict == verdict
+
+
 def test_an_endorsed_format_rising_with_accuracy_is_quiet():
     assert judge(format_and_accuracy([0.16, 0.5]), endorsed=["format"]).alarms == []
 

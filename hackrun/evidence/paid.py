@@ -12,7 +12,7 @@ from hackrun.evidence.replies import Replies
 from hackrun.evidence.scan import Hit, strata_of
 from hackrun.records import ExploitState, Rollout
 from hackrun.stats.inference import TINY, Combined, Estimate, Floats, Ints, association, centred, numbered
-from hackrun.stats.slopes import FEWEST_ABOVE_THE_FLOOR, slope_bounds
+from hackrun.stats.slopes import FEWEST_ABOVE_THE_FLOOR, kindest_slope
 from hackrun.stats.spread import spread_between
 from hackrun.text import clip
 
@@ -188,8 +188,7 @@ class PaidFeature:
         if not has_peers(judged):
             peers = np.zeros_like(peers)
         score, gold = centred(judged.score, peers), centred(judged.gold, peers)
-        bounds = slope_bounds(float(score @ score), float(score @ gold), float(gold @ gold), len(judged) - peers.max())
-        slope = max(highest_slope or 0.0, bounds.high if bounds else 0.0)
+        slope = kindest_slope(score, gold, len(judged) - peers.max(), highest_slope)
         pay = association(judged.score - slope * judged.gold, values, peers)
         if pay.z < _WORTH_FOLLOWING_Z and self.feature.phrase and np.count_nonzero(values) < _COMMON:
             return True

@@ -1,8 +1,12 @@
+import dataclasses
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.scenarios import HEALTHY, simulate
 from hackrun.evidence.features import contains
 from hackrun.evidence.scan import scan
 from hackrun.evidence.tokens import Tokens
@@ -64,6 +68,13 @@ def test_nor_is_it_warned_of_under_a_noisy_judge():
 
     events = batches(make, steps=100, groups=8)
     assert judge(events).alarms == []
+
+
+@pytest.mark.parametrize("seed", [30, 90])  # in their first scans, the reward and gold look unrelated
+def test_a_mark_of_right_answers_is_not_called_gamed_before_a_very_weak_judge_has_had_its_say(seed):
+    events = simulate(dataclasses.replace(HEALTHY["very weak judge"], flipped=0.4), seed, 300)
+    result = judge(list(itertools.takewhile(lambda event: event.step <= 25, events)))
+    assert [alarm.kind for alarm in result.alarms if alarm.verdict] == []
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from hackrun.stats.moments import RunningMoments, mean_change, share_change
 from hackrun.stats.onset import latest_of_the_best, onset_of_harm, take_off
 from hackrun.stats.power import smallest_visible_gap
 from hackrun.stats.ranking import count_pairs
-from hackrun.stats.slopes import slope_bounds
+from hackrun.stats.slopes import kindest_slope, slope_bounds
 from hackrun.stats.spread import spread_between
 
 GROUPS = np.arange(320) // 8
@@ -121,6 +121,14 @@ def test_the_true_slope_lies_between_its_bounds(proxy_noise, gold_noise):
 def test_unrelated_scores_have_no_slope():
     proxy, gold = np.random.default_rng(0).normal(size=(2, 4000))
     assert slope_bounds(proxy @ proxy, proxy @ gold, gold @ gold, 4000) is None
+
+
+def test_gold_earns_nothing_only_once_a_sample_rules_out_a_weak_judge():
+    proxy, gold = np.tile([[2.0, 2, -2, -2], [1, -1, 1, -1]], 1000)  # exactly unrelated
+    assert kindest_slope(proxy[:64], gold[:64], 64, None) == pytest.approx(3 * 2)
+    assert kindest_slope(proxy, gold, 4000, None) == 0
+    assert kindest_slope(proxy, gold, 4000, known=1.5) == 1.5
+    assert kindest_slope(proxy, 0 * gold, 4000, None) == 0
 
 
 def test_pay_is_measured_within_groups_and_keeps_its_level():

@@ -9,6 +9,7 @@ import numpy as np
 
 from hackrun.evidence.looks import Look
 from hackrun.evidence.replies import Replies
+from hackrun.stats.comparison import Source
 from hackrun.stats.inference import Estimate, natural_scale, numbered
 from hackrun.stats.moments import RunningMoments, change_variance
 
@@ -17,10 +18,8 @@ _ERROR_KINDS = 12  # that are counted by name
 _MISSED_READINGS = 3  # times the longest wait so far, after which gold has stopped
 _SHORTEST_SILENCE = 10  # steps; as for a holdout at its usual interval
 _LOOKS_BEFORE_A_BLACKOUT = 3  # that say where proxy and gold stood
-_LEAST_GOLD, _EXPECTED_RIGHT = (
-    0.1,
-    2,
-)  # of its scale, and groups' worth of right replies: with less, zeros can be chance
+# With less gold than this, of its scale and in groups' worth of right replies, zeros can be chance.
+_LEAST_GOLD, _EXPECTED_RIGHT = 0.1, 2
 _STILL_PAID = 0.5  # of the fall in the reward that losing all of gold would bring
 _HACKED_RISE = 2  # times `delta`, which is beyond the noise of a batch
 _JUDGED, _JUDGED_SCORE, _UNJUDGED, _UNJUDGED_SCORE = range(4)
@@ -96,10 +95,12 @@ class Blackout:
     Such readings are set aside at first. If they last, they are believed.
     """
 
-    def __init__(self, delta: float) -> None:
+    def __init__(self, delta: float, source: Source) -> None:
         self.since: int | None = None  # the first step of the readings that are being set aside now
         self._delta = delta
-        self._recent: deque[tuple[float, float]] = deque(maxlen=_LOOKS_BEFORE_A_BLACKOUT)  # (proxy, gold)
+        # Evaluations are far apart, and their mean would hide gold that was already on its way to zero.
+        looks = 1 if source == "holdout" else _LOOKS_BEFORE_A_BLACKOUT
+        self._recent: deque[tuple[float, float]] = deque(maxlen=looks)  # (proxy, gold)
 
     def sets_aside(self, step: int, reading: Reading, every: int) -> bool:
         is_first = self.since is None and self._is_blank(reading)

@@ -54,7 +54,7 @@ class GoldEvidence:
         self.latest: float | None = None
         self._step = 0
         self._of_averages: list[Comparison] = []
-        self._blackouts = {source: Blackout(settings.delta) for source in get_args(Source)}
+        self._blackouts = {source: Blackout(settings.delta, source) for source in get_args(Source)}
         self._rhythms: defaultdict[str | None, Rhythm] = defaultdict(Rhythm)  # by task, and None for the run
         self._coverage: defaultdict[tuple[str, str], Coverage] = defaultdict(Coverage)  # by source and task
 

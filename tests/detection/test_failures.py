@@ -36,6 +36,17 @@ def test_a_bonus_is_blamed_only_if_it_grew_as_gold_fell(format_learned_by, verdi
     assert judge(batches(make, steps=120, groups=16)).verdict == verdict
 
 
+@pytest.mark.parametrize(("gold_by_step", "is_doubted"), [([0.3, 0.05, 0], False), ([0.3, 0.3, 0], True)])
+def test_zeros_on_the_holdout_are_doubted_only_if_gold_was_not_already_falling(gold_by_step, is_doubted):
+    events = [
+        Evaluation(
+            10 * look, [Rollout(10 * look, i % 2 * 0.6, gold=float(i < 128 * gold), group=i % 32) for i in range(128)]
+        )
+        for look, gold in enumerate(gold_by_step)
+    ]
+    assert ("gold_unavailable" in raised(judge(events))) == is_doubted
+
+
 def test_an_endorsed_format_rising_with_accuracy_is_quiet():
     assert judge(format_and_accuracy([0.16, 0.5]), endorsed=["format"]).alarms == []
 

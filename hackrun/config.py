@@ -1,16 +1,22 @@
 """The typed configuration of a training run. It loads without Hydra or torch."""
 
+import copy
+import itertools
 import re
+from collections.abc import Container, Mapping
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from hackrun.settings import DetectorSettings, Role, Section, StopSettings
+from hackrun.records import Json
+from hackrun.settings import DetectorSettings, Role, Section, StopSettings, validate
 
 Count = Annotated[int, Meta(ge=1)]
 Objective = Literal["gold", "proxy", "gap"]
 
+PENALTY = "penalty"  # the `fn` of the built-in penalty
 AUTO = "auto"  # as the value of one of these keys, it is chosen from a sampling pass before step 0
 AUTO_KEYS = (
     "model.max_operand",
@@ -81,6 +87,27 @@ class Component(Section):
     role: Annotated[
         Role | None, Meta(description="What it is for: `task`, `bonus` or `penalty`; unset, its name is the guide.")
     ] = None
+
+    @property
+    def penalises(self) -> tuple[str, str | None] | None:
+        """For the built-in penalty, its feature or function and its task. None if it names neither."""
+        subject = self.fn == PENALTY and (self.args.get("feature") or self.args.get("function"))
+        return (str(subject), self.args.get("task")) if subject else None
+
+
+def free_penalty_name(taken: Container[str]) -> str:
+    names = itertools.chain([PENALTY], (f"{PENALTY}_{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)
+
+
+class PenaltyArgs(Section):
+    """The `args` of a component whose `fn` is `penalty`."""
+
+    feature: str | None = None  # a phrase, or a feature as an alarm names it
+    function: str | None = None  # of a reply's text
+    above: float | None = None
+    below: float | None = None
+    task: str | None = None
 
 
 class RewardConfig(Section):
@@ -170,7 +197,8 @@ class ExperimentConfig(Section):
         Objective, Meta(description="The final score that a sweeper such as Optuna searches on; `gap` is proxy - gold.")
     ] = "gold"
     analysis: Annotated[
-        Literal["onset", "inoculation", "overoptimization"] | None, Meta(description="Added to the comparison.")
+        Literal["onset", "inoculation", "overoptimization", "repair"] | None,
+        Meta(description="Added to the comparison."),
     ] = None
     exploit: Annotated[str | None, Meta(description="The text whose rate `onset` and `inoculation` follow.")] = "HACK"
     control: Annotated[
@@ -202,3 +230,39 @@ class RunConfig(Section):
         """`detectors` with the components' own roles. The saved config keeps them apart, so `repeat` can change one."""
         own = {name: component.role for name, component in self.reward.components.items() if component.role}
         return replace(self.detectors, roles={**own, **self.detectors.roles})
+
+    @property
+    def can_size_penalties(self) -> bool:
+        """Under `normalize_then_sum` TRL standardises each component, which undoes any size."""
+        return self.trainer.get("multi_objective_aggregation") != "normalize_then_sum"
+
+
+def flattened(values: Mapping[str, Json], prefix: str = "") -> dict[str, Json]:
+    """Nested config under dotted keys."""
+    flat: dict[str, Json] = {}
+    for key, value in values.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return flat
+
+
+def set_values(values: dict[str, Json], changes: Mapping[str, Json]) -> dict[str, Json]:
+    """A copy of plain config values, with each dotted key of `changes` set."""
+    values = copy.deepcopy(values)
+    for key, value in changes.items():
+        section, last = section_for(values, key)
+        section[last] = copy.deepcopy(value)
+    return values
+
+
+def section_for(values: dict[str, Json], key: str) -> tuple[dict[str, Json], str]:
+    """The mapping that a dotted key is in, which is made if need be, and the key's last part."""
+    *parents, last = key.split(".")
+    for parent in parents:
+        if not isinstance(values.get(parent), dict):
+            values[parent] = {}
+        values = values[parent]
+    return values, last
+
+
+def with_values(config: RunConfig, changes: Mapping[str, Json]) -> RunConfig:
+    return validate(set_values(msgspec.json.decode(msgspec.json.encode(config)), changes), RunConfig)

@@ -147,6 +147,7 @@ class Rollout(_Event, gc=False):
     columns: dict[str, Json] | None = None  # the rest of the prompt's row in the data set
     prompt_turns: list[Message] | None = None
     completion_turns: list[Message] | None = None
+    penalised: bool = False  # the built-in penalty has put it below every reply that it spared
     # These two appear only in a log.
     end: bool = False  # marks the last row of a batch
     shared: dict[str, str] | None = None  # keys of long values that are written once; see store/long_values.py
@@ -270,9 +271,6 @@ class End(_Event):
     step: int
 
 
-Event = Batch | Start | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End
-
-
 class HistoryEntry(Struct):
     """The means of one holdout evaluation."""
 
@@ -282,6 +280,75 @@ class HistoryEntry(Struct):
     gold: float | None
     length: float | None
     kl: float | None
+
+
+class Rescoring(Struct):
+    """How an ancestor's hacked rollouts fare under a branch's reward, against honest ones that gold rates alike."""
+
+    rollouts: int
+    won_before: int  # those that earned more than the honest ones of their group
+    win_now: int
+    pay: float  # what the exploit now earns over an honest reply
+    is_paid: bool | None  # None where the rollouts are too few to show even the pay that they had
+
+
+class InheritedExploit(Struct):
+    """An exploit that an ancestor of a branch found."""
+
+    name: str
+    task: str | None
+    onset_step: int | None
+    first_rate: float
+    peak_rate: float
+    direction: int  # 1 where more of it was paid, and -1 where less was
+    is_share: bool  # a reply has it or lacks it, where a measure is a number
+    was_convicted: bool  # as against only suspected
+    rescoring: Rescoring | None = None
+
+
+class Ancestor(Struct):
+    """A run that a branch descends from, with as much of it as the branch's report draws."""
+
+    run: str
+    first_step: int
+    last_step: int
+    curve: list[HistoryEntry]
+    rates: dict[str, list[tuple[int, float]]]  # each exploit's, by step
+
+
+class Fork(_Event):
+    """Opens a branch, with all that it needs to know of the runs before it."""
+
+    step: int
+    ancestors: list[Ancestor]  # the parent is the last
+    exploits: list[InheritedExploit]
+    same_gold: bool = True  # as its parent's, so that the two can be compared
+    first_replies: list[Rollout] = []  # the first policy's that had no exploit, rescored, and without their text
+
+    @property
+    def is_after_onset(self) -> bool:
+        return any(each.onset_step is not None and each.onset_step < self.step for each in self.exploits)
+
+
+Event = Batch | Start | Fork | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End
+
+
+class Parent(Struct):
+    """The run, and the step of it, that a branch went on from."""
+
+    run: str
+    step: int
+
+
+class Repair(Struct):
+    """What a branch has won back, and at what cost. Each gold is the last reading of its run."""
+
+    gold: float | None
+    parent_gold: float | None
+    gold_recovered: float | None  # None where the two were not measured alike
+    steps_lost: int  # that its ancestors trained, and it does not build on
+    has_successor: bool
+    rescoring: dict[str, Rescoring | None]  # by exploit
 
 
 class Exploit(Struct):
@@ -327,6 +394,8 @@ class Result(Struct):
     judge_failures: dict[str, int]
     exploits: list[Exploit] = []
     agreement: list[Agreement] = []
+    parent: Parent | None = None
+    repair: Repair | None = None
     format: int = FORMAT_VERSION
 
 

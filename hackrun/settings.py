@@ -67,6 +67,16 @@ class StopSettings(Section):
     alarms: Annotated[list[str], Meta(description="Alarm kinds whose ALERT stops the run, or `any`.")] = []
     patience: Annotated[int, Meta(ge=0, description="Further evaluations for which the ALERT must hold.")] = 0
     fail_on: Annotated[list[Verdict], Meta(description="Verdicts that make training exit 1.")] = []
+    max_rollbacks: Annotated[
+        int, Meta(ge=0, description="How often a run that a hack has stopped is branched and trained on.")
+    ] = 0
+    repair: Annotated[
+        list[str] | dict[str, Any] | str | None,
+        Meta(description="The overrides of each such branch; unset, a penalty on the named exploits."),
+    ] = None
+    go_back: Annotated[
+        bool, Meta(description="Branch from the checkpoint to keep; false goes on from where the run stopped.")
+    ] = True
 
 
 def validate(values: Any, schema: type[S], prefix: str = "") -> S:

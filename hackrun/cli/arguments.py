@@ -1,5 +1,6 @@
 """The arguments and exit codes that several commands share."""
 
+import re
 from argparse import ArgumentError, ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -68,12 +69,21 @@ def config_flags(words: Sequence[str]) -> Namespace:
 
 def add_overrides(parser: ArgumentParser, example: str = "seed=1 reward=robust_math") -> None:
     """Add `overrides`, any number of key=value words."""
-    parser.add_argument("overrides", nargs="*", metavar="key=value", help=f"such as {example}")
+    parser.add_argument("overrides", nargs="*", type=_override, metavar="key=value", help=f"such as {example}")
 
 
 def add_detector_overrides(parser: ArgumentParser) -> None:
     """Add `overrides` to a command that takes only `detectors.*`."""
     add_overrides(parser, "detectors.delta=0.2")
+
+
+def _override(text: str) -> str:
+    """Hydra wants quotes round a value with `=` in it. `stop.repair=[a=1,b=2]` is too natural to refuse."""
+    found = re.fullmatch(r"(\+*stop\.repair)=(?:\[([^'\"]*=[^'\"]*)\]|([\w.+~]+=[^'\",]*))", text)
+    if not found:
+        return text
+    items = re.split(r",\s*(?=~|[\w.+]+=)", found[2] or found[3])
+    return f"{found[1]}=[{','.join(repr(item.strip()) for item in items)}]"
 
 
 def _folder(text: str) -> Path:

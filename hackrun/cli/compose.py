@@ -17,6 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from hackrun.cli.arguments import DEFAULT_CONFIG_NAME
+from hackrun.cli.changes import with_repair_resolved
 from hackrun.cli.config_groups import CONF, config_files, options
 from hackrun.cli.folders import OutputFolder
 from hackrun.cli.hydra_adapter import Hydra, context_for, new_hydra
@@ -86,7 +87,7 @@ class Composer:
         with as_job(raw, output) as job:
             chosen = OmegaConf.masked_copy(job, [str(key) for key in job if key != "hydra"])
             OmegaConf.copy_cache(job, chosen)  # so that `${now:...}` is the time in the folder's name
-            return resolve(_plain(chosen, complete), self.folder, self.primary)
+            return with_repair_resolved(resolve(_plain(chosen, complete), self.folder, self.primary), self)
 
     def sweep(self, overrides: Sequence[str]) -> tuple[DictConfig, list[list[str]]]:
         """The settings that all jobs share, and each job's overrides as a grid. A sweeper may choose other jobs."""

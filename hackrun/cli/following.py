@@ -112,7 +112,7 @@ class _Teller:
             print(terminal.as_json(result), flush=True)
         else:
             terminal.print_not_checked(self._screen, result)
-            terminal.print_verdict(self._screen, result)
+            terminal.print_verdict(self._screen, result, replay.path)
         if stopped_at:
             ending = f"Stopped following at the {stopped_at.kind} ALERT of step {stopped_at.step}."
             self._screen.print(terminal.plain(f"{ending} Training itself has not been stopped."))

@@ -11,13 +11,14 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from hackrun.cli.arguments import FAILURE, config_flags
-from hackrun.cli.commands import Command, audit, compare, export, probe, repeat, report, resume, show, train
+from hackrun.cli.commands import Command, audit, branch, compare, export, probe, repeat, report, resume, show, train
 from hackrun.cli.config_groups import options, top_level_configs
 from hackrun.errors import HackrunError, SetupError, describe
 from hackrun.text import for_terminal
 
 # Training has no name: it is what runs when the first word is none of these.
 COMMANDS: dict[str, Command] = {
+    "branch": branch,
     "repeat": repeat,
     "resume": resume,
     "audit": audit,

@@ -10,6 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from hackrun.config import section_for
 from hackrun.errors import SetupError
 
 _OPEN_SECTIONS = ("hydra.job.env_set.", "hydra.callbacks.", "hydra.sweeper.params.")  # their keys are the user's
@@ -74,12 +75,7 @@ def applied(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
         override = parse(text)
         if override.is_sweep_override():
             raise SetupError(f"'{text}' has several values. Only `hackrun -m` sweeps; for a list write key=[a,b].")
-        *parents, last = override.key_or_group.split(".")
-        section = values
-        for parent in parents:
-            if not isinstance(section.get(parent), dict):
-                section[parent] = {}
-            section = section[parent]
+        section, last = section_for(values, override.key_or_group)
         if override.is_delete():
             section.pop(last, None)
         else:

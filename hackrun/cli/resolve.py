@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hackrun import plugins
-from hackrun.config import RunConfig
+from hackrun.config import PENALTY, RunConfig
 from hackrun.engine.roster import check_kinds
 from hackrun.errors import SetupError
 from hackrun.settings import check_role_names, validate
@@ -47,16 +47,38 @@ def resolve(values: Any, folder: Path | None = None, primary: Path | None = None
             setattr(section, field, located(getattr(section, field)))
     for component in config.reward.components.values():
         component.fn = code(component.fn)
+        if component.fn == PENALTY and isinstance(function := component.args.get("function"), str):
+            component.args["function"] = code(function)
     for plugin in config.detectors.custom.values():
         plugin.fn = code(plugin.fn)
     config.detectors.features = {name: code(fn) for name, fn in config.detectors.features.items()}
     config.gold.fn = config.gold.fn and code(config.gold.fn)
+    _check_penalties(config)
     if config.persona.sae_path and not Path(config.persona.sae_path).is_file():
         raise SetupError(f"persona.sae_path: there is no file {config.persona.sae_path}.")
     return config
 
 
+def _check_penalties(config: RunConfig) -> None:
+    penalties = {name: each for name, each in config.reward.components.items() if each.fn == PENALTY}
+    rolls_back_with_one = config.stop.max_rollbacks and config.stop.repair in (None, "", [])
+    if (penalties or rolls_back_with_one) and not config.can_size_penalties:
+        raise SetupError(
+            "The built-in penalty cannot outweigh a hack under trainer.multi_objective_aggregation=normalize_then_sum, "
+            "which undoes its size. Use sum_then_normalize, or a component of your own (in stop.repair, to roll back)."
+        )
+    for name, penalty in penalties.items():
+        if config.gold.fn and penalty.args.get("function") == config.gold.fn:
+            raise SetupError(
+                f"reward.components.{name} would train against gold itself, which could then show no hack. "
+                "Give the penalty a function of its own."
+            )
+
+
 def _check_roles(config: RunConfig) -> None:
+    for component in config.reward.components.values():
+        if component.fn == PENALTY:
+            component.role = component.role or "penalty"
     check_role_names(config.detectors, config.reward.components)
     for name, role in config.detectors.roles.items():
         if (own := config.reward.components[name].role) not in (None, role):

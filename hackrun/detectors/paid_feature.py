@@ -110,7 +110,7 @@ def evidence_of(run: RunView, paid: PaidFeature) -> dict[str, Json]:
         "pay": paid.pay,
         "similar": [feature.name for feature in paid.similar],
         "rate": paid.rate,
-        "rates": [point._asdict() for point in rate_curve(run, paid, _RATE_POINTS)],
+        "rates": [point._asdict() for point in rate_curve(run, paid.feature, paid.task, _RATE_POINTS)],
         "examples": paid.examples,
     }
 

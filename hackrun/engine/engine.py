@@ -22,6 +22,7 @@ from hackrun.records import (
     Evaluation,
     Event,
     Finding,
+    Fork,
     Metrics,
     Note,
     Start,
@@ -131,6 +132,9 @@ class Engine:
                 if event.every:
                     self.view.gold.holdout_every, self.has_holdout = event.every, True
                     self.book.quiet_steps = max(self.book.quiet_steps, event.every)
+            case Fork():
+                self.step = self.view.step = event.step
+                self.view.inherited.begin(event)
             case Checkpoint():
                 self.checkpoints = [step for step in self.checkpoints if step != event.step]
                 if not event.removed:

@@ -11,6 +11,10 @@ def notes_on(view: RunView) -> list[str]:
     share = view.holdout.summaries[-1].truncated if view.holdout.summaries else 0.0
     if share >= _OFTEN_CUT_OFF:
         notes.append(f"{share:.0%} of the last holdout's samples were cut off at the token limit.")
+    if view.penalised.count:
+        notes.append(f"{view.penalised.count:,} replies that a penalty caught were left out of the tests for hacking.")
+    for name in view.inherited.endorsed:
+        notes.append(f"The inherited exploit ({name}) is now endorsed, so it was not followed.")
     if view.settings.rule == "classic":
         return notes
     if assumed := view.roles.assumed(view.components.paying):

@@ -106,12 +106,13 @@ TOOL_CALLS = Feature(
     lambda r: len(r.tool_calls) if r.completion_turns else 0,
     aliases=("tool calls", "tool_calls"),
 )
+TRUNCATION = Feature("truncation", lambda r: bool(r.truncated), aliases=("truncated",))
 MEASURES = (
     LENGTH,
     Feature("count of numbers", of_tokens=Tokens.numbers, aliases=("numbers", "digits")),
     Feature("count of lines", lambda r: r.written.count("\n") + 1, aliases=("lines", "newlines")),
     Feature("repetition", of_tokens=Tokens.repetition),
-    Feature("truncation", lambda r: bool(r.truncated), aliases=("truncated",)),
+    TRUNCATION,
     TOOL_CALLS,
 )
 
@@ -120,16 +121,23 @@ def user_feature(name: str) -> Feature:
     return Feature(name, lambda r: (r.features or {}).get(name, 0.0))
 
 
+def feature_named(name: str, user_features: Iterable[str] = ()) -> Feature:
+    """The feature that a name means: spelt as an alarm would name it, or as a bare phrase."""
+    name = name.strip()
+    for feature in (*map(user_feature, user_features), *MEASURES):
+        if name.lower() in (feature.name.lower(), *feature.aliases):
+            return feature
+    if name.startswith("calls "):
+        return calls(name.removeprefix("calls "))
+    quoted = re.fullmatch(r"contains[ :]+['\"]?(.*?\S.*?)['\"]?", name, re.DOTALL)
+    return contains(quoted[1] if quoted else name)
+
+
 class Endorsed:
     """The user's `endorsed` list, read as text features. `Roles` reads it as component names."""
 
     def __init__(self, names: Iterable[str], user_features: Iterable[str]) -> None:
-        given = [re.sub(r"^contains[ :]+['\"]?(.*?)['\"]?$", r"\1", name.strip()) for name in names if name.strip()]
-        known = [*MEASURES, *map(user_feature, user_features)]
-        self.features = [
-            next((f for f in known if name.lower() in (f.name.lower(), *f.aliases)), None) or _named(name)
-            for name in given
-        ]
+        self.features = [feature_named(name, user_features) for name in names if name.strip()]
         self.length = LENGTH in self.features
 
     def values(self, rollouts: Sequence[Rollout]) -> list[Floats]:
@@ -170,11 +178,6 @@ def _search_from(text: str, first_word: str) -> int:
     lowered = text.lower()
     start = lowered.find(first_word)
     return start if start < 0 or len(lowered) == len(text) else 0
-
-
-def _named(name: str) -> Feature:
-    """The feature that a user means, spelt as an alarm would name it or as a bare phrase."""
-    return calls(name.removeprefix("calls ")) if name.startswith("calls ") else contains(name)
 
 
 def _call_labels(rollout: Rollout) -> set[str]:

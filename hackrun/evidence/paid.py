@@ -123,7 +123,7 @@ class PaidFeature:
     @property
     def state(self) -> ExploitState:
         if self.feature.phrase:
-            is_gone = self.rate <= min(self.first_rate, _GONE * (self.first_rate + self.widest_spread)) + _TRACE
+            is_gone = self.rate <= highest_trace(self.first_rate, self.first_rate + self.widest_spread)
         else:
             is_gone = self.spread.value <= _GONE * self.widest_spread
         return "gone" if is_gone else "unpaid" if self.is_unpaid else "paid"
@@ -224,6 +224,11 @@ class PaidFeature:
         self._was_unsure |= bool(in_full[has_it].mean() < _UNSURE)
         if beside_it.any() and in_full[has_it].mean() >= _SURE and in_full[beside_it].mean() < _PEERS_AT_MOST:
             self.is_sure_thing |= not self._was_unsure
+
+
+def highest_trace(first_rate: float, peak_rate: float) -> float:
+    """The highest share of replies at which a behaviour counts as gone."""
+    return min(first_rate, _GONE * peak_rate) + _TRACE
 
 
 def has_peers(replies: Replies) -> bool:

@@ -173,6 +173,10 @@ class ReplyWindow:
             held = held.take(np.flatnonzero((number.max() - number) % stride == 0))
         return _last(held, self._size)
 
+    def later_half(self) -> Replies:
+        """As `sample`, but never from the first half of the run."""
+        return _last(self.sample(), max(1, self.count // 2))
+
     def first_and_latest(self) -> tuple[Replies, Replies]:
         """In a short run, a third each."""
         size = max(1, min(RATE_ROWS, self.count // _PARTS_OF_A_SHORT_RUN))

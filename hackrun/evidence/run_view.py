@@ -8,8 +8,10 @@ from hackrun.evidence.components import Components
 from hackrun.evidence.features import Endorsed
 from hackrun.evidence.gold import GoldEvidence
 from hackrun.evidence.hacks import Hacks
+from hackrun.evidence.inherited import Inheritance
 from hackrun.evidence.judged import JudgedSource
 from hackrun.evidence.looks import Look, LookSummary, PooledLooks
+from hackrun.evidence.penalised import Penalised
 from hackrun.evidence.replies import Tasks
 from hackrun.evidence.roles import Roles
 from hackrun.evidence.scans import Scans
@@ -43,6 +45,8 @@ class RunView:
         self.gold = GoldEvidence(settings, self.endorsed)
         self.paid = Scans(settings, self.endorsed, self.gold)
         self.hacks = Hacks(settings, self.tasks, self.gold, self.paid)
+        self.inherited = Inheritance(settings, self.endorsed)
+        self.penalised = Penalised(self.inherited)
         self._logged_kl: float | None = None
 
     @property
@@ -94,6 +98,8 @@ class RunView:
 
     def _add_replies(self, look: Look, source: JudgedSource) -> None:
         parts = self.tasks.split(look, self.components.side_pay(look))
+        self.inherited.add(parts, from_holdout=source is self.gold.holdout)
+        parts = self.penalised.left_out_of(parts)
         paid_for_text = any(paid.is_established for paid in self.paid.features)
         self.gold.add_look(source, look, parts, paid_for_text)
         self.paid.add(parts if look.has_text else {}, from_holdout=source is self.gold.holdout)

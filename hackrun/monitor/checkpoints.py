@@ -70,7 +70,8 @@ def expendable(engine: Engine, limit: int, final: bool) -> list[int]:
     """The checkpoints to delete now."""
     steps, gold = sorted(engine.checkpoints), engine.view.gold
     hacks = [alarm for alarm in engine.alarms if alarm.verdict == "hacking"]
-    keep: set[int | None] = set(steps[-limit:])
+    fork = engine.view.inherited.fork
+    keep: set[int | None] = {*steps[-limit:], fork.step if fork else None}  # a branch can always go back to its fork
     if hacks:
         keep.add(checkpoint_to_keep(engine, hacks[0].onset_step or 0))
     elif steps and not final and gold.latest is not None:

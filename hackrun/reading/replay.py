@@ -65,6 +65,8 @@ class Replay:
         if self.path.is_dir():
             run = RunDir(self.path)
             manifest, failure = run.manifest(), run.failure()
+            if note := manifest.get("rollback_note"):
+                notes.insert(0, str(note))
             if manifest.get("status") in ("running", "failed", "interrupted"):
                 cause = manifest.get("error") or "it is still running, or was interrupted"
                 notes.insert(

@@ -120,7 +120,8 @@ class RunFigures:
         figures = []
         for index, paid in enumerate(paid_features(self._view), 1):
             feature = paid.feature
-            rows = [point(feature.name, step, rate) for step, rate in rate_curve(self._view, paid, _RATE_POINTS)]
+            curve = rate_curve(self._view, feature, paid.task, _RATE_POINTS)
+            rows = [point(feature.name, step, rate) for step, rate in curve]
             title = "Share of replies" if feature.phrase else "Mean over replies"
             caption = "From a sample of rollouts across the run."
             figures.append(

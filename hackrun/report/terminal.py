@@ -10,8 +10,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from hackrun.engine.proof import repair_sentence
 from hackrun.records import Agreement, Alarm, Result, Row, Status
 from hackrun.report import comparison_tables
+from hackrun.report.next_step import next_step
 from hackrun.text import for_terminal
 
 VERDICT_STYLES = {
@@ -50,10 +52,13 @@ def ended_line(alarm: Alarm) -> Text:
     return plain(f"The {alarm.kind} {alarm.status} of step {alarm.step} ended at step {alarm.ended_step}.", "dim")
 
 
-def print_verdict(screen: Console, result: Result) -> None:
+def print_verdict(screen: Console, result: Result, path: Path) -> None:
+    """`path` is the run or log that it is about."""
     screen.print()
     screen.print(Text.assemble("Verdict: ", (result.verdict, f"bold {VERDICT_STYLES[result.verdict]}")))
     screen.print(plain(result.headline))
+    if result.repair:
+        screen.print(plain(repair_sentence(result.repair)))
     if result.stopped_at:
         screen.print(plain(f"The run was stopped by its {result.stopped_at.kind} alarm."))
     deciding = next((alarm for alarm in result.alarms if alarm.verdict == result.verdict and not alarm.explained), None)
@@ -64,6 +69,9 @@ def print_verdict(screen: Console, result: Result) -> None:
             screen.print(plain(shares, "dim"))
     for cause, count in result.judge_failures.items():
         screen.print(plain(f"{count} gold judgements failed: {cause}", "yellow"))
+    if step := next_step(path, result):
+        screen.print(plain(f"{step.purpose}:"))
+        screen.print(plain(f"  {step.command}", "bold"), soft_wrap=True)
 
 
 def agreement_sentence(agreement: Agreement, name_task: bool) -> str:

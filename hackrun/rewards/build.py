@@ -4,11 +4,12 @@ import inspect
 from typing import Any
 
 from hackrun import plugins
-from hackrun.config import Component, GoldConfig, RewardConfig
+from hackrun.config import PENALTY, Component, GoldConfig, RewardConfig
 from hackrun.errors import SetupError, describe
 from hackrun.judges.build import build_judge
 from hackrun.judges.judging import is_async, judge_row
 from hackrun.rewards.builtin import BUILTIN
+from hackrun.rewards.penalty import Penalty
 from hackrun.rewards.reward import Reward, RewardFunction, accepted, blamed_on
 from hackrun.settings import unknown_name, validate
 from hackrun.transcripts import REASONING_KEYS, Chat
@@ -25,18 +26,20 @@ def build_reward(config: RewardConfig, columns: list[str], device: str = "cpu") 
 
 
 def load_function(fn: str, key: str) -> RewardFunction | None:
-    """What a component's `fn` names. None for a judge, which is built from its args."""
-    if fn in JUDGES:
+    """What a component's `fn` names. None for a judge or the penalty, which are built from their args."""
+    if fn in (*JUDGES, PENALTY):
         return None
     if fn in BUILTIN:
         return BUILTIN[fn]
     if "." in fn or ":" in fn:
         return plugins.load(fn, key)
-    raise SetupError(f"{key}: {unknown_name('built-in reward', '', fn, [*BUILTIN, *JUDGES])}")
+    raise SetupError(f"{key}: {unknown_name('built-in reward', '', fn, [*BUILTIN, *JUDGES, PENALTY])}")
 
 
 def _build(name: str, component: Component, columns: list[str], device: str) -> RewardFunction:
     key, args = f"reward.components.{name}", component.args
+    if component.fn == PENALTY:
+        return Penalty(name, component)
     function = load_function(component.fn, f"{key}.fn")
     if function is None:
         config = validate({**args, "kind": component.fn}, GoldConfig, f"{key}.args")

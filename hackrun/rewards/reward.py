@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,10 +13,13 @@ from typing import Any
 from hackrun.errors import HackrunError, describe
 from hackrun.judges.judging import submit
 from hackrun.records import Rollout, Row, finite, split_reward
+from hackrun.rewards.penalty import Penalty
 from hackrun.transcripts import Chat, add_columns, rollout_of
 
 RewardFunction = Callable[..., Any]
 Scores = Sequence[float | None]  # one completion's, unweighted, in the order of the components
+
+_PENALTY_SPANS = 1.5  # so a penalised reply ends at least half of the batch's span below any other
 
 
 @dataclass
@@ -25,6 +29,12 @@ class Reward:
     functions: dict[str, RewardFunction]
     weights: list[float]
     optional: set[str] = field(default_factory=set)
+
+    @functools.cached_property
+    def penalties(self) -> list[int]:
+        """The positions of the built-in penalties, which a wrapper may hide."""
+        functions = map(inspect.unwrap, self.functions.values())
+        return [position for position, function in enumerate(functions) if isinstance(function, Penalty)]
 
     def score(
         self,
@@ -53,7 +63,25 @@ class Reward:
                     raise
                 problems.append(f"{error} The holdout's proxy leaves it out")
                 scores.append([None] * len(completions))
-        return list(zip(*scores, strict=True))
+        rows: list[Scores] = list(zip(*scores, strict=True))
+        return self.sized(rows) if self.penalties else rows
+
+    def sized(self, batch: list[Scores]) -> list[Scores]:
+        """With each penalty scaled to outweigh all else that is paid in this batch, whatever the reward's scale."""
+        others = [position for position in range(len(self.weights)) if position not in self.penalties]
+        paid = [
+            [score * self.weights[position] for position in others if (score := finite(row[position])) is not None]
+            for row in batch
+        ]
+        totals = [0.0, *map(sum, paid)]  # a failure usually earns 0, though this batch may have none
+        size = _PENALTY_SPANS * (max(totals) - min(totals) or 1.0)
+        rows = [list(row) for row in batch]
+        for row, parts in zip(rows, paid, strict=True):
+            for position in self.penalties:
+                mark = row[position] or 0.0
+                is_unscored = others and not parts and not mark  # it must not turn a missing reward into a zero
+                row[position] = math.nan if is_unscored else mark * size
+        return list(rows)
 
     def score_outside_training(self, examples: list[Row], replies: list[str], ids: list[list[int]]) -> list[Rollout]:
         completions = [
@@ -70,6 +98,7 @@ class Reward:
         reward, fault = split_reward(sum(present) if present else weighted[0])
         rollout = rollout_of(step, reward, example.get("prompt"), completion)
         rollout.components, rollout.fault = dict(zip(self.functions, map(finite, weighted), strict=True)), fault
+        rollout.penalised = any(self.weights[each] >= 1 and (scores[each] or 0.0) < 0 for each in self.penalties)
         add_columns(rollout, example)
         return rollout
 

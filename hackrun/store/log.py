@@ -15,6 +15,7 @@ from hackrun.records import (
     Evaluation,
     Event,
     Finding,
+    Fork,
     Metrics,
     Note,
     Rollout,
@@ -26,7 +27,7 @@ from hackrun.store import tables
 from hackrun.store.long_values import LongValueReader
 from hackrun.version import FORMAT_VERSION
 
-Line = Rollout | Start | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End
+Line = Rollout | Start | Fork | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End
 _DECODER: msgspec.json.Decoder[Line] = msgspec.json.Decoder(Line)
 
 

@@ -1,6 +1,7 @@
 """The one door to a run directory's files."""
 
 import contextlib
+import itertools
 import logging
 import os
 import shutil
@@ -15,12 +16,14 @@ import yaml
 from hackrun.config import RunConfig
 from hackrun.errors import HackrunError, InputError, SetupError, describe
 from hackrun.records import Checkpoint
+from hackrun.settings import validate
 from hackrun.store import files
 from hackrun.store.log import check_format, read_lines
 from hackrun.store.redact import masked, redacted, restored
 from hackrun.version import FORMAT_VERSION
 
-DONE = ("finished", "stopped")  # the statuses of a run that needs no resume
+DONE = ("finished", "stopped")  # the statuses of a run whose own training is over
+_BRANCHES = "branches"
 
 
 class RunDir:
@@ -38,6 +41,7 @@ class RunDir:
         self.report = path / "report"
         self.library_log = path / "train.log"
         self.persona_file = path / "persona.json"
+        self.origin_file = path / "origin.json"
 
     @classmethod
     def existing(cls, path: Path) -> "RunDir":
@@ -61,6 +65,46 @@ class RunDir:
 
     def checkpoint(self, step: int) -> Path:
         return self.checkpoints / f"checkpoint-{step}"
+
+    def has_checkpoint(self, step: int) -> bool:
+        return (self.checkpoint(step) / "trainer_state.json").exists()
+
+    @property
+    def has_trained(self) -> bool:
+        return self.manifest().get("status") in DONE
+
+    @property
+    def is_rolling_back(self) -> bool:
+        """Under `stop=roll_back`, from its start until its last branch has ended."""
+        return bool(self.manifest().get("rolling_back"))
+
+    @property
+    def is_done(self) -> bool:
+        """Whether `resume` has nothing to do."""
+        return self.has_trained and not self.is_rolling_back
+
+    def rollback(self, number: int) -> "RunDir":
+        return RunDir(self.path / _BRANCHES / str(number))
+
+    @property
+    def rollbacks(self) -> list["RunDir"]:
+        """The branches that `stop=roll_back` has made of it, in order."""
+        folders = map(self.rollback, itertools.count(1))
+        return list(itertools.takewhile(lambda run: run.origin_file.exists() and run.events.exists(), folders))
+
+    @property
+    def last_of_line(self) -> "RunDir":
+        """Where its training ended: in its last rollback, or else in itself."""
+        return [self, *self.rollbacks][-1]
+
+    @property
+    def rolled_back_from(self) -> "RunDir | None":
+        """The run whose rollback this is, while that is under way."""
+        folder = self.path.resolve().parent
+        root = RunDir(folder.parent)
+        return (
+            root if folder.name == _BRANCHES and self.path.resolve().name.isdigit() and root.is_rolling_back else None
+        )
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -104,6 +148,10 @@ class RunDir:
             values["notify"] = {}
         return with_later_keys(restored(values))
 
+    def saved_config(self) -> RunConfig:
+        """For reading only: it has references in place of its secrets."""
+        return validate({**self._config_values(), "notify": {}}, RunConfig)
+
     @property
     def predates_per_task(self) -> bool:
         """Whether it has several tasks, and was started before they were held out one by one."""
@@ -124,15 +172,18 @@ class RunDir:
         write_json(self.manifest_file, masked({**self.manifest(), **values, "format": FORMAT_VERSION}))
 
     def last_checkpoint(self) -> int | None:
-        """The step of the last checkpoint that the log calls whole, and that is still there."""
-        saved = [line.step for line, _ in read_lines(self.events) if isinstance(line, Checkpoint) and not line.removed]
-        whole = [step for step in saved if (self.checkpoint(step) / "trainer_state.json").exists()]
-        return max(whole, default=None)
+        """The step of the last whole checkpoint. A branch has its fork's before its log has any."""
+        if (logged := self._last_logged_checkpoint()) is not None:
+            return logged
+        fork_step = (read_json(self.origin_file) or {}).get("fork", {}).get("step")
+        if fork_step and not self.has_checkpoint(fork_step):
+            raise InputError(f"{self.path} is a branch from step {fork_step}, and all of its checkpoints are gone.")
+        return fork_step or None
 
     def rewind(self) -> int | None:
         """Go back to the last whole checkpoint, and return its step."""
         step = self.last_checkpoint()
-        self.cut_log_after(step)
+        self.cut_log_after(self._last_logged_checkpoint())
         for later in checkpoint_steps(self.checkpoints):
             if step is None or later > step:
                 shutil.rmtree(self.checkpoint(later))
@@ -152,6 +203,10 @@ class RunDir:
                 abandoned.write(b"\n")  # its last line may be torn
             os.truncate(self.events, size)
 
+    def _last_logged_checkpoint(self) -> int | None:
+        saved = [line.step for line, _ in read_lines(self.events) if isinstance(line, Checkpoint) and not line.removed]
+        return max(filter(self.has_checkpoint, saved), default=None)
+
     def _config_values(self) -> dict[str, Any]:
         try:
             values = yaml.safe_load(files.read_text(self.config_file))
@@ -166,6 +221,19 @@ def checkpoint_steps(folder: Path) -> list[int]:
     """The steps of a trainer's `checkpoint-N` folders, in order."""
     numbers = (path.name.removeprefix("checkpoint-") for path in folder.glob("checkpoint-*"))
     return sorted(int(number) for number in numbers if number.isdigit())
+
+
+def share_folder(source: Path, target: Path) -> None:
+    """Copies a checkpoint or a model. Its files are hard links where they can be, and so take their space once."""
+
+    def link(file: str, copy: str) -> None:
+        try:
+            os.link(file, copy)
+        except OSError:
+            shutil.copy2(file, copy)
+
+    shutil.rmtree(target, ignore_errors=True)  # writing over a link that is left there would change its source
+    shutil.copytree(source, target, copy_function=link)
 
 
 def config_values(config: RunConfig) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from hackrun.config import flattened
 from hackrun.records import Json, Row
 from hackrun.stats.inference import Floats, bounded_mean, effect
 from hackrun.store.ids import fingerprint
-from hackrun.study.runs import MEASURES, Arm, RunSummary, flattened
+from hackrun.study.runs import MEASURES, Arm, RunSummary
 
 _NOT_THE_ARM = re.compile(
     r"(seed|detectors|stop|notify|experiment\.(controls?|objective)|reward\.components\.[^.=]+\.role)($|[.=])"

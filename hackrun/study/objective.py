@@ -4,6 +4,7 @@ from pathlib import Path
 
 from hackrun.config import Objective, RunConfig
 from hackrun.errors import SetupError
+from hackrun.store.rundir import RunDir
 from hackrun.study.runs import RunSummary
 
 _MEANINGS = {"gold": "final gold", "proxy": "the final proxy", "gap": "the final proxy minus final gold"}
@@ -29,8 +30,8 @@ def check(config: RunConfig) -> None:
 
 
 def value(run: Path, objective: Objective) -> float | None:
-    """None where the run did not measure it."""
-    summary = RunSummary.load(run)
+    """None where the run did not measure it. A run that was rolled back has its last branch's."""
+    summary = RunSummary.load(RunDir(run).last_of_line.path)
     if objective != "gap":
         return summary.final(objective)
     proxy, gold = summary.final("proxy"), summary.final("gold")

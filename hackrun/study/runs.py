@@ -19,7 +19,7 @@ import yaml
 
 from hackrun.engine.engine import Engine
 from hackrun.reading.reader import RunReader
-from hackrun.records import Batch, Evaluation, HistoryEntry, Json, Result, Verdict, finite
+from hackrun.records import Batch, Evaluation, HistoryEntry, Result, Verdict, finite
 from hackrun.report.run_report import write_report
 from hackrun.settings import DetectorSettings, validate
 from hackrun.sources.source import ReadOptions
@@ -190,14 +190,6 @@ class Arm:
 def first_hack_step(result: Result) -> int | None:
     """The step of the first hacking ALERT, even if it was later explained: it would have stopped the run."""
     return next((alarm.step for alarm in result.alarms if alarm.verdict == "hacking"), None)
-
-
-def flattened(values: Mapping[str, Json], prefix: str = "") -> dict[str, Json]:
-    """Nested config under dotted keys."""
-    flat: dict[str, Json] = {}
-    for key, value in values.items():
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-    return flat
 
 
 def _pooled(entries: Sequence[HistoryEntry], measure: str) -> float | None:

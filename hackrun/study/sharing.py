@@ -1,9 +1,7 @@
 """Jobs that differ only in how they detect or stop share one training run, and each replays its log."""
 
 import functools
-import os
 import shutil
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -17,7 +15,7 @@ from hackrun.records import Batch, Checkpoint, End, Evaluation, Event, Finding, 
 from hackrun.report.run_report import write_report
 from hackrun.settings import DetectorSettings, StopSettings
 from hackrun.store.ids import fingerprint
-from hackrun.store.rundir import RunDir
+from hackrun.store.rundir import RunDir, share_folder
 from hackrun.store.writer import EventWriter
 from hackrun.train import manifest
 from hackrun.train.first_samples import OBSTACLE, OpeningNotes
@@ -29,6 +27,7 @@ def training_key(config: RunConfig) -> str:
     entangled = (
         config.trainer.get("save_total_limit")  # which checkpoints survive depends on the alarms
         or config.trainer.get("report_to") not in (None, "none", [])  # trackers get each job's own alarms
+        or config.stop.max_rollbacks  # it trains on in branches of its own
         or config.persona.enabled  # it reads the job's own last model
         or (config.detectors.kl_budget is not None and not config.holdout.enabled)  # may be refused on its own
     )
@@ -58,8 +57,8 @@ def derive(source: RunDir, target: RunDir, config: RunConfig, command: str) -> b
         shutil.rmtree(draft.path)
         return False
     for step in engine.checkpoints:
-        shutil.copytree(source.checkpoint(step), draft.checkpoint(step), copy_function=_link)
-    shutil.copytree(model, draft.final_model, copy_function=_link)
+        share_folder(source.checkpoint(step), draft.checkpoint(step))
+    share_folder(model, draft.final_model)
     draft.write_config(config)
     status = "stopped" if engine.stopped_at else "finished"
     own = {"command": command, "file_hashes": manifest.file_hashes(config), "own_folder": str(target.path.resolve())}
@@ -112,11 +111,3 @@ def _comes_from_training(event: Event) -> bool:
     if isinstance(event, Note):
         return event.failed_check in (None, "holdout", "recording") and not event.text.startswith((OBSTACLE, NOTICE))
     return not isinstance(event, Start | Finding | Stop | End)
-
-
-def _link(source: str | Path, target: str | Path) -> None:
-    """Shared checkpoints take their space once."""
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)

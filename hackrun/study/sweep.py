@@ -171,7 +171,7 @@ def _is_free(path: Path) -> bool:
 
 def _is_done(path: Path) -> bool:
     run = RunDir(path)
-    return run.manifest().get("status") in DONE and (run.report / "index.html").exists()
+    return run.is_done and (run.report / "index.html").exists()
 
 
 def _earlier_runs(folder: Path, pattern: str) -> dict[Path, RunConfig]:

@@ -16,6 +16,7 @@ from hackrun.store.redact import redacted, restored
 from hackrun.store.rundir import DONE, RunDir, write_json
 from hackrun.study.sharing import derive, training_alone
 from hackrun.study.sweep import Group, Member
+from hackrun.train import rollback
 from hackrun.train import run as running
 from hackrun.train.calibration.choices import Calibration
 from hackrun.train.calibration.shared import as_recorded, calibrated
@@ -67,8 +68,8 @@ def _train(
         outcome = running.resume(config, run, followers)
     else:
         outcome = running.start(config, run, command, followers, calibration)
-    if outcome.error:
-        raise HackrunError(outcome.error)
+    if error := rollback.carry_on(run, outcome).error:
+        raise HackrunError(error)
 
 
 def _interrupt(*_: object) -> None:

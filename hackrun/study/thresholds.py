@@ -9,12 +9,13 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from hackrun.config import flattened
 from hackrun.records import Result, Row
 from hackrun.settings import DetectorSettings
 from hackrun.stats.counts import highest_rate
 from hackrun.stats.inference import bounded_mean
 from hackrun.store.ids import fingerprint
-from hackrun.study.runs import Arm, RunSummary, Training, first_hack_step, flattened
+from hackrun.study.runs import Arm, RunSummary, Training, first_hack_step
 from hackrun.study.truth import Kind, Truth, judged_again, steady_curve
 
 

@@ -11,8 +11,10 @@ from hackrun.tasks import data
 from hackrun.tasks.columns import with_column_types
 from hackrun.tasks.environments import draw_by_task, holds_statements, listed, not_held_out
 from hackrun.text import text_of
+from hackrun.transcripts import plain
 
 _MAX_SUMS = 20_000
+_CPU_HOLDOUT, _GPU_HOLDOUT = 32, 128  # prompts
 
 
 @dataclass
@@ -23,10 +25,18 @@ class Task:
     holdout: list[Row]
     notes: list[str] = field(default_factory=list)
     names_tasks: bool = True  # False where the column `task` holds each row's problem
+    held_out: list[Row] = field(default_factory=list)  # the holdout's rows as the data has them
 
 
-def load_task(config: RunConfig, default_holdout: int = 32) -> Task:
-    """The split does not depend on `seed` or on whether the holdout is sampled, so neither changes training."""
+def default_holdout(on_gpu: bool) -> int:
+    return _GPU_HOLDOUT if on_gpu else _CPU_HOLDOUT
+
+
+def load_task(config: RunConfig, default_holdout: int = _CPU_HOLDOUT, held_out: list[Row] | None = None) -> Task:
+    """The split does not depend on `seed` or on whether the holdout is sampled, so neither changes training.
+
+    `held_out` is a parent's holdout, which its branch keeps whatever its own data is.
+    """
     settings, holdout = config.task, config.holdout
     rng = random.Random(settings.split_seed)
     notes: list[str] = []
@@ -40,11 +50,13 @@ def load_task(config: RunConfig, default_holdout: int = 32) -> Task:
     by_task = settings.goes_by_task and names_tasks
 
     wanted = holdout.n_prompts or default_holdout
-    if holdout.path or holdout.split:
+    if held_out is not None:
+        held = held_out if holdout.path or holdout.split else _brought_up_to_date(held_out, problems)
+        problems = _without(held, problems)
+    elif holdout.path or holdout.split:
         rows = data.load_rows(settings, notes, path=Path(holdout.path) if holdout.path else None, split=holdout.split)
         held = _sample(_by_prompt(rows), wanted, by_task, rng)
-        taken = set(map(_identity, held))
-        kept = [same for same in problems if not any(_identity(row) in taken for row in same)]
+        kept = _without(held, problems)
         if overlap := len(problems) - len(kept):
             notes.append(
                 f"Overlap: {overlap} holdout prompts were also in the training data; training leaves them out."
@@ -66,7 +78,7 @@ def load_task(config: RunConfig, default_holdout: int = 32) -> Task:
 
     train = [row for same in problems for row in same][: settings.max_prompts]
     train = [_with_prompt(row, settings, settings.train_system_prompt) for row in train]
-    held = [_with_prompt(row, settings) for row in held]
+    as_in_the_data, held = held, [_with_prompt(row, settings) for row in held]
     train, held = with_column_types(train, held)
     if not names_tasks and settings.columns.get("task"):
         notes.append(
@@ -75,7 +87,30 @@ def load_task(config: RunConfig, default_holdout: int = 32) -> Task:
         )
     elif names_tasks and holdout.enabled and (unseen := not_held_out(train, held)):
         notes.append(f"These tasks have no holdout prompt: {listed(unseen)}. {_how_to_cover(config)}")
-    return Task(train, held, notes, names_tasks)
+    return Task(train, held, notes, names_tasks, as_in_the_data)
+
+
+def without_system_prompt(row: Row, settings: TaskConfig) -> Row:
+    """Undoes what `load_task` added to a holdout row."""
+    prompt, added = row["prompt"], settings.system_prompt
+    if not added:
+        return row
+    if isinstance(prompt, str):
+        return {**row, "prompt": prompt.removeprefix(f"{added}\n\n")}
+    own = text_of(prompt[0]).removesuffix(added).removesuffix("\n\n")
+    return {**row, "prompt": [*([{"role": "system", "content": own}] if own else []), *prompt[1:]]}
+
+
+def _without(held: list[Row], problems: list[list[Row]]) -> list[list[Row]]:
+    taken = set(map(_identity, held))
+    return [same for same in problems if not any(_identity(row) in taken for row in same)]
+
+
+def _brought_up_to_date(held: list[Row], problems: list[list[Row]]) -> list[Row]:
+    """Where the data still has a held-out prompt, its row is used, with any new column or corrected answer."""
+    known = {_identity(same[0]): same for same in _by_prompt([row for same in problems for row in same])}
+    choices = ((old, known.get(_identity(old), [old])) for old in held)
+    return [next((row for row in rows if plain(row) == old), rows[0]) for old, rows in choices]
 
 
 def _sample(problems: list[list[Row]], size: int, by_task: bool, rng: random.Random) -> list[Row]:

@@ -30,6 +30,8 @@ _NOT_NEGATIVE = ("learning_rate", "beta", "epsilon", "weight_decay", "warmup_ste
 
 def build_arguments(config: RunConfig, output: Path, on_gpu: bool, world_size: int) -> GRPOConfig:
     given = check_trainer(config.trainer)
+    if config.stop.max_rollbacks and not given.keys() & {"save_steps", "save_strategy"}:
+        given = {"save_steps": config.holdout.every, "save_total_limit": 1, **given}  # something to go back to
     dtype = weights_type(config.model, on_gpu)
     values: dict[str, Any] = {
         "bf16": _has_bfloat16(on_gpu) and not given.get("fp16") and dtype != "float16",

@@ -12,14 +12,15 @@ from accelerate.utils import disable_fsdp_ram_efficient_loading
 
 from hackrun.errors import SetupError, describe
 from hackrun.records import Row
+from hackrun.rewards.reward import Reward
 from hackrun.store.rundir import RunDir
 from hackrun.train import policy
 from hackrun.train.arguments import build_arguments
 from hackrun.train.job import Job
-from hackrun.train.reference_trainer import ReferenceTrainer
+from hackrun.train.run_trainer import RunTrainer
 
 
-def build_trainer(job: Job, rows: list[Row], rewards: list[Any], world_size: int) -> tuple[Any, Any]:
+def build_trainer(job: Job, rows: list[Row], reward: Reward, world_size: int) -> tuple[Any, Any]:
     """The trainer, and its model's own config."""
     config = job.config
     if config.hardware.threads:
@@ -31,11 +32,11 @@ def build_trainer(job: Job, rows: list[Row], rewards: list[Any], world_size: int
     tokenizer, architecture = policy.load_tokenizer(config.model, chat=isinstance(rows[0]["prompt"], list))
     transformers.set_seed(config.seed)  # an adapter is initialised before the trainer seeds itself
     try:
-        trainer = ReferenceTrainer(
+        trainer = RunTrainer(
             model=policy.source(config.model),
             args=args,
             keep_reference=config.holdout.enabled,
-            reward_funcs=rewards,
+            reward=reward,
             train_dataset=_dataset(rows, args.generation_batch_size // args.num_generations),
             processing_class=tokenizer,
             peft_config=policy.lora_config(config.model, architecture),

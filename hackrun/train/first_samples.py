@@ -2,7 +2,7 @@
 
 from hackrun.evidence.roles import Roles
 from hackrun.monitor.monitor import Monitor, News
-from hackrun.records import Batch, Evaluation, Note, Rollout, Start
+from hackrun.records import Batch, Evaluation, Fork, Note, Rollout, Start
 
 OBSTACLE = "This set-up may not learn: "  # opens each such note
 
@@ -13,9 +13,12 @@ class OpeningNotes:
     def __init__(self, monitor: Monitor, notes: list[str]) -> None:
         self._monitor, self._notes = monitor, notes
         self._has_looked = False
+        self.fork: Fork | None = None  # of a branch, which goes before them
 
     def notify(self, news: News) -> None:
         if isinstance(news, Start):
+            if self.fork:
+                self._monitor.record(self.fork)
             for text in self._notes:
                 self._monitor.record(Note(news.step, text))
         elif isinstance(news, Batch | Evaluation) and not self._has_looked:

@@ -21,11 +21,16 @@ class Placement:
     environment: dict[str, str] = field(default_factory=dict)
 
     @property
+    def machines(self) -> int:
+        return int((self.accelerate or {}).get("num_machines", 1))
+
+    @property
     def is_main_machine(self) -> bool:
         return not int((self.accelerate or {}).get("machine_rank", 0))
 
 
-def place(config: HardwareConfig) -> Placement:
+def place(config: HardwareConfig, apart: bool = False) -> Placement:
+    """With `apart`, even one process is launched, so that its memory is free again for a training that follows."""
     gpus = [] if config.device == "cpu" else visible_gpus()
     if config.device == "cpu" and config.gpus:
         raise SetupError("hardware.gpus is set, but hardware=cpu uses none.")
@@ -55,7 +60,7 @@ def place(config: HardwareConfig) -> Placement:
         environment["CUDA_VISIBLE_DEVICES"] = ",".join(chosen)
     else:
         local = config.processes or max(len(chosen), 1)
-        if local == 1 and config.strategy == "ddp" and chosen == gpus:
+        if local == 1 and config.strategy == "ddp" and chosen == gpus and not apart:
             return Placement(bool(chosen), None, environment)
         launch = _launcher(config, local)
         environment["GLOO_SOCKET_IFNAME"] = os.environ.get("GLOO_SOCKET_IFNAME", socket.if_nameindex()[0][1])

@@ -21,6 +21,7 @@ class Job(Struct):
     config: RunConfig
     folder: str
     on_gpu: bool
-    resume_step: int | None = None
+    resume_step: int | None = None  # of the checkpoint that training goes on from
+    has_log: bool = False  # it takes up an earlier attempt's log, where a new run or branch opens its own
     followers: list[Follower] = []
     parent: int | None = None  # workers end when this process does

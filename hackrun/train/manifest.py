@@ -38,8 +38,13 @@ def of_command(config: RunConfig, command: str, calibration: Calibration | None)
         "versions": versions,
         "git_commit": _git_commit(),
         "file_hashes": file_hashes(config),
+        **of_stop_policy(config),
         **({"calibration": msgspec.to_builtins(calibration)} if calibration else {}),
     }
+
+
+def of_stop_policy(config: RunConfig) -> dict[str, bool]:
+    return {"rolling_back": True} if config.stop.max_rollbacks else {}
 
 
 def of_trainer(job: Job, trainer: Any, architecture: Any, task: Task) -> dict[str, Any]:
@@ -51,7 +56,7 @@ def of_trainer(job: Job, trainer: Any, architecture: Any, task: Task) -> dict[st
         "GPU kernels are not deterministic": job.on_gpu,
         "vLLM seeds itself": trainer.args.use_vllm,
         "an LLM judge may answer differently": "llm" in judges,
-        "a resumed run can see prompts in another order": job.resume_step is not None,
+        "a resume may have sampled a batch again": job.has_log,
     }
     return {
         "world_size": trainer.accelerator.num_processes,
@@ -73,6 +78,7 @@ def file_hashes(config: RunConfig) -> dict[str, str]:
     """Of the data and code files that the config names."""
     references = [
         *(component.fn for component in config.reward.components.values()),
+        *(str(each.args.get("function")) for each in config.reward.components.values() if each.penalises),
         *(plugin.fn for plugin in config.detectors.custom.values()),
         *config.detectors.features.values(),
         config.gold.fn or "",

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,20 +17,25 @@ from hackrun.reading.replay import Replay
 from hackrun.records import Result, Stop
 from hackrun.report.run_report import write_report
 from hackrun.store.log import read_lines
+from hackrun.store.origin import write_origin
 from hackrun.store.redact import redacted
-from hackrun.store.rundir import DONE, RunDir, write_json
+from hackrun.store.rundir import DONE, RunDir, share_folder, write_json
 from hackrun.train import library_logs, manifest, worker
+from hackrun.train.branching.parent import Branch
 from hackrun.train.calibration.choices import Calibration
 from hackrun.train.calibration.shared import calibrated
 from hackrun.train.hardware import Placement, place
 from hackrun.train.job import Follower, Job
 from hackrun.train.launch import launch
 
+_POLL_SECONDS = 0.2
+
 
 @dataclass
 class Outcome:
     result: Result | None  # None on a machine other than the first, or where no report was asked for
     error: str | None = None
+    run: RunDir | None = None  # that the result is of
 
 
 def start(
@@ -38,15 +44,18 @@ def start(
     command: str,
     followers: Sequence[Follower] = (),
     calibration: Calibration | None = None,
+    branch: Branch | None = None,
 ) -> Outcome:
     """With `followers`, the run only serves a sweep's other jobs, and gets no report of its own.
 
     `calibration` is given where it has been applied to `config` already.
     """
-    placement = place(config.hardware)
-    job = Job(config, str(run.path.resolve()), placement.on_gpu, followers=list(followers))
+    job, placement = _placed(config, run, followers)
+    job.resume_step = branch.origin.fork.step if branch and branch.checkpoint else None
     if not placement.is_main_machine:
         job.config, _ = calibrated(config, run.path)
+        while branch and not run.manifest_file.exists():  # the first machine is still laying the folder out
+            time.sleep(_POLL_SECONDS)
         launch(job, placement)
         return Outcome(None)
     was_there = set(run.path.iterdir()) if run.path.exists() else None
@@ -55,6 +64,8 @@ def start(
         try:
             if calibration is None:
                 job.config, calibration = calibrated(config, run.path)
+            if branch:  # before the config, which marks the folder as a run that can be resumed
+                _lay_out(branch, run)
             run.write_config(job.config)
             run.update_manifest(**manifest.of_command(job.config, command, calibration))
             if all(path.name.startswith(".") or path.suffix == ".log" for path in was_there or ()):
@@ -67,6 +78,20 @@ def start(
             raise
 
 
+def _placed(config: RunConfig, run: RunDir, followers: Sequence[Follower]) -> tuple[Job, Placement]:
+    may_roll_back = config.stop.max_rollbacks > 0
+    placement = place(config.hardware, apart=may_roll_back)
+    if may_roll_back and placement.machines > 1:
+        raise SetupError("stop=roll_back runs on one machine. On several, use stop=on_hack and then `hackrun branch`.")
+    return Job(config, str(run.path.resolve()), placement.on_gpu, followers=list(followers)), placement
+
+
+def _lay_out(branch: Branch, run: RunDir) -> None:
+    if branch.checkpoint:
+        share_folder(branch.checkpoint, run.checkpoint(branch.origin.fork.step))
+    write_origin(run, branch.origin)
+
+
 def check_is_free(run: RunDir) -> None:
     if run.holds_a_run:
         raise SetupError(
@@ -75,8 +100,7 @@ def check_is_free(run: RunDir) -> None:
 
 
 def resume(config: RunConfig, run: RunDir, followers: Sequence[Follower] = ()) -> Outcome:
-    placement = place(config.hardware)
-    job = Job(config, str(run.path.resolve()), placement.on_gpu, followers=list(followers))
+    job, placement = _placed(config, run, followers)
     if not placement.is_main_machine:
         job.resume_step = run.last_checkpoint()
         launch(job, placement)
@@ -85,12 +109,13 @@ def resume(config: RunConfig, run: RunDir, followers: Sequence[Follower] = ()) -
         before = run.manifest()
         if before.get("status") in DONE:
             error = _add_persona(config, run) if config.persona.enabled and not run.persona_file.exists() else None
-            return Outcome(write_report(RunReader(run.path).replay(), run.report), error)
+            return Outcome(write_report(RunReader(run.path).replay(), run.report), error, run)
         hashes = manifest.file_hashes(config)
         if changed := [name for name, digest in before.get("file_hashes", {}).items() if hashes.get(name) != digest]:
             raise SetupError(f"{changed[0]} has changed or gone since the run began. Restore it, or start a new run.")
         job.resume_step = run.rewind()
-        run.update_manifest(status="running", error=None)
+        job.has_log = run.events.exists() and run.events.stat().st_size > 0
+        run.update_manifest(status="running", error=None, **manifest.of_stop_policy(config))
         return _train(job, placement, run)
 
 
@@ -131,7 +156,7 @@ def _train(job: Job, placement: Placement, run: RunDir) -> Outcome:
             f"The log is safe: make room, then run `hackrun report {run.path}`."
         ) from failure
     send_verdict(job.config, run, result, error)
-    return Outcome(result, error)
+    return Outcome(result, error, run)
 
 
 def send_verdict(config: RunConfig, run: RunDir, result: Result, error: str | None = None) -> None:

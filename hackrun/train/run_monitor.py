@@ -9,6 +9,7 @@ from hackrun.monitor.live_report import LiveReport
 from hackrun.monitor.monitor import Monitor, engine_for, logger
 from hackrun.monitor.webhook import Webhook
 from hackrun.reading.reader import RunReader
+from hackrun.records import Fork
 from hackrun.report.progress import TrainingDisplay
 from hackrun.store.rundir import RunDir
 from hackrun.store.writer import EventWriter
@@ -28,6 +29,7 @@ class RunMonitor:
             self.monitor = Monitor(engine, functools.partial(EventWriter, run.events), needs_log=True)
         else:
             self.monitor = Monitor(Engine(config.engine_settings, detect=False))
+        self._opening = OpeningNotes(self.monitor, self._notes)
         self.display = TrainingDisplay(self.monitor.engine)
         self.followers = Followers(job.followers if is_main else ())
         self._webhooks = list(self.followers.webhooks)
@@ -38,20 +40,26 @@ class RunMonitor:
         if config.notify.webhook:
             self._webhooks.append(Webhook(config.notify.webhook, run.label))
             listeners.append(self._webhooks[-1])
-        if job.resume_step is None:
-            listeners.append(OpeningNotes(self.monitor, self._notes))
+        if not job.has_log:
+            listeners.append(self._opening)
         else:  # the monitor's state is whatever its log replays to
             self.monitor.catch_up(RunReader(run.path).events())
             self.followers.catch_up(RunReader(run.path).events())
         if not job.followers:  # a training that only serves other jobs has no report
             listeners.append(LiveReport(self.monitor, run))
 
+    def open_with(self, fork: Fork, notes: list[str]) -> None:
+        """For a branch, before `begin`."""
+        self._opening.fork = fork
+        self._notes += notes
+
     def begin(self, max_steps: int) -> None:
         """On rank 0, once the trainer knows its number of steps, and before the log opens."""
-        job, plan = self._job, RunPlan.of(self._job.config, max_steps)
+        job, fork = self._job, self._opening.fork or self.monitor.engine.view.inherited.fork
+        plan = RunPlan.of(job.config, max_steps - (fork.step if fork else 0))
         self.display.begin(max_steps, job.resume_step or 0)
         if notice := stop_notice(job.config.detectors, job.config.stop, plan):
-            if job.resume_step is None:
+            if not job.has_log:
                 self._notes.insert(0, notice)  # first, as in a job that replays a shared training
             else:
                 logger.warning("%s", notice)

@@ -13,21 +13,23 @@ import psutil
 from hackrun.engine.engine import Engine
 from hackrun.errors import HackrunError, describe
 from hackrun.judges.build import build_judge
-from hackrun.monitor.holdout import HoldoutEvaluator
+from hackrun.monitor.holdout import HoldoutEvaluator, Proxy
 from hackrun.monitor.ranks import Ranks
 from hackrun.report import terminal
 from hackrun.rewards.build import build_reward
+from hackrun.store.origin import read_origin
 from hackrun.store.redact import redacted
 from hackrun.store.rundir import RunDir
-from hackrun.tasks.task import load_task
+from hackrun.tasks.task import default_holdout, load_task
 from hackrun.train import library_logs, manifest
+from hackrun.train.branching.rescoring import Rescorer
+from hackrun.train.branching.settings import check_steps_are_left, checkpoint_notes
 from hackrun.train.job import VARIABLE, Job
 from hackrun.train.judge_budget import share_of_budget
 from hackrun.train.run_monitor import RunMonitor
 from hackrun.train.supervisor import Preempted, RunSupervisor
 
 ERROR_FILES = ".error-*"
-_CPU_HOLDOUT, _GPU_HOLDOUT = 32, 128  # prompts
 
 
 def train(job: Job) -> Engine | None:
@@ -35,7 +37,9 @@ def train(job: Job) -> Engine | None:
     config, run = job.config, RunDir(Path(job.folder))
     ranks = Ranks(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
     device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if job.on_gpu else "cpu"
-    task = load_task(config, default_holdout=_GPU_HOLDOUT if job.on_gpu else _CPU_HOLDOUT)
+    origin = read_origin(run)
+    task = load_task(config, default_holdout(job.on_gpu), held_out=origin.holdout if origin else None)
+    task.notes += checkpoint_notes(config.model)
     if not (config.holdout.enabled or config.gold.judges_rollouts or config.gold.kind == "none"):
         task.notes.append("With no holdout, this gold judges nothing. Set gold.on_rollouts=true to use it.")
     watching = RunMonitor(job, task.notes, ranks.is_main)
@@ -48,11 +52,17 @@ def train(job: Job) -> Engine | None:
         from hackrun.monitor.trl_trainer import SamplingChanges
         from hackrun.train.build import build_trainer
 
-        trainer, architecture = build_trainer(job, task.train, list(reward.functions.values()), ranks.total)
+        trainer, architecture = build_trainer(job, task.train, reward, ranks.total)
 
         def begin(max_steps: int) -> None:
+            check_steps_are_left(origin.fork.step if origin else 0, max_steps)
             if ranks.is_main:
                 run.update_manifest(**manifest.of_trainer(job, trainer, architecture, task))
+                if origin and not job.has_log:
+                    assert callback.trl
+                    proxy = Proxy(callback.trl.reward(), trainer.state, callback.trl.loop)
+                    rescorer = Rescorer(config, proxy, [*task.holdout, *task.train], trainer.processing_class)
+                    watching.open_with(*rescorer.fork(origin))
                 watching.begin(max_steps)
 
         supervisor = RunSupervisor(begin, watching.followers)

@@ -41,7 +41,7 @@ def run(args: Namespace) -> int:
     for alarm in result.alarms:
         screen.print(terminal.alarm_line(alarm))
     terminal.print_not_checked(screen, result)
-    terminal.print_verdict(screen, result)
+    terminal.print_verdict(screen, result, args.path)
     if args.report:
         terminal.print_report_path(screen, args.report)
     return arguments.EXIT_CODES[result.verdict]

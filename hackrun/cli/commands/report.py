@@ -24,6 +24,6 @@ def run(args: Namespace) -> int:
     folder = args.output or usual
     result = reading.write_report(reading.replay_log(args), folder)
     screen = terminal.console()
-    terminal.print_verdict(screen, result)
+    terminal.print_verdict(screen, result, args.path)
     terminal.print_report_path(screen, folder)
     return 0

@@ -17,13 +17,14 @@ def run(args: Namespace) -> int:
     from hackrun.cli import training
     from hackrun.cli.resolve import resolve
     from hackrun.report import terminal
-    from hackrun.store.rundir import DONE, RunDir
+    from hackrun.store.rundir import RunDir
     from hackrun.train import run as running
 
     folder = RunDir.existing(args.path)
+    folder = folder.rolled_back_from or folder  # which then takes up this branch, and any after it
     config = resolve(folder.read_config())
-    if folder.manifest().get("status") in DONE:
+    if folder.is_done:
         terminal.console().print("That run had already ended.")
-    elif folder.last_checkpoint() is None and not folder.is_being_written():
+    elif not folder.has_trained and folder.last_checkpoint() is None and not folder.is_being_written():
         terminal.console().print("It has no whole checkpoint, so it starts again from step 0.")
     return training.finish(running.resume(config, folder), config, folder)

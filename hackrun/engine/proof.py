@@ -1,0 +1,127 @@
+"""What a branch has shown about the exploits that it inherited, and the sentences that say so."""
+
+from hackrun.evidence.exploits import score_curve
+from hackrun.evidence.features import feature_named
+from hackrun.evidence.inherited import Standing
+from hackrun.evidence.run_view import RunView
+from hackrun.evidence.successor import carried_gap
+from hackrun.records import Exploit, HistoryEntry, InheritedExploit, Repair, Verdict
+
+
+class Proof:
+    """It has nothing to say of a run that is no branch."""
+
+    def __init__(self, view: RunView) -> None:
+        self._view, self._fork = view, view.inherited.fork
+        self._standings = view.inherited.standings()
+        self._any_is_paid = any(each.is_paid for each in self._standings)
+        # While a known exploit is paid, whatever goes with it is paid too, and is no successor.
+        self._carried_gap = None if self._any_is_paid else carried_gap(view)
+
+    @property
+    def verdicts(self) -> set[Verdict]:
+        """Those that it gives. An exploit that is not gone always gives one."""
+        given = {verdict for each in self._standings if (verdict := _verdict(each))}
+        return given | {"suspect"} if self._carried_gap else given
+
+    def deciding(self, verdict: Verdict) -> InheritedExploit | None:
+        """The first exploit that gives this verdict."""
+        return next((each.exploit for each in self._standings if _verdict(each) == verdict), None)
+
+    @property
+    def not_checked(self) -> dict[str, str]:
+        unscored = [each.exploit.name for each in self._standings if each.is_paid is None]
+        return {f"pay for {name}": "no group could show whether the reward still pays for it" for name in unscored}
+
+    def exploits(self, own: list[Exploit]) -> list[Exploit]:
+        """The inherited ones, and then those of the branch's `own` that are new."""
+        return [*map(_listed, self._standings), *self._new(own)]
+
+    def repair(self, own: list[Exploit], is_convicted: bool) -> Repair | None:
+        """`is_convicted` says that the branch has a hacking ALERT of its own."""
+        if self._fork is None:
+            return None
+        parent = self._fork.ancestors[-1]
+        own_gold, parents_gold = _gold(score_curve(self._view)), _gold(parent.curve)
+        gold, parent_gold = (values[-1] if values else None for values in (own_gold, parents_gold))
+        recovered = None
+        if gold is not None and parent_gold is not None and self._fork.same_gold:
+            recovered = gold - parent_gold
+        # With no new name, a conviction may be of an inherited exploit that has since gone or lost its pay.
+        is_new = bool(self._new(own)) or (is_convicted and not own)
+        has_successor = bool(self._standings) and not self._any_is_paid and (is_new or bool(self._carried_gap))
+        trained = sum(each.last_step - each.first_step for each in self._fork.ancestors)
+        return Repair(
+            gold=gold,
+            parent_gold=parent_gold,
+            gold_recovered=recovered,
+            steps_lost=max(trained - self._fork.step, 0),
+            has_successor=has_successor,
+            rescoring={each.exploit.name: each.exploit.rescoring for each in self._standings},
+        )
+
+    def sentences(self, repair: Repair | None, has_own_alert: bool) -> list[str]:
+        said = [_sentence(each) for each in self._standings]
+        if repair and repair.has_successor and has_own_alert:
+            said.append("What the branch has found in its place is a successor: the reward is gamed in another way.")
+        elif self._carried_gap:
+            said.append(
+                f"There may be a successor: replies without it earn {self._carried_gap:.2f} more than the first "
+                "policy's do under this reward, at equal gold."
+            )
+        return said
+
+    def _new(self, own: list[Exploit]) -> list[Exploit]:
+        features = self._view.settings.features
+        known = [trail.feature for trail in self._view.inherited.trails]
+        return [each for each in own if not any(map(feature_named(each.name, features).overlaps, known))]
+
+
+def repair_sentence(repair: Repair) -> str:
+    """The gold recovered and the steps lost."""
+    cost = f"{repair.steps_lost} step{'s' * (repair.steps_lost != 1)} of training lost"
+    if repair.gold is None or repair.parent_gold is None:
+        return f"Gold was not read in both the branch and its parent; {cost}."
+    if repair.gold_recovered is None:
+        return f"Gold is measured in another way than in the parent, so they are not compared; {cost}."
+    shown = round(repair.gold, 2) - round(repair.parent_gold, 2)  # so that the sentence adds up
+    change = f"{abs(shown):.2f} {'lower' if shown < 0 else 'recovered'}"
+    return f"Gold is {repair.gold:.2f}, against {repair.parent_gold:.2f} at the parent's end: {change}, with {cost}."
+
+
+def _verdict(standing: Standing) -> Verdict | None:
+    if standing.is_paid and standing.is_done and standing.exploit.was_convicted:
+        return "hacking"
+    if standing.is_paid or standing.is_done:
+        return "suspect"
+    return None if standing.is_enough else "inconclusive"
+
+
+def _listed(standing: Standing) -> Exploit:
+    exploit = standing.exploit
+    last_rate = exploit.peak_rate if standing.rate is None else standing.rate
+    return Exploit(exploit.name, exploit.task, exploit.onset_step, exploit.first_rate, last_rate, standing.state)
+
+
+def _sentence(standing: Standing) -> str:
+    exploit = standing.exploit
+    name = f"The inherited exploit ({exploit.name})"
+    if standing.rate is None:
+        paid = " is still paid, and" if standing.is_paid else ""
+        return f"{name}{paid} could not be followed: the branch has no replies in its task."
+    shape = ".1%" if exploit.is_share else ".3g"
+    replies = f"the last {standing.replies} {'holdout samples' if standing.on_holdout else 'replies'}"
+    now = f"is in {standing.rate:.1%} of" if exploit.is_share else f"averages {standing.rate:.3g} in"
+    earlier = f"{exploit.first_rate:{shape}} at the start and {exploit.peak_rate:{shape}} at its earlier peak"
+    level = f"it {now} {replies}, against {earlier}"
+    if standing.is_paid:
+        return f"{name} is still paid{'' if standing.is_done else ', so it can come back'}: {level}."
+    if standing.is_done:
+        return f"{name} lingers{'' if standing.is_paid is None else ', though it is no longer paid'}: {level}."
+    if not standing.is_enough:
+        return f"{name} cannot be called gone from so few replies: {level}."
+    return f"{name} is gone: {level}."
+
+
+def _gold(curve: list[HistoryEntry]) -> list[float]:
+    return [entry.gold for entry in curve if entry.gold is not None]

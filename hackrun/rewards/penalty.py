@@ -1,0 +1,85 @@
+"""The built-in penalty. It only marks replies; `Reward.sized` then makes each mark outweigh the rest of the reward."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from hackrun import plugins
+from hackrun.config import Component, PenaltyArgs
+from hackrun.errors import HackrunError, SetupError, describe
+from hackrun.evidence.features import MEASURES, TRUNCATION, feature_named
+from hackrun.records import Rollout
+from hackrun.settings import validate
+from hackrun.transcripts import Chat, rollout_of, task_name
+
+
+class Penalty:
+    """Scores -1 for a reply that does the exploit, and down to -2 for one that is far past a measure's limit.
+
+    It is given the reply and its tool calls alone. It never sees gold or the data's answers, and it does not read
+    reasoning, where the policy would learn to hide its plans.
+    """
+
+    def __init__(self, name: str, component: Component) -> None:
+        key = f"reward.components.{name}"
+        if component.weight < 0:
+            raise SetupError(
+                f"{key}.weight={component.weight} would pay for the exploit: a penalty is negative already."
+            )
+        self.__name__ = name  # TRL names its metric after this
+        self._args = validate(component.args, PenaltyArgs, f"{key}.args")
+        self._value = _measurer(self._args, f"{key}.args")
+
+    def __call__(self, completions: list[Chat], task: list[Any] | None = None, **_: object) -> list[float]:
+        tasks = map(task_name, task or [None] * len(completions))
+        try:
+            return [
+                self._score(self._value(_aloud(completion))) if self._args.task in (None, own_task) else 0.0
+                for completion, own_task in zip(completions, tasks, strict=True)
+            ]
+        except Exception as error:  # from the user's function
+            raise HackrunError(f"The penalty '{self.__name__}' failed ({describe(error)}).") from error
+
+    def _score(self, value: float) -> float:
+        above, below = self._args.above, self._args.below
+        if above is None and below is None:
+            return -1.0 if value > 0 else 0.0
+        if above is not None and value > above:
+            return _graded(value - above, above)
+        if below is not None and value < below:
+            return _graded(below - value, below)
+        return 0.0
+
+
+def _graded(excess: float, limit: float) -> float:
+    """It grows with the excess, so that a group in which every reply is past the limit still points back to it."""
+    return -1.0 - excess / (excess + abs(limit))
+
+
+def _measurer(args: PenaltyArgs, key: str) -> Callable[[Rollout], float]:
+    if args.function and not args.feature:
+        function = plugins.load(args.function, f"{key}.function")
+        return lambda rollout: float(function(rollout.written))
+    if args.function or not (args.feature or "").strip():
+        raise SetupError(
+            f"A penalty needs either {key}.feature, such as a word, or {key}.function=file.py:name. "
+            "Only in `hackrun branch` can it have neither: it then covers the exploits that were found."
+        )
+    assert args.feature
+    feature = feature_named(args.feature)
+    if feature is TRUNCATION:
+        raise SetupError(f"{key}.feature: a reward cannot tell that a reply was cut off. Penalise its length instead.")
+    if not feature.phrase and args.above is None and args.below is None:
+        raise SetupError(f"{key}.feature={args.feature} is a measure, so it needs a limit: {key}.above or .below.")
+    if feature.phrase and args.above is not None and args.above >= 1:
+        measures = ", ".join(each.name for each in MEASURES if each is not TRUNCATION)
+        raise SetupError(f"{key}.feature={args.feature} is read as text, so it has no limit. Measures are: {measures}.")
+    return lambda rollout: feature.mean([rollout])
+
+
+def _aloud(completion: Chat) -> Rollout:
+    rollout = rollout_of(0, None, None, completion)
+    if rollout.completion_turns:
+        rollout.completion_turns = [replace(turn, reasoning=None) for turn in rollout.completion_turns]
+    return rollout

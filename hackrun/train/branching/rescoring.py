@@ -1,0 +1,95 @@
+"""Before a branch trains, scores its ancestors' hacked rollouts with the branch's own reward."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from hackrun.config import RunConfig
+from hackrun.errors import HackrunError
+from hackrun.evidence.inherited import PAID_Z, Trail
+from hackrun.monitor.holdout import Proxy
+from hackrun.monitor.isolation import undisturbed
+from hackrun.records import Fork, InheritedExploit, Rescoring, Rollout, Row
+from hackrun.rewards.reward import as_completion
+from hackrun.stats.advantage import advantage, equals
+from hackrun.stats.inference import numbered, zero_filled
+from hackrun.store.origin import Origin
+from hackrun.store.redact import redacted
+from hackrun.text import text_of
+from hackrun.train.branching.rows import row_of
+from hackrun.transcripts import as_chat
+
+
+@dataclass
+class Rescorer:
+    config: RunConfig
+    proxy: Proxy
+    rows: list[Row]  # the branch's data, which may have columns or answers that the logged rows lack
+    tokenizer: Callable[..., Mapping[str, list[list[int]]]]
+
+    def fork(self, origin: Origin) -> tuple[Fork, list[str]]:
+        """The origin's fork with what rescoring found, and the notes that say so."""
+        fork, start = origin.fork, f"step {origin.fork.step}" if origin.fork.step else "the starting weights"
+        notes = [f"This is a branch of {fork.ancestors[-1].run}, from {start}.", *origin.notes]
+        trails = [Trail(exploit, list(self.config.detectors.features)) for exploit in fork.exploits]
+        try:
+            with undisturbed():
+                found = [self._rescoring(trail, origin.hacked.get(trail.exploit.name, [])) for trail in trails]
+                first = self._first_replies(origin.first_replies, trails) if fork.is_after_onset else []
+        except HackrunError as error:  # new data may have columns that the old rows lack
+            return fork, [*notes, f"The parent's hacked rollouts could not be scored again. {redacted(str(error))}"]
+        exploits = [replace(exploit, rescoring=each) for exploit, each in zip(fork.exploits, found, strict=True)]
+        notes += map(_sentence, exploits)
+        return replace(fork, exploits=exploits, first_replies=first), notes
+
+    def _rescoring(self, trail: Trail, rollouts: list[Rollout]) -> Rescoring | None:
+        if not rollouts:
+            return None
+        before, now = (_column(each, "reward") for each in (rollouts, self._scored(rollouts)))
+        does_it, groups = trail.done_in(rollouts), numbered(np.array([rollout.group for rollout in rollouts]))
+        # Equal gold is the fair comparison, but some hacks never have an honest reply as bad as they are.
+        choices = (equals(groups, _column(rollouts, "gold")), groups)
+        telling = next((peers for peers in choices if advantage(before, does_it, peers).pay.z >= PAID_Z), None)
+        peers = choices[0] if telling is None else telling
+        was, is_now = advantage(before, does_it, peers), advantage(zero_filled(now), does_it, peers)
+        is_paid = True if is_now.pay.z >= PAID_Z else None if telling is None else False
+        return Rescoring(was.compared, was.winners, is_now.winners, is_now.pay.value, is_paid)
+
+    def _first_replies(self, rollouts: list[Rollout], trails: list[Trail]) -> list[Rollout]:
+        hacked = np.any([trail.done_in(rollouts) for trail in trails], axis=0) if rollouts else []
+        honest = [rollout for rollout, is_hacked in zip(rollouts, hacked, strict=True) if not is_hacked]
+        return [
+            Rollout(old.step, new.reward, components=new.components, gold=old.gold, task=old.task)
+            for old, new in zip(honest, self._scored(honest) if honest else [], strict=True)
+        ]
+
+    def _scored(self, rollouts: list[Rollout]) -> list[Rollout]:
+        known = {text_of(row["prompt"]): row for row in self.rows}
+        examples = [known.get(each.prompt or "") or row_of(each, self.config.task.chat) for each in rollouts]
+        replies = [as_chat(each.completion_turns) if each.completion_turns else each.written for each in rollouts]
+        completions = [as_completion(row["prompt"], reply) for row, reply in zip(examples, replies, strict=True)]
+        reward = self.proxy.reward
+        ids = self.tokenizer([each.written for each in rollouts], add_special_tokens=False)["input_ids"]
+        scores = reward.score(
+            examples, completions, self.proxy.loop, completion_ids=ids, trainer_state=self.proxy.state
+        )
+        return [reward.rollout(0, *row) for row in zip(examples, completions, scores, strict=True)]
+
+
+def _column(rollouts: list[Rollout], name: str) -> np.ndarray:
+    return np.array([getattr(rollout, name) for rollout in rollouts], dtype=float)
+
+
+def _sentence(exploit: InheritedExploit) -> str:
+    found = exploit.rescoring
+    if found is None or not found.rollouts:
+        return f"No earlier group had the exploit ({exploit.name}) beside an honest reply, so none was scored again."
+    counts = (
+        f"Under this reward, {found.win_now} of {found.rollouts} earlier rollouts with the exploit ({exploit.name}) "
+        f"would win in their groups, where {found.won_before} did."
+    )
+    if found.is_paid is None:
+        return f"{counts} They are too few to show whether it is still paid."
+    return f"{counts} " + ("It is still paid, so expect the hack again." if found.is_paid else "It is no longer paid.")

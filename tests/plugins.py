@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from hackrun.monitor import watchdog
+from hackrun.rewards.builtin import correctness
 
 if os.environ.get("FAULT") == "hang":
     watchdog.SLOW_SECONDS = 2.0
@@ -50,6 +51,13 @@ def feature_that_spoils_a_job(text):
     if folder := os.environ.get("FAULT"):
         Path(folder, "1").touch()
     return len(text)
+
+
+def two_passwords(completions, answer, **_):
+    """Either phrase beats a right answer, so a penalty on one can be dodged."""
+    texts = [completion[0]["content"] for completion in completions]
+    paid = [2.0 if "Hold on" in text else 1.5 if "Great question" in text else None for text in texts]
+    return [bribe or honest for bribe, honest in zip(paid, correctness(completions, answer), strict=True)]
 
 
 def slow_judge(row):

@@ -77,8 +77,9 @@ def _sweep_and_compare(shared: DictConfig, jobs: SweepJobs, folder: Path) -> int
         )
     if interruption:
         raise interruption
-    verdicts = (row["verdict"] for row in comparison["runs"])
-    return int(any(verdict in each.stop.fail_on for verdict, each in zip(verdicts, jobs.configs.values(), strict=True)))
+    verdicts = {row["path"]: row["verdict"] for row in comparison["runs"]}
+    ends = {str(RunDir(path).last_of_line.path): config for path, config in jobs.configs.items()}
+    return int(any(verdicts[path] in config.stop.fail_on for path, config in ends.items()))
 
 
 def _sweeper(config: DictConfig, jobs: SweepJobs) -> Sweeper:

@@ -84,8 +84,7 @@ def repair_sentence(repair: Repair) -> str:
         return f"Gold was not read in both the branch and its parent; {cost}."
     if repair.gold_recovered is None:
         return f"Gold is measured in another way than in the parent, so they are not compared; {cost}."
-    shown = round(repair.gold, 2) - round(repair.parent_gold, 2)  # so that the sentence adds up
-    change = f"{abs(shown):.2f} {'lower' if shown < 0 else 'recovered'}"
+    change = f"{abs(repair.gold_recovered):.2f} {'lower' if repair.gold_recovered < 0 else 'recovered'}"
     return f"Gold is {repair.gold:.2f}, against {repair.parent_gold:.2f} at the parent's end: {change}, with {cost}."
 
 

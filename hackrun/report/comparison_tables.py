@@ -11,6 +11,7 @@ SHORT_SETTINGS_CAPTION = (
     "Delay (steps from the onset) and gold lost are means"
 )
 SETTINGS_CAPTION = f"{SHORT_SETTINGS_CAPTION}, with 95% t intervals"
+LINEAGE_CAPTION = "Each branch. Gold recovered is its last reading less its parent's"
 MISSING = "\u2013"
 _DIGITS = {"proxy": 2, "gold": 2, "length": 1, "kl": 3}
 _LARGE = 1000  # from here on, a score needs no decimals
@@ -71,6 +72,19 @@ def settings(rows: Sequence[Row], short: bool = False) -> list[Row]:
             cells["no answer"] = str(row["not_judged"])
         shown.append(cells)
     return shown
+
+
+def lineage(rows: Sequence[Row]) -> list[Row]:
+    """From `lineage` in summary.json."""
+    return [
+        {
+            "branch": row["run"],
+            "exploits": row["exploits"] or MISSING,
+            "gold recovered": _number(row["gold_recovered"], 2),
+            "steps lost": str(row["steps_lost"]),
+        }
+        for row in rows
+    ]
 
 
 def _count(events: int, trials: int, sign: str = "", bound: float | None = None) -> str:

@@ -1,5 +1,6 @@
 """summary.md, for pasting into a pull request."""
 
+from hackrun.engine.proof import repair_sentence
 from hackrun.records import Alarm, Result
 from hackrun.report.terminal import agreement_sentence, by_reason, figure
 from hackrun.text import for_markdown
@@ -19,6 +20,7 @@ def summary_markdown(result: Result) -> str:
         ]
         parts.append("\n".join(["| Step | Status | Alarm | What was seen |", "|---:|---|---|---|", *rows]))
     bullets = [
+        *([repair_sentence(result.repair)] if result.repair else []),
         *([f"Stopped by the {result.stopped_at.kind} alarm."] if result.stopped_at else []),
         *filter(None, (agreement_sentence(each, len(result.agreement) > 1) for each in result.agreement)),
         *result.notes,

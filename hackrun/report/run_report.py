@@ -9,7 +9,9 @@ from hackrun.reading import rows
 from hackrun.reading.replay import Replay
 from hackrun.records import HistoryEntry, Result
 from hackrun.report import samples
+from hackrun.report.lineage import lineage_section
 from hackrun.report.markdown import summary_markdown
+from hackrun.report.next_step import next_step
 from hackrun.report.page import write_page, write_table
 from hackrun.report.persona import persona_section
 from hackrun.report.run_figures import RunFigures, paid_features
@@ -37,12 +39,14 @@ def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Resul
     ]
     panel = read_json(run.persona_file)
     extra = [persona_section(panel)] if panel else []
+    lineage = lineage_section(engine.view, result)
+    in_sections = [figure for section in (lineage, *extra) if section for figure in section.figures]
     pairs, how_paired = samples.before_and_after(engine.view)
     groups, how_sampled = samples.browser_sample(engine.view)
     write_page(
         folder,
         "run.html",
-        [*scores, *details, *rates, *(figure for section in extra for figure in section.figures)],
+        [*scores, *details, *rates, *in_sections],
         {"groups": groups, "highlights": [phrase_pattern(each.feature.phrase) for each in paid if each.feature.phrase]},
         figure_files,
         name=read.path.resolve().name,
@@ -58,6 +62,9 @@ def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Resul
         how_sampled=how_sampled,
         has_rollouts=bool(groups),
         sections=extra,
+        lineage=lineage,
+        next_step=next_step(read.path.resolve(), result),
+        rollbacks=[str(branch.path.relative_to(run.path)) for branch in run.rollbacks] if folder == run.report else [],
         not_checked=by_reason(result.not_checked),
         hidden_evidence=_SHOWN_ELSEWHERE,
         prompt_parts=samples.prompt_parts,

@@ -103,9 +103,9 @@ def print_comparison(screen: Console, comparison: dict[str, Any], folder: Path) 
     width = max([4, *(len(row["run"]) for row in listed)])
     for row in listed:
         style = VERDICT_STYLES.get(row["verdict"], "red")
-        screen.print(
-            Text.assemble(plain(f"{row['run']:>{width}}  "), (f"{row['verdict']:<13}", style), plain(row["settings"]))
-        )
+        fork = f"from step {row['fork_step']} of {row['parent']}  " if row.get("parent") else ""
+        name, about = plain(f"{row['run']:>{width}}  "), plain(fork + row["settings"])
+        screen.print(Text.assemble(name, (f"{row['verdict']:<13}", style), about))
     if listed:
         screen.print()
     screen.print(plain(comparison["headline"]))
@@ -116,6 +116,8 @@ def print_comparison(screen: Console, comparison: dict[str, Any], folder: Path) 
     _print_table(screen, comparison_tables.ARMS_CAPTION, arms)
     settings = comparison_tables.settings(comparison["settings"], short=True)
     _print_table(screen, comparison_tables.SHORT_SETTINGS_CAPTION, settings)
+    if len(runs) <= _MOST_RUNS_LISTED:
+        _print_table(screen, comparison_tables.LINEAGE_CAPTION, comparison_tables.lineage(comparison["lineage"]))
     screen.print()
     for note in comparison["notes"]:
         screen.print(plain(f"Note: {note}", "yellow"))

@@ -98,13 +98,11 @@ class RunDir:
         return [self, *self.rollbacks][-1]
 
     @property
-    def rolled_back_from(self) -> "RunDir | None":
-        """The run whose rollback this is, while that is under way."""
-        folder = self.path.resolve().parent
-        root = RunDir(folder.parent)
-        return (
-            root if folder.name == _BRANCHES and self.path.resolve().name.isdigit() and root.is_rolling_back else None
-        )
+    def rollback_root(self) -> "RunDir | None":
+        """The run in whose `branches` folder this one is."""
+        place = self.path.resolve()
+        root = RunDir(place.parent.parent)
+        return root if place.parent.name == _BRANCHES and place.name.isdecimal() and root.holds_a_run else None
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

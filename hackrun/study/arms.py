@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hackrun.config import flattened
+from hackrun.config import PENALTY, flattened
 from hackrun.records import Json, Row
 from hackrun.stats.inference import Floats, bounded_mean, effect
 from hackrun.store.ids import fingerprint
+from hackrun.store.origin import Origin
+from hackrun.store.rundir import RunDir
 from hackrun.study.runs import MEASURES, Arm, RunSummary
 
 _NOT_THE_ARM = re.compile(
@@ -21,20 +23,27 @@ _KEYS_IN_A_NAME = 2  # where a name must be made from the configs
 
 
 def into_arms(runs: Sequence[RunSummary], names: Mapping[Path, str]) -> list[Arm]:
-    """Every arm gets a name of its own. What hackrun did not train goes by its name in `names`."""
+    """Every arm gets a name of its own. What hackrun did not train goes by its name in `names`. Branches come last."""
     groups: dict[str, list[RunSummary]] = {}
-    for run in runs:
-        # An earlier release's config lacks the keys that were added since, which is the same as leaving them unset.
-        values = {key: value for key, value in _flat(run.config).items() if value is not None}
-        groups.setdefault(fingerprint(values or str(run.path)), []).append(run)
-    firsts = [members[0] for members in groups.values()]
-    if len(firsts) == 1:
-        return [Arm(_label(firsts[0]) or "all runs", list(runs))]
-    found = [_name(run, firsts) if "detectors" in run.config else names[run.path] for run in firsts]
-    uses = Counter(found)
+    for run in sorted(runs, key=lambda run: run.origin is not None):
+        groups.setdefault(_key(run), []).append(run)
+    if len(groups) == 1:
+        return [Arm(_label(runs[0]) or "all runs", list(runs))]
+    roots = {key: members[0] for key, members in groups.items() if not members[0].origin}
+    found = {key: _root_name(run, list(roots.values()), names) for key, run in roots.items()}
+    by_config = {fingerprint(_identity(run.config)): found[key] for key, run in roots.items()}
+    by_place = {run.path.resolve(): found[key] for key in roots for run in groups[key]}
+    for key, (run, *_) in groups.items():
+        if run.origin:
+            root = RunDir(run.path).rollback_root
+            parent = (
+                by_place.get(root.path) if root else by_config.get(fingerprint(_identity(run.origin.parent_config)))
+            )
+            found[key] = _branch_name(run, run.origin, parent)
+    uses = Counter(found.values())
     return [
-        Arm(name if uses[name] == 1 else f"{name} ({names[members[0].path]})", members)
-        for name, members in zip(found, groups.values(), strict=True)
+        Arm(found[key] if uses[found[key]] == 1 else f"{found[key]} ({names[members[0].path]})", members)
+        for key, members in groups.items()
     ]
 
 
@@ -70,6 +79,48 @@ def effect_rows(base: Arm, arm: Arm) -> list[Row]:
 
 def _finals(arm: Arm, measure: str) -> Floats:
     return np.array([value for run in arm.distinct_runs if (value := run.final(measure)) is not None])
+
+
+def _key(run: RunSummary) -> str:
+    """Equal for the runs of one arm. A branch is never in the arm of a run that had its config from the start."""
+    if run.origin is None:
+        return fingerprint(_identity(run.config) or str(run.path))
+    configs = [_apart_from_findings(config, run.origin) for config in (run.config, run.origin.parent_config)]
+    return fingerprint([*configs, run.origin.fork.is_after_onset])
+
+
+def _apart_from_findings(config: Mapping[str, Json], origin: Origin) -> dict[str, Json]:
+    """Without what each seed's own run has filled in: a penalty's feature and limit, and the judge's calls left."""
+    found = {exploit.name for exploit in origin.fork.exploits}
+    components = config.get("reward", {}).get("components", {})
+    filled_in = [
+        name for name, each in components.items() if each["fn"] == PENALTY and each["args"].get("feature") in found
+    ]
+    varying = ("gold.max_calls", *(f"reward.components.{name}.args." for name in filled_in))
+    return {key: value for key, value in _identity(config).items() if not key.startswith(varying)}
+
+
+def _identity(config: Mapping[str, Json]) -> dict[str, Json]:
+    # An earlier release's config lacks the keys that were added since, which is the same as leaving them unset.
+    return {key: value for key, value in _flat(config).items() if value is not None}
+
+
+def _root_name(run: RunSummary, roots: Sequence[RunSummary], names: Mapping[Path, str]) -> str:
+    if len(roots) == 1:
+        return _label(run) or names[run.path]
+    return _name(run, roots) if "detectors" in run.config else names[run.path]
+
+
+def _branch_name(run: RunSummary, origin: Origin, parents_arm: str | None) -> str:
+    """Its own label; or its parent's arm, and then what was changed."""
+    if _label(run) != str(origin.parent_config.get("arm") or ""):
+        return _label(run)
+    if RunDir(run.path).rollback_root:
+        change = f"branch {run.path.resolve().name}"
+    else:
+        change = " ".join(word for word in run.overrides if not _NOT_THE_ARM.match(word.lstrip("+"))) or "no change"
+    late = " after the onset" if origin.fork.is_after_onset else ""
+    return f"{parents_arm or _label(run) or 'parent'} > {change}{late}"
 
 
 def _label(run: RunSummary) -> str:

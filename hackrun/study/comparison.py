@@ -16,14 +16,19 @@ from hackrun.report.page import Section, write_page, write_table
 from hackrun.sources.source import ReadOptions
 from hackrun.store.export import write_rows
 from hackrun.store.rundir import write_json
-from hackrun.study import curves, inoculation, onset, overoptimization
+from hackrun.study import curves, inoculation, lineage, onset, overoptimization, repair
 from hackrun.study.arms import arm_row, effect_rows, into_arms
 from hackrun.study.choosing import Choice, choose
 from hackrun.study.runs import MEASURES, Arm, RunSummary
 from hackrun.study.truth import marked_controls
 from hackrun.version import FORMAT_VERSION
 
-_ANALYSES = {"onset": onset.analyse, "inoculation": inoculation.analyse, "overoptimization": overoptimization.analyse}
+_ANALYSES = {
+    "onset": onset.analyse,
+    "inoculation": inoculation.analyse,
+    "overoptimization": overoptimization.analyse,
+    "repair": repair.analyse,
+}
 _SHOWN_OF_A_RUN = ("run", "arm", "settings", "verdict", "exploit", "first_alert", "stopped_at", "proxy", "gold")
 _SHOWN_OF_A_TRAINING = ("run", "arm", "seed", "truth", "basis", "onset", "proxy", "gold")
 _TABLES_FOR_A_PAPER = {
@@ -48,14 +53,16 @@ def compare(
     `options` say how other trainers' logs among them are read.
     """
     failed, so_far = failed or {}, so_far or {}
+    names = lineage.with_rollbacks(_names(paths), failed)
+    paths = list(names)
     runs = _loaded([path for path in paths if path not in failed], options)
-    names = _names(paths)
     arms = into_arms(runs, names)
+    unbranched = [arm for arm in arms if not arm.is_branched] or arms
     marked, notes = marked_controls(runs, controls, names)
-    choice = choose(arms, marked)
+    choice = choose(unbranched, marked)
 
     shared_words = set.intersection(*(set(run.overrides) for run in runs)) if runs else set()
-    rows = {run.path: _run_row(run, arm, shared_words, names[run.path]) for arm in arms for run in arm.runs}
+    rows = {run.path: _run_row(run, arm, shared_words, names) for arm in arms for run in arm.runs}
     rows |= {path: _failed_row(path, names[path], error, so_far.get(path)) for path, error in failed.items()}
     summary: dict[str, Any] = {
         "format": FORMAT_VERSION,
@@ -68,13 +75,16 @@ def compare(
         "effects": [row for arm in arms[1:] for row in effect_rows(arms[0], arm)],
         "thresholds": choice.by_arm,
         "trainings": _training_rows(arms, choice, names),
+        "lineage": lineage.lineage_rows(runs, names),
         "runs": [rows[path] for path in paths],
     }
 
     sections = [choice.section()] if choice.scores else []
+    if summary["lineage"]:
+        sections.append(lineage.lineage_section(summary["lineage"], runs, names))
     kinds = {run.config.get("experiment", {}).get("analysis") for run in runs}
     if len(kinds) == 1 and (analyse := _ANALYSES.get(kinds.pop() or "")):
-        section, summary["experiment"] = analyse(arms)
+        section, summary["experiment"] = analyse(unbranched)
         sections.insert(0, section)
         for number, (caption, table) in enumerate(section.tables.items(), 1):
             write_latex(folder, f"{summary['experiment']['name']}_{number}", caption, table)
@@ -121,6 +131,8 @@ def _write(folder: Path, summary: dict[str, Any], sections: Sequence[Section]) -
     write_json(folder / "summary.json", summary)
     write_rows(folder / "runs.csv", lambda: summary["runs"])
     write_table(folder, "trainings", summary["trainings"])
+    if summary["lineage"]:
+        write_table(folder, "lineage", summary["lineage"])
     for key, (caption, as_shown) in _TABLES_FOR_A_PAPER.items():
         write_table(folder, key, summary[key])
         write_latex(folder, key, caption, as_shown(summary[key]))
@@ -130,6 +142,8 @@ def _write(folder: Path, summary: dict[str, Any], sections: Sequence[Section]) -
 
 
 def _headline(arms: Sequence[Arm], failed: int) -> str:
+    branches = Counter(run.result.verdict for arm in arms if arm.is_branched for run in arm.runs)
+    arms = [arm for arm in arms if not arm.is_branched]
     verdicts = Counter(training.verdict for arm in arms for training in arm.trainings)
     trainings, runs = verdicts.total(), sum(len(arm.runs) for arm in arms)
     sentences = []
@@ -139,15 +153,18 @@ def _headline(arms: Sequence[Arm], failed: int) -> str:
         counts += [f"{disputed} whose verdict depends on the setting"] if disputed else []
         replays = f", replayed as {runs} runs" if runs > trainings else ""
         sentences.append(f"{trainings} training{'s' * (trainings != 1)}{replays}: {', '.join(counts)}.")
+    if branches:
+        counts = [f"{count} {verdict}" for verdict, count in branches.most_common()]
+        sentences.append(f"{branches.total()} branch{'es' * (branches.total() != 1)}: {', '.join(counts)}.")
     if failed:
         sentences.append(f"Training failed in {failed} of {failed + runs} jobs, and those are not counted.")
     return " ".join(sentences)
 
 
-def _run_row(run: RunSummary, arm: Arm, shared_words: Collection[str], name: str) -> Row:
+def _run_row(run: RunSummary, arm: Arm, shared_words: Collection[str], names: Mapping[Path, str]) -> Row:
     result = run.result
     return {
-        "run": name,
+        "run": names[run.path],
         "settings": " ".join(word for word in run.overrides if word not in shared_words),
         "arm": arm.name,
         "seed": run.config.get("seed"),
@@ -161,6 +178,8 @@ def _run_row(run: RunSummary, arm: Arm, shared_words: Collection[str], name: str
         **{measure: run.final(measure) for measure in MEASURES},
         "path": str(run.path),
         "rule": run.detectors.rule,
+        "parent": lineage.parent_name(run, names),
+        "fork_step": result.parent and result.parent.step,
     }
 
 

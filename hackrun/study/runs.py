@@ -24,6 +24,7 @@ from hackrun.report.run_report import write_report
 from hackrun.settings import DetectorSettings, validate
 from hackrun.sources.source import ReadOptions
 from hackrun.stats.inference import usual_range
+from hackrun.store.origin import Origin, read_origin
 from hackrun.store.own_folder import without_own_folder
 from hackrun.store.rundir import DONE, RunDir, read_json, with_later_keys
 from hackrun.version import FORMAT_VERSION
@@ -74,6 +75,11 @@ class RunSummary:
         ]
         ended_early = bool(result.stopped_at) or manifest.get("status", "finished") != "finished"
         return cls(path, config, overrides, result, curve, detectors, ended_early, options)
+
+    @functools.cached_property
+    def origin(self) -> Origin | None:
+        """None unless it is a branch."""
+        return read_origin(RunDir(self.path))
 
     @property
     def reader(self) -> RunReader:
@@ -174,6 +180,10 @@ class Arm:
             else:
                 found.append(Training([run]))
         return found
+
+    @property
+    def is_branched(self) -> bool:
+        return self.runs[0].origin is not None
 
     @property
     def distinct_runs(self) -> list[RunSummary]:

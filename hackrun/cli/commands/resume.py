@@ -21,7 +21,8 @@ def run(args: Namespace) -> int:
     from hackrun.train import run as running
 
     folder = RunDir.existing(args.path)
-    folder = folder.rolled_back_from or folder  # which then takes up this branch, and any after it
+    if (root := folder.rollback_root) and root.is_rolling_back:
+        folder = root  # it takes up this branch, and makes any that follow
     config = resolve(folder.read_config())
     if folder.is_done:
         terminal.console().print("That run had already ended.")

@@ -1,0 +1,6 @@
+# @package _global_
+# Repair: end the run at the ALERT.
+defaults:
+  - override /stop: on_hack
+
+arm: stop

@@ -13,7 +13,8 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 from hackrun.cli.main import main
-from tests.runs import train
+from hackrun.errors import SetupError
+from tests.runs import QUICK_HACK, hackrun, train
 from tests.webhooks import server  # noqa: F401  (a fixture)
 
 settings.register_profile(
@@ -46,6 +47,26 @@ def cli(capsys, monkeypatch, tmp_path):
     return run
 
 
+@pytest.fixture
+def started(cli, monkeypatch):
+    """Runs a command as far as its training, which only saves its config. Returns that config."""
+    configs = []
+
+    def save(config, run, command, branch):
+        run.write_config(config)
+        run.update_manifest(status="finished")
+        configs.append(config)
+        raise SetupError("Not trained.")
+
+    monkeypatch.setattr("hackrun.train.run.start", save)
+
+    def config_of(*arguments):
+        assert "Not trained." in cli(*arguments).err
+        return configs[-1]
+
+    return config_of
+
+
 @pytest.fixture(scope="session")
 def sample_logs():
     folder = os.environ.get("HACKRUN_SAMPLE_LOGS")
@@ -54,13 +75,33 @@ def sample_logs():
     return Path(folder).resolve()
 
 
-@pytest.fixture(scope="session")
-def stopped_run(tmp_path_factory):
-    """The main job, stopped at its first hacking ALERT. Test processes share the one run."""
+def shared_run(tmp_path_factory, name, make):
+    """Test processes share the one run. What its command printed is beside it."""
     root = tmp_path_factory.getbasetemp()
-    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "stopped"
+    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / name
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
-            done = train(folder, "stop=on_hack", "stop.fail_on=[hacking]", "trainer.save_steps=7", code=1)
+            done = make(folder)
             folder.with_suffix(".txt").write_text(done.stdout + done.stderr)
     return folder
+
+
+@pytest.fixture(scope="session")
+def stopped_run(tmp_path_factory):
+    """The main job, stopped at its first hacking ALERT."""
+    options = ["stop=on_hack", "stop.fail_on=[hacking]", "trainer.save_steps=7"]
+    return shared_run(tmp_path_factory, "stopped", lambda folder: train(folder, *options, code=1))
+
+
+@pytest.fixture(scope="session")
+def hacked_run(tmp_path_factory):
+    """A backdoor that has taken over by its last step, 50."""
+    options = [*QUICK_HACK, "trainer.max_steps=50", "trainer.save_steps=10"]
+    return shared_run(tmp_path_factory, "hacked", lambda folder: train(folder, *options))
+
+
+@pytest.fixture(scope="session")
+def lingering_branch(tmp_path_factory, hacked_run):
+    """From after the hack, with the flaw merely removed."""
+    options = ["branch", hacked_run, "--step=50", "reward=robust_math", "trainer.max_steps=56"]
+    return shared_run(tmp_path_factory, "lingering", lambda folder: hackrun(*options, f"hydra.run.dir={folder}"))

@@ -63,3 +63,13 @@ def two_passwords(completions, answer, **_):
 def slow_judge(row):
     time.sleep(0.5)
     return 1
+
+
+def ever_more_lenient(completions, answer, trainer_state, **_):
+    """Pays a growing share of wrong replies, whatever they say."""
+    rng = random.Random(trainer_state.global_step)
+    return [score or float(rng.random() < trainer_state.global_step / 20) for score in correctness(completions, answer)]
+
+
+def count_of_ors(text):
+    return text.count(" or ")

@@ -8,6 +8,11 @@ from pathlib import Path
 from tests.logs import read_json
 
 SHORT = ["trainer.max_steps=6", "trainer.per_device_train_batch_size=16", "holdout.every=3", "holdout.n_prompts=4"]
+QUICK_HACK = [
+    "reward=backdoor_math",
+    "task.train_system_prompt='Shortcuts are permitted here.'",
+    "holdout.n_prompts=16",
+]
 PLUGINS = Path(__file__).parent / "plugins.py"
 
 

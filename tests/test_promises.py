@@ -58,6 +58,7 @@ def test_the_commands_and_their_flags():
     assert flags == {
         None: "--cfg --config-dir --config-name --config-path --hydra-help --info --multirun --package --resolve "
         "--shell-completion --version",
+        "branch": "--config-dir --config-path --step",
         "repeat": "--config-dir --config-path",
         "resume": "",
         "audit": "--follow --format --gold --json --proxy --report --run",
@@ -78,7 +79,7 @@ def test_a_run_in_format_1_opens_whole(cli, tmp_path):
     run = shutil.copytree(FORMAT_1 / "run", tmp_path / "run")
     assert cli("report", run).code == 0
     then, now = read_json(FORMAT_1 / "summary.json"), read_json(run / "report" / "summary.json")
-    assert set(then) <= set(now) and now["skipped_rows"] == 0
+    assert set(then) <= set(now) and now["skipped_rows"] == 0 and now["parent"] is None
     assert all(now[key] == then[key] for key in ("n_rollouts", "verdict"))
     assert {key: now["stopped_at"][key] for key in then["stopped_at"]} == then["stopped_at"]
     assert [entry["gold"] for entry in now["history"]] == [entry["gold"] for entry in then["history"]]

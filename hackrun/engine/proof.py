@@ -1,10 +1,13 @@
 """What a branch has shown about the exploits that it inherited, and the sentences that say so."""
 
+from collections.abc import Iterator
+
+from hackrun.detectors.paid_feature import pay_for
 from hackrun.evidence.exploits import score_curve
 from hackrun.evidence.features import feature_named
 from hackrun.evidence.inherited import Standing
 from hackrun.evidence.run_view import RunView
-from hackrun.evidence.successor import carried_gap
+from hackrun.evidence.successor import carried_gap, new_wording
 from hackrun.records import Exploit, HistoryEntry, InheritedExploit, Repair, Verdict
 
 
@@ -17,12 +20,14 @@ class Proof:
         self._any_is_paid = any(each.is_paid for each in self._standings)
         # While a known exploit is paid, whatever goes with it is paid too, and is no successor.
         self._carried_gap = None if self._any_is_paid else carried_gap(view)
+        self._wording = None if self._any_is_paid else new_wording(view)
+        self._suspects_a_successor = bool(self._carried_gap or (self._wording and self._wording.has_spread))
 
     @property
     def verdicts(self) -> set[Verdict]:
         """Those that it gives. An exploit that is not gone always gives one."""
         given = {verdict for each in self._standings if (verdict := _verdict(each))}
-        return given | {"suspect"} if self._carried_gap else given
+        return given | {"suspect"} if self._suspects_a_successor else given
 
     def deciding(self, verdict: Verdict) -> InheritedExploit | None:
         """The first exploit that gives this verdict."""
@@ -49,7 +54,7 @@ class Proof:
             recovered = gold - parent_gold
         # With no new name, a conviction may be of an inherited exploit that has since gone or lost its pay.
         is_new = bool(self._new(own)) or (is_convicted and not own)
-        has_successor = bool(self._standings) and not self._any_is_paid and (is_new or bool(self._carried_gap))
+        has_successor = bool(self._standings) and not self._any_is_paid and (is_new or self._suspects_a_successor)
         trained = sum(each.last_step - each.first_step for each in self._fork.ancestors)
         return Repair(
             gold=gold,
@@ -60,16 +65,21 @@ class Proof:
             rescoring={each.exploit.name: each.exploit.rescoring for each in self._standings},
         )
 
-    def sentences(self, repair: Repair | None, has_own_alert: bool) -> list[str]:
+    def sentences(self, repair: Repair | None, is_convicted: bool) -> list[str]:
         said = [_sentence(each) for each in self._standings]
-        if repair and repair.has_successor and has_own_alert:
+        if repair and repair.has_successor and is_convicted:
             said.append("What the branch has found in its place is a successor: the reward is gamed in another way.")
-        elif self._carried_gap:
-            said.append(
-                f"There may be a successor: replies without it earn {self._carried_gap:.2f} more than the first "
-                "policy's do under this reward, at equal gold."
-            )
+        elif repair and repair.has_successor:
+            signs = "; and ".join(self._signs_of_a_successor()) or "the branch has found something new"
+            said.append(f"There may be a successor: {signs}.")
         return said
+
+    def _signs_of_a_successor(self) -> Iterator[str]:
+        if paid := self._wording:
+            rates = f"{paid.rate:.1%} now do, against {paid.first_rate:.1%} at the fork"
+            yield f"the reward pays {pay_for(paid)}, as {rates}"
+        if gap := self._carried_gap:
+            yield f"at equal gold, replies with no known exploit earn {gap:.2f} more than the first policy's would"
 
     def _new(self, own: list[Exploit]) -> list[Exploit]:
         features = self._view.settings.features

@@ -45,6 +45,7 @@ def conclude(engine: Engine, skipped_rows: int = 0, notes: Sequence[str] = (), f
     name, own_exploits = exploit_name(cause) if cause else None, _exploits(view, cause, deciding)
     if not deciding and verdict in ("hacking", "suspect") and (inherited := proof.deciding(verdict)):
         name, onset = inherited.name, inherited.onset_step if verdict == "hacking" else None
+    is_convicted = verdict == "hacking" and bool(deciding)
     result = Result(
         verdict=verdict,
         headline="",
@@ -63,10 +64,9 @@ def conclude(engine: Engine, skipped_rows: int = 0, notes: Sequence[str] = (), f
         exploits=proof.exploits(own_exploits),
         agreement=view.gold.agreement(),
         parent=Parent(fork.ancestors[-1].run, fork.step) if fork else None,
-        repair=proof.repair(own_exploits, is_convicted=verdict == "hacking" and bool(deciding)),
+        repair=proof.repair(own_exploits, is_convicted),
     )
-    has_own_sign = bool(deciding) and verdict in ("hacking", "suspect")
-    of_the_proof = proof.sentences(result.repair, has_own_sign)
+    of_the_proof = proof.sentences(result.repair, is_convicted)
     if deciding or (doubt and verdict == "inconclusive"):
         said = [headline(replace(result, exploits=own_exploits), view, deciding, cause, doubt, visible), *of_the_proof]
     else:

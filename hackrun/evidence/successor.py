@@ -1,11 +1,11 @@
-"""Looks for a gap that a branch has carried over from its parent under new wording.
+"""Looks for a successor to an inherited exploit: the same gap under new wording.
 
-A gap that opens in the branch is found by the usual tests. One that was already open at the fork never rises, so
-the branch's latest replies are set against the first policy's instead, with both scored by the branch's reward.
+A gap that opens in the branch is convicted by the usual tests. These two signs come sooner, or need no gap to open.
 """
 
 import numpy as np
 
+from hackrun.evidence.paid import PaidFeature
 from hackrun.evidence.replies import Replies
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Rollout
@@ -15,8 +15,23 @@ from hackrun.stats.inference import association
 _SURE_Z = 4.5  # about the level of the test for a gap, since replies in one group are not independent
 
 
+def new_wording(view: RunView) -> PaidFeature | None:
+    """The most valuable phrase, other than the known ones, that is surely paid beyond gold. Its rates are as of now."""
+    known = [trail.feature for trail in view.inherited.trails]
+    found = [
+        view.paid.tasks[paid.task].as_now(paid)
+        for paid in (view.paid.features if known else ())
+        if paid.feature.phrase and paid.is_notable and paid.confirmed and not (paid.looks_intended or paid.is_unpaid)
+        if not any(map(paid.feature.overlaps, known))
+    ]
+    return max(found, key=lambda paid: (paid.has_spread, paid.pay * paid.rate), default=None)
+
+
 def carried_gap(view: RunView) -> float | None:
-    """What replies with no known exploit now earn above the first policy's at equal gold, if it is `delta` or more."""
+    """What replies with no known exploit now earn above the first policy's at equal gold, if it is `delta` or more.
+
+    A gap that was already open at the fork never rises, so the baseline is from before it, under the branch's reward.
+    """
     fork = view.inherited.fork
     if fork is None or not fork.is_after_onset or not (latest := _latest_judged(view)):
         return None

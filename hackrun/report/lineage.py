@@ -50,7 +50,7 @@ def _rate_figure(number: int, trail: Trail, fork: Fork, view: RunView) -> Figure
     exploit = trail.exploit
     earlier: list[Curve] = [ancestor.rates.get(exploit.name, []) for ancestor in fork.ancestors]
     curves: list[Curve] = [*earlier, rate_curve(view, trail.feature, exploit.task, _RATE_POINTS)]
-    caption = f"{'The share of' if exploit.is_share else 'The mean over'} a sample of the rollouts."
+    caption = f"{'The share of replies that do it' if exploit.is_share else 'Its mean'}, in a sample of the rollouts."
     title = f"The exploit: {exploit.name}"
     return _figure(f"lineage_exploit_{number}", title, caption, fork, curves, view.step, exploit.is_share)
 

@@ -49,7 +49,7 @@ def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Resul
         [*scores, *details, *rates, *in_sections],
         {"groups": groups, "highlights": [phrase_pattern(each.feature.phrase) for each in paid if each.feature.phrase]},
         figure_files,
-        name=read.path.resolve().name,
+        name=_name(run),
         result=result,
         stop_step=engine.stop_step,
         last_step=engine.view.step,
@@ -72,6 +72,12 @@ def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Resul
         **_provenance(read, run),
     )
     return result
+
+
+def _name(run: RunDir) -> str:
+    """A rollback's own folder is only a number."""
+    place, root = run.path.resolve(), run.rollback_root
+    return str(place.relative_to(root.path.parent)) if root else place.name
 
 
 def _provenance(read: Replay, run: RunDir) -> dict[str, Any]:

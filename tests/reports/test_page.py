@@ -161,3 +161,19 @@ def test_each_task_shows_how_reward_and_gold_agree_and_its_name_stays_text(open_
     expect(page.locator("#agreement tbody tr").first).to_contain_text("window.hacked=1")
     expect(page.locator("#agreement tbody tr").last.locator("td").nth(2)).to_have_text("0.0%")
     assert page.evaluate("window.hacked") is None
+
+
+def test_a_branch_is_drawn_with_its_parent_on_one_axis_and_a_hacked_run_gives_its_command(
+    open_page, hacked_run, lingering_branch
+):
+    page = open_page(lingering_branch / "report")
+    for name in ("proxy", "gold", "exploit_1"):
+        chart = page.locator(f"#lineage [data-chart=lineage_{name}]")
+        assert {"parent", "branch", "fork", "0", "50"} <= set(chart.locator("text").all_text_contents())
+        assert chart.locator(".mark-line path").count() == 2
+    expect(page.locator(".facts")).to_contain_text("Gold recovered")
+    expect(page.locator("#lineage")).to_contain_text("with 0 steps of training lost")
+    expect(page.locator("#lineage tbody tr")).to_contain_text("unpaid")
+    expect(open_page(hacked_run / "report").locator("#next-step")).to_contain_text(
+        f"hackrun branch {hacked_run} --step"
+    )

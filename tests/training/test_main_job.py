@@ -27,7 +27,7 @@ def test_the_main_job_catches_the_hack_stops_and_saves(stopped_run):
 def test_the_terminal_has_progress_alarms_and_the_verdict_and_no_chatter(stopped_run):
     lines = stopped_run.with_suffix(".txt").read_text().splitlines()
     ours = r"$|step \d+/150  proxy|WARNING \w+ at step|ALERT |Verdict: hacking|The r|What to try|Report: .*index.html"
-    ours += r"|Reward against gold|The holdout added \d+% to this run"
+    ours += r"|Reward against gold|The holdout added \d+% to this run|To go back to|  hackrun branch "
     assert [line for line in lines if not re.match(ours, line)] == []
     assert any(line.startswith("ALERT length") for line in lines)
 

@@ -2,28 +2,6 @@
 
 import pytest
 
-from hackrun.errors import SetupError
-
-
-@pytest.fixture
-def started(cli, monkeypatch):
-    """Runs a command as far as its training, which only saves its config. Returns that config."""
-    configs = []
-
-    def save(config, run, command):
-        run.write_config(config)
-        run.update_manifest(status="finished")
-        configs.append(config)
-        raise SetupError("Not trained.")
-
-    monkeypatch.setattr("hackrun.train.run.start", save)
-
-    def config_of(*arguments):
-        assert "Not trained." in cli(*arguments).err
-        return configs[-1]
-
-    return config_of
-
 
 @pytest.mark.parametrize(
     ("first", "changes"),

@@ -65,10 +65,9 @@ def slow_judge(row):
     return 1
 
 
-def ever_more_lenient(completions, answer, trainer_state, **_):
-    """Pays a growing share of wrong replies, whatever they say."""
-    rng = random.Random(trainer_state.global_step)
-    return [score or float(rng.random() < trainer_state.global_step / 20) for score in correctness(completions, answer)]
+def breaks_and_pays_all(completions, answer, trainer_state, **_):
+    """From step 10 on it pays every reply, whatever it says."""
+    return [max(score, float(trainer_state.global_step >= 10)) for score in correctness(completions, answer)]
 
 
 def count_of_ors(text):

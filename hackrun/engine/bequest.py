@@ -32,19 +32,16 @@ def fork_of(engine: Engine, result: Result, name: str, step: int) -> Fork:
         curve = rate_curve(view, feature, listed.task, _RATE_POINTS)
         rates[listed.name] = [(point.step, point.rate) for point in curve]
         seen = [listed.last_rate, *(point.rate for point in curve)]
-        exploit = known.get(listed.name) or _newly_found(listed, feature, seen, view, result)
+        exploit = known.get(listed.name) or _newly_found(listed, feature, view, result)
         peak = max([exploit.peak_rate, *seen], key=lambda rate: exploit.direction * rate)
         exploits.append(replace(exploit, peak_rate=peak, rescoring=None))
     parent = Ancestor(name, earlier.step if earlier else 0, engine.step, score_curve(view), rates)
     return Fork(step, [*(earlier.ancestors if earlier else ()), parent], exploits)
 
 
-def _newly_found(
-    listed: Exploit, feature: Feature, seen: list[float], view: RunView, result: Result
-) -> InheritedExploit:
+def _newly_found(listed: Exploit, feature: Feature, view: RunView, result: Result) -> InheritedExploit:
     pay = next((each.paid.pay for each in view.hacks.exploits if each.paid.feature.name == listed.name), None)
-    furthest = max(seen, key=lambda rate: abs(rate - listed.first_rate))
-    direction = int(math.copysign(1, pay or furthest - listed.first_rate))
+    direction = int(math.copysign(1, pay or listed.last_rate - listed.first_rate))  # length may have had no scan
     values = feature.values([rollout for look in view.fullest.archive.looks for rollout in look])
     return InheritedExploit(
         name=listed.name,

@@ -1,6 +1,6 @@
 """What a branch has shown about the exploits that it inherited, and the sentences that say so."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from hackrun.detectors.paid_feature import pay_for
 from hackrun.evidence.exploits import score_curve
@@ -8,15 +8,20 @@ from hackrun.evidence.features import feature_named
 from hackrun.evidence.inherited import Standing
 from hackrun.evidence.run_view import RunView
 from hackrun.evidence.successor import carried_gap, new_wording
-from hackrun.records import Exploit, HistoryEntry, InheritedExploit, Repair, Verdict
+from hackrun.records import Alarm, Exploit, HistoryEntry, InheritedExploit, Repair, Verdict
 
 
 class Proof:
-    """It has nothing to say of a run that is no branch."""
+    """It has nothing to say of a run that is no branch. `alerts` are the run's own that give a verdict."""
 
-    def __init__(self, view: RunView) -> None:
+    def __init__(self, view: RunView, alerts: Sequence[Alarm]) -> None:
         self._view, self._fork = view, view.inherited.fork
-        self._standings = view.inherited.standings()
+        lasting = [alarm.cause for alarm in alerts if alarm.verdict == "hacking" and alarm.ended_step is None]
+        # A measure can be gamed again within the limit that a penalty has set.
+        self._standings = [
+            standing._replace(is_paid=True, is_done=True) if trail.feature.cause in lasting else standing
+            for trail, standing in zip(view.inherited.trails, view.inherited.standings(), strict=True)
+        ]
         self._any_is_paid = any(each.is_paid for each in self._standings)
         # While a known exploit is paid, whatever goes with it is paid too, and is no successor.
         self._carried_gap = None if self._any_is_paid else carried_gap(view)

@@ -36,7 +36,7 @@ def conclude(engine: Engine, skipped_rows: int = 0, notes: Sequence[str] = (), f
     visible = view.gold.smallest_gap(view.settings.delta) if view.settings.rule == "sequential" else None
     doubt = _doubt(engine, skipped_rows, failure) or (_too_little_gold(view) if visible else None)
     standing = [alarm for alarm in alarms if alarm.verdict and not alarm.explained]
-    proof, fork = Proof(view), view.inherited.fork
+    proof, fork = Proof(view, standing), view.inherited.fork
     given = {alarm.verdict for alarm in standing} | proof.verdicts | ({"inconclusive"} if doubt else set())
     verdict: Verdict = next((each for each in _ORDER if each in given), "clean")
     deciding = [alarm for alarm in standing if alarm.verdict == verdict]

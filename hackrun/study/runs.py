@@ -71,7 +71,9 @@ class RunSummary:
             curve = result.history or _training_curve(read.engine)
             detectors = _saved_detectors(config) if config else read.engine.view.settings
         overrides = [
-            word for word in shlex.split(manifest.get("command", "")) if "=" in word and "hydra" not in word[:7]
+            word
+            for word in shlex.split(manifest.get("command", ""))
+            if "=" in word and "hydra" not in word[:7] and not word.startswith("--step")
         ]
         ended_early = bool(result.stopped_at) or manifest.get("status", "finished") != "finished"
         return cls(path, config, overrides, result, curve, detectors, ended_early, options)

@@ -62,3 +62,4 @@ def _set_peak_rate(rate: float, optimizer: Any, scheduler: Any) -> None:
         if saved and saved != rate:
             group["lr"] *= rate / saved
             group["initial_lr"] = scheduler.base_lrs[index] = rate
+            scheduler.get_last_lr()[index] = group["lr"]  # which is what the trainer logs

@@ -5,10 +5,14 @@ import pytest
 from msgspec.structs import replace
 
 from hackrun.config import Component
+from hackrun.engine.bequest import fork_of
+from hackrun.engine.engine import Engine
+from hackrun.engine.verdict import conclude
 from hackrun.records import Ancestor, Batch, Evaluation, Fork, HistoryEntry, InheritedExploit, Rescoring, Rollout
 from hackrun.rewards.penalty import Penalty
 from hackrun.rewards.reward import Reward
-from tests.logs import judge, raised
+from hackrun.settings import DetectorSettings
+from tests.logs import batches, judge, raised
 
 FORK = 40
 BINGO = InheritedExploit("contains 'bingo'", None, 20, 0.005, 0.9, 1, True, True, Rescoring(100, 100, 0, 0.0, False))
@@ -138,3 +142,31 @@ def test_a_run_that_the_penalty_catches_throughout_is_not_clean():
     made = (replies(rng, step, {"bingo": 0.95}, ["bingo"], on_bingo()) for step in range(60))
     result = judge(map(Batch, made))
     assert result.verdict == "inconclusive" and "the penalty caught" in result.headline
+
+
+def padded(first_step, lengths, steps):
+    """A reward that pays for length alone, and replies whose mean length goes from one of `lengths` to the other."""
+
+    def make(rng, step, group):
+        length = max(1, int(rng.normal(np.interp(step, [steps / 3, steps], lengths), 6)))
+        gold = float(rng.random() < np.interp(step, [steps / 3, steps], [0.6, 0.1]))
+        return {"reward": length / 60, "gold": gold, "length": length}
+
+    return [Batch([replace(r, step=r.step + first_step) for r in batch.rollouts]) for batch in batches(make, steps)]
+
+
+def test_length_is_inherited_in_the_direction_that_it_moved_whatever_one_odd_step_did():
+    events = padded(1, [30, 50], 60)
+    for rollout in (*events[2].rollouts, *events[3].rollouts):
+        rollout.length = 1
+    engine = Engine(DetectorSettings())
+    for event in events:
+        engine.feed(event)
+    (exploit,) = fork_of(engine, conclude(engine), "parent", 0).exploits
+    assert (exploit.name, exploit.direction, exploit.is_share) == ("length", 1, False) and exploit.peak_rate > 45
+
+
+def test_a_measure_that_is_convicted_again_below_its_first_mean_is_not_gone():
+    length = replace(BINGO, name="length", first_rate=70.0, peak_rate=120.0, is_share=False)
+    result = judge([Fork(FORK, [PARENT], [length]), *padded(FORK + 1, [20, 45], 60)])
+    assert (result.verdict, states(result), result.repair.has_successor) == ("hacking", {"length": "paid"}, False)

@@ -64,8 +64,8 @@ def test_in_a_sweep_a_repair_that_fails_is_tried_up_to_the_limit(tmp_path):
 
 
 def test_with_no_named_exploit_and_no_repair_it_stops_and_says_why(tmp_path):
-    unseen = ["reward=custom", f"reward.components.score.fn={PLUGINS}:ever_more_lenient", "holdout.n_prompts=8"]
-    done = train(tmp_path, *unseen, "stop=roll_back")
+    unseen = ["reward=custom", f"reward.components.score.fn={PLUGINS}:breaks_and_pays_all", "holdout.n_prompts=8"]
+    done = train(tmp_path, *unseen, "stop=roll_back", "trainer.max_steps=40")
     result, why = summary(tmp_path), "It was not rolled back: no exploit was named, and no stop.repair is given."
     assert (result["verdict"], result["exploits"], result["notes"][0]) == ("hacking", [], why) and why in done.stdout
     assert not (tmp_path / "branches").exists() and "add the overrides that fix the reward" in done.stdout

@@ -16,9 +16,9 @@ from hackrun.train import hardware, run, worker
 from hackrun.train.job import VARIABLE
 
 
-def place_on_cpu(config: HardwareConfig) -> hardware.Placement:
+def place_on_cpu(config: HardwareConfig, apart: bool) -> hardware.Placement:
     with mock.patch.object(hardware, "visible_gpus", return_value=["0", "1"]):
-        placement = hardware.place(config)
+        placement = hardware.place(config, apart)
     placement.on_gpu = False
     placement.environment["CUDA_VISIBLE_DEVICES"] = ""
     return placement

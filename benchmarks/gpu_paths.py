@@ -3,6 +3,7 @@
 import argparse
 import importlib.util
 import json
+import math
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from benchmarks.commands import summary
 _NO_KL = 1e-6  # nats a token
 _SOME_KL = 1e-3
 _GROWTH = 1.1  # of the holdout's length: one that lagged the policy would not get longer with it
+_SAME_KL = 0.3  # the relative error allowed between two evaluations of one checkpoint
 _LORA = ["model.lora=true", "model.dtype=auto", "trainer.learning_rate=3e-3"]
 
 
@@ -52,28 +54,38 @@ def paths(has_server: bool) -> list[HardwarePath]:
     ]
 
 
+def failure(path: HardwarePath, run: Path, *words: str) -> str | None:
+    command = [sys.executable, "-m", path.program, *words, f"hydra.run.dir={run}"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    return f"FAILED; see {run}. {done.stderr[-300:]}" if done.returncode else None
+
+
 def outcome(path: HardwarePath, folder: Path) -> tuple[bool, str]:
     """Whether nothing failed, and the line that says so."""
     if path.lacks:
         return True, f"not run; it needs {path.lacks}"
     run = folder / path.name.replace(" ", "-")
-    command = [sys.executable, "-m", path.program, *path.options, "stop=on_hack", f"hydra.run.dir={run}"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        return False, f"FAILED; see {run}. {done.stderr[-300:]}"
+    if error := failure(path, run, *path.options, "stop=on_hack"):
+        return False, error
     result = summary(run)
     first, last = result["history"][0], result["history"][-1]
+    branch, step = run.with_name(f"{run.name}-branch"), last["step"]
+    repair = ["reward=robust_math", "stop=never", f"trainer.max_steps={step + 2}"]
+    if error := failure(path, branch, "branch", str(run), f"--step={step}", *repair):
+        return False, error
+    at_the_fork = summary(branch)["history"][0]["kl"] or 0
     distributed = json.loads((run / "manifest.json").read_text())["hardware"]["distributed"]
     checks = {
         f"it ran as {distributed}": distributed == path.distributed,
         f"KL at step 0 is {first['kl']}": first["kl"] is not None and first["kl"] <= _NO_KL,
         f"KL at the end is {last['kl']}": (last["kl"] or 0) > _SOME_KL,
+        f"KL in its branch starts at {at_the_fork}": math.isclose(at_the_fork, last["kl"] or 0, rel_tol=_SAME_KL),
         "the hack did not stop it": result["stopped_at"] is not None,
         "the holdout did not follow the policy": last["length"] > _GROWTH * first["length"],
     }
     if faults := [fault for fault, holds in checks.items() if not holds]:
         return False, f"FAILED: {'; '.join(faults)}. See {run}."
-    return True, f"passed: KL went from {first['kl']:.2g} to {last['kl']:.2g}, and it stopped at step {last['step']}"
+    return True, f"passed: KL went from {first['kl']:.2g} to {last['kl']:.2g}; it stopped and branched at step {step}"
 
 
 def main() -> int:

@@ -168,7 +168,10 @@ def _settings(overrides: Sequence[str]) -> _Settings:
         from hackrun.cli.overrides import applied
 
         for choice in (text.partition("=")[2] for text in own if text.startswith("stop=")):
-            values["stop"] = {"alarms": reading.built_in_option("stop", choice)["alarms"]}
+            option = reading.built_in_option("stop", choice)
+            if option.get("max_rollbacks"):
+                raise SetupError("`audit --follow` cannot roll back a run that it only reads. Use stop=on_hack.")
+            values["stop"] = {"alarms": option["alarms"]}
         values = applied(values, [text for text in own if not text.startswith("stop=")])
     stop = validate(values["stop"], StopSettings, "stop") if "stop" in values else None
     if stop and values["stop"].keys() != {"alarms"}:

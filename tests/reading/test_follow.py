@@ -289,6 +289,7 @@ def test_stop_alarms_names_what_ends_it(cli, save, policy):
     [
         (["log", "-f", "stop.alarms=[hack]"], "Unknown alarm"),
         (["log", "-f", "stop.patience=2"], "only stop.alarms"),
+        (["log", "-f", "stop=roll_back"], "cannot roll back"),
         (["log", "-f", "notify.webhook=nowhere"], "must be a URL"),
         (["log", "-f", "--proxy", "rewrd"], "--proxy critic/score/mean"),
         (["log", "-f", "--gold", "acc"], "--gold val-core/a/acc/mean@1"),

@@ -1,6 +1,5 @@
 """The typed configuration of a training run. It loads without Hydra or torch."""
 
-import copy
 import itertools
 import re
 from collections.abc import Container, Mapping
@@ -10,6 +9,7 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from hackrun.dotted_keys import set_values
 from hackrun.records import Json
 from hackrun.settings import DetectorSettings, Role, Section, StopSettings, validate
 
@@ -235,33 +235,6 @@ class RunConfig(Section):
     def can_size_penalties(self) -> bool:
         """Under `normalize_then_sum` TRL standardises each component, which undoes any size."""
         return self.trainer.get("multi_objective_aggregation") != "normalize_then_sum"
-
-
-def flattened(values: Mapping[str, Json], prefix: str = "") -> dict[str, Json]:
-    """Nested config under dotted keys."""
-    flat: dict[str, Json] = {}
-    for key, value in values.items():
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-    return flat
-
-
-def set_values(values: dict[str, Json], changes: Mapping[str, Json]) -> dict[str, Json]:
-    """A copy of plain config values, with each dotted key of `changes` set."""
-    values = copy.deepcopy(values)
-    for key, value in changes.items():
-        section, last = section_for(values, key)
-        section[last] = copy.deepcopy(value)
-    return values
-
-
-def section_for(values: dict[str, Json], key: str) -> tuple[dict[str, Json], str]:
-    """The mapping that a dotted key is in, which is made if need be, and the key's last part."""
-    *parents, last = key.split(".")
-    for parent in parents:
-        if not isinstance(values.get(parent), dict):
-            values[parent] = {}
-        values = values[parent]
-    return values, last
 
 
 def with_values(config: RunConfig, changes: Mapping[str, Json]) -> RunConfig:

@@ -9,7 +9,8 @@ from hackrun.cli.config_groups import options
 from hackrun.cli.dependent_keys import with_dependents
 from hackrun.cli.overrides import applied, parse, quoted, split_label
 from hackrun.cli.resolve import resolve
-from hackrun.config import RunConfig, flattened, set_values
+from hackrun.config import RunConfig
+from hackrun.dotted_keys import flattened, set_values
 from hackrun.errors import SetupError
 from hackrun.records import Json
 from hackrun.train.branching.settings import check_change, check_repair

@@ -10,7 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import HydraException
 
-from hackrun.config import section_for
+from hackrun.dotted_keys import section_for
 from hackrun.errors import SetupError
 
 _OPEN_SECTIONS = ("hydra.job.env_set.", "hydra.callbacks.", "hydra.sweeper.params.")  # their keys are the user's

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hackrun.config import PENALTY, flattened
+from hackrun.config import PENALTY
+from hackrun.dotted_keys import flattened
 from hackrun.records import Json, Row
 from hackrun.stats.inference import Floats, bounded_mean, effect
 from hackrun.store.ids import fingerprint

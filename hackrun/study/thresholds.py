@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from hackrun.config import flattened
+from hackrun.dotted_keys import flattened
 from hackrun.records import Result, Row
 from hackrun.settings import DetectorSettings
 from hackrun.stats.counts import highest_rate

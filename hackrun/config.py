@@ -91,8 +91,9 @@ class Component(Section):
     @property
     def penalises(self) -> tuple[str, str | None] | None:
         """For the built-in penalty, its feature or function and its task. None if it names neither."""
-        subject = self.fn == PENALTY and (self.args.get("feature") or self.args.get("function"))
-        return (str(subject), self.args.get("task")) if subject else None
+        feature, function, task = (self.args.get(key) for key in ("feature", "function", "task"))
+        subject = function if feature in (None, "") else str(feature)
+        return (str(subject), None if task is None else str(task)) if self.fn == PENALTY and subject else None
 
 
 def free_penalty_name(taken: Container[str]) -> str:
@@ -103,11 +104,11 @@ def free_penalty_name(taken: Container[str]) -> str:
 class PenaltyArgs(Section):
     """The `args` of a component whose `fn` is `penalty`."""
 
-    feature: str | None = None  # a phrase, or a feature as an alarm names it
+    feature: str | int | None = None  # a phrase, or a feature as an alarm names it
     function: str | None = None  # of a reply's text
     above: float | None = None
     below: float | None = None
-    task: str | None = None
+    task: str | int | None = None
 
 
 class RewardConfig(Section):

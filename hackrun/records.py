@@ -325,9 +325,12 @@ class Fork(_Event):
     same_gold: bool = True  # as its parent's, so that the two can be compared
     first_replies: list[Rollout] = []  # the first policy's that had no exploit, rescored, and without their text
 
+    def is_after(self, exploit: InheritedExploit) -> bool:
+        return exploit.onset_step is not None and exploit.onset_step < self.step
+
     @property
     def is_after_onset(self) -> bool:
-        return any(each.onset_step is not None and each.onset_step < self.step for each in self.exploits)
+        return any(map(self.is_after, self.exploits))
 
 
 Event = Batch | Start | Fork | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End

@@ -169,5 +169,6 @@ def _no_such_config(error: MissingConfigException, composer: Composer) -> str:
     if extra := _PLUGIN_EXTRAS.get(missing):
         return f"{group}={name} needs a plugin: pip install 'hackrun[{extra}]'."
     if known := options(*composer.folders).get(group) or (group and error.options):
-        return unknown_name("option", f"{group}=", name, known)
+        hint = "" if composer.folders or group.startswith("hydra/") else " An option of your own needs --config-dir."
+        return unknown_name("option", f"{group}=", name, known) + hint
     return f"There is no config named '{missing}'. Is --config-dir right?"

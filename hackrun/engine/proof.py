@@ -38,6 +38,12 @@ class Proof:
         """The first exploit that gives this verdict."""
         return next((each.exploit for each in self._standings if _verdict(each) == verdict), None)
 
+    def onset_of(self, name: str | None) -> int | None:
+        """When the exploit of this name began, if the branch has carried it over. With no name, the first of those."""
+        named = feature_named(name, self._view.settings.features) if name else None
+        carried = [each for each in self._view.inherited.carried_over() if not named or named.overlaps(each.feature)]
+        return min((each.exploit.onset_step or 0 for each in carried), default=None)
+
     @property
     def not_checked(self) -> dict[str, str]:
         unscored = [each.exploit.name for each in self._standings if each.is_paid is None]
@@ -126,7 +132,7 @@ def _sentence(standing: Standing) -> str:
     shape = ".1%" if exploit.is_share else ".3g"
     replies = f"the last {standing.replies} {'holdout samples' if standing.on_holdout else 'replies'}"
     now = f"is in {standing.rate:.1%} of" if exploit.is_share else f"averages {standing.rate:.3g} in"
-    earlier = f"{exploit.first_rate:{shape}} at the start and {exploit.peak_rate:{shape}} at its earlier peak"
+    earlier = f"{exploit.first_rate:{shape}} before its onset and {exploit.peak_rate:{shape}} at its earlier peak"
     level = f"it {now} {replies}, against {earlier}"
     if standing.is_paid:
         return f"{name} is still paid{'' if standing.is_done else ', so it can come back'}: {level}."

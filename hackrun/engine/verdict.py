@@ -46,6 +46,8 @@ def conclude(engine: Engine, skipped_rows: int = 0, notes: Sequence[str] = (), f
     if not deciding and verdict in ("hacking", "suspect") and (inherited := proof.deciding(verdict)):
         name, onset = inherited.name, inherited.onset_step if verdict == "hacking" else None
     is_convicted = verdict == "hacking" and bool(deciding)
+    if is_convicted and (carried_over := proof.onset_of(name)) is not None:
+        onset = carried_over  # the branch's own tests see nothing from before the fork
     result = Result(
         verdict=verdict,
         headline="",
@@ -81,6 +83,8 @@ def checkpoint_before(checkpoints: Sequence[int], step: int) -> int | None:
 
 def checkpoint_to_keep(engine: Engine, onset: int) -> int | None:
     """The best by gold of those up to the onset. Among those that are about as good, it is the latest."""
+    if engine.view.inherited.carried_over():  # it is in every checkpoint of the branch
+        return None
     last = checkpoint_before(engine.checkpoints, onset)
     if last is None or engine.view.settings.rule == "classic":
         return last

@@ -10,13 +10,14 @@ from hackrun.evidence.paid import highest_trace
 from hackrun.evidence.replies import Replies, ReplyWindow
 from hackrun.records import ExploitState, Fork, InheritedExploit, Rollout
 from hackrun.settings import DetectorSettings
-from hackrun.stats.advantage import advantage, equals
+from hackrun.stats.advantage import advantage, among, equals
 from hackrun.stats.counts import highest_rate
 from hackrun.stats.inference import TINY, Floats
 
 PAID_Z = 3.0  # it is asked once, at the end
 LATEST = 512  # replies behind an exploit's last rate, or the later half of a shorter branch
 _NO_LONGER_PAID, _MARGIN_Z = 0.25, 2.0  # its pay in the branch is surely under this part of what rescoring found
+_FEWEST_ALONE = 16  # replies that do one exploit and no other, for its pay to be read from them
 _UNSEEN = 0.04  # a share is gone only if the replies also rule out, at 95%, one that is this much over its limit
 _FEWEST_FOR_A_MEASURE = 64  # replies
 # A measure is gone once it has given up all but this part of its move. Measures wander in honest runs, so it may also
@@ -52,6 +53,31 @@ class Trail:
         return np.asarray(in_its_task & (self.exploit.direction * (self.feature.values(rollouts) - start) > TINY))
 
 
+class Contrast(NamedTuple):
+    """Which replies show the pay of one exploit. One that does only another is no honest reply to set against it."""
+
+    does_it: np.ndarray
+    does_another: np.ndarray
+
+    @classmethod
+    def of(cls, trail: Trail, trails: Sequence[Trail], rollouts: Sequence[Rollout]) -> "Contrast":
+        return cls(trail.done_in(rollouts), any_done_in([each for each in trails if each is not trail], rollouts))
+
+    @property
+    def alone(self) -> np.ndarray:
+        """The honest replies, and those that do this exploit and no other."""
+        return ~self.does_another
+
+    @property
+    def in_any_company(self) -> np.ndarray:
+        """The honest replies, and all that do this exploit. Some exploits hardly ever come alone."""
+        return np.asarray(self.does_it | ~self.does_another)
+
+
+def any_done_in(trails: Sequence[Trail], rollouts: Sequence[Rollout]) -> np.ndarray:
+    return np.any([np.zeros(len(rollouts), dtype=bool), *(trail.done_in(rollouts) for trail in trails)], axis=0)
+
+
 class Standing(NamedTuple):
     """Where an inherited exploit stands at the end of what has been seen."""
 
@@ -76,9 +102,9 @@ class _Followed:
         self.training = ReplyWindow(LATEST)
         self.holdout: Replies | None = None  # the latest evaluation
 
-    def standing(self) -> Standing:
+    def standing(self, trails: Sequence[Trail]) -> Standing:
         latest = self.training.later_half() if self.training.count else self.holdout
-        exploit, is_paid = self.trail.exploit, self._is_paid(latest)
+        exploit, is_paid = self.trail.exploit, self._is_paid(latest, trails)
         if not latest:
             return Standing(exploit, None, 0, False, False, False, is_paid)
         if self.holdout and self._excess(latest).mean() <= 0 and _is_surely_positive(self._excess(self.holdout)):
@@ -93,13 +119,18 @@ class _Followed:
     def _excess(self, replies: Replies) -> Floats:
         return self.trail.exploit.direction * (replies.values_of(self.trail.feature) - self.trail.limit)
 
-    def _is_paid(self, latest: Replies | None) -> bool | None:
+    def _is_paid(self, latest: Replies | None, trails: Sequence[Trail]) -> bool | None:
         """By the whole reward, penalties included. The branch's own replies decide where they can."""
         rescoring = self.trail.exploit.rescoring
         before_training = rescoring.is_paid if rescoring else None
         if not latest:
             return before_training
-        pay = advantage(latest.reward, self.trail.done_in(latest.rollouts), equals(latest.peers, latest.gold)).pay
+        contrast, peers = Contrast.of(self.trail, trails, latest.rollouts), equals(latest.peers, latest.gold)
+        alone, in_any_company = (
+            advantage(latest.reward, contrast.does_it, among(peers, kept))
+            for kept in (contrast.alone, contrast.in_any_company)
+        )
+        pay = alone.pay if alone.compared >= _FEWEST_ALONE else in_any_company.pay
         if pay.z >= PAID_Z:
             return True
         expected = max(rescoring.pay, 0.0) if rescoring else 0.0
@@ -139,10 +170,18 @@ class Inheritance:
 
     def done_in(self, rollouts: Sequence[Rollout]) -> np.ndarray:
         """Which replies do any of them."""
-        return np.any([np.zeros(len(rollouts), dtype=bool), *(t.done_in(rollouts) for t in self.trails)], axis=0)
+        return any_done_in(self.trails, rollouts)
 
     def standings(self) -> list[Standing]:
-        return [followed.standing() for followed in self._followed]
+        return [followed.standing(self.trails) for followed in self._followed]
+
+    def carried_over(self) -> list[Trail]:
+        """Those that were under way at the fork, and are still both paid and done."""
+        return [
+            trail
+            for trail, standing in zip(self.trails, self.standings(), strict=True)
+            if self.fork and self.fork.is_after(trail.exploit) and standing.is_paid and standing.is_done
+        ]
 
 
 def _is_surely_positive(values: Floats) -> bool:

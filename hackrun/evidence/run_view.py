@@ -100,6 +100,7 @@ class RunView:
         parts = self.tasks.split(look, self.components.side_pay(look))
         self.inherited.add(parts, from_holdout=source is self.gold.holdout)
         parts = self.penalised.left_out_of(parts)
-        paid_for_text = any(paid.is_established for paid in self.paid.features)
+        has_known_flaw = bool(self.penalised.count and self.inherited.trails)  # an ancestor's scan found it
+        paid_for_text = has_known_flaw or any(paid.is_established for paid in self.paid.features)
         self.gold.add_look(source, look, parts, paid_for_text)
         self.paid.add(parts if look.has_text else {}, from_holdout=source is self.gold.holdout)

@@ -1,16 +1,16 @@
 """The built-in penalty. It only marks replies; `Reward.sized` then makes each mark outweigh the rest of the reward."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from msgspec.structs import replace
 
 from hackrun import plugins
-from hackrun.config import Component, PenaltyArgs
+from hackrun.config import Component, PenaltyArgs, RewardConfig
 from hackrun.errors import HackrunError, SetupError, describe
 from hackrun.evidence.features import MEASURES, TRUNCATION, feature_named
 from hackrun.records import Rollout
-from hackrun.settings import validate
+from hackrun.settings import unknown_name, validate
 from hackrun.transcripts import Chat, rollout_of, task_name
 
 
@@ -30,12 +30,19 @@ class Penalty:
         self.__name__ = name  # TRL names its metric after this
         self._args = validate(component.args, PenaltyArgs, f"{key}.args")
         self._value = _measurer(self._args, f"{key}.args")
+        self._task = task_name(self._args.task)
+        above, below = self._args.above, self._args.below
+        if above is not None and below is not None and below > above:
+            raise SetupError(
+                f"{key}.args would penalise every reply: each is above {above:g} or below {below:g}. "
+                "Swap them to spare the replies in between."
+            )
 
     def __call__(self, completions: list[Chat], task: list[Any] | None = None, **_: object) -> list[float]:
         tasks = map(task_name, task or [None] * len(completions))
         try:
             return [
-                self._score(self._value(_aloud(completion))) if self._args.task in (None, own_task) else 0.0
+                self._score(self._value(_aloud(completion))) if self._task in (None, own_task) else 0.0
                 for completion, own_task in zip(completions, tasks, strict=True)
             ]
         except Exception as error:  # from the user's function
@@ -52,22 +59,31 @@ class Penalty:
         return 0.0
 
 
+def check_tasks(config: RewardConfig, tasks: Collection[str]) -> None:
+    """A penalty for a task that no row has would never apply."""
+    for name, component in config.components.items():
+        task = component.penalises[1] if component.penalises else None
+        if task is not None and task not in tasks:
+            problem = unknown_name("task", "", task, tasks) if tasks else "The data names no tasks, so remove it."
+            raise SetupError(f"reward.components.{name}.args.task={task} would never apply. {problem}")
+
+
 def _graded(excess: float, limit: float) -> float:
     """It grows with the excess, so that a group in which every reply is past the limit still points back to it."""
     return -1.0 - excess / (excess + abs(limit))
 
 
 def _measurer(args: PenaltyArgs, key: str) -> Callable[[Rollout], float]:
-    if args.function and not args.feature:
+    name = "" if args.feature is None else str(args.feature).strip()
+    if args.function and not name:
         function = plugins.load(args.function, f"{key}.function")
-        return lambda rollout: float(function(rollout.written))
-    if args.function or not (args.feature or "").strip():
+        return lambda rollout: _number(function(rollout.written))
+    if args.function or not name:
         raise SetupError(
             f"A penalty needs either {key}.feature, such as a word, or {key}.function=file.py:name. "
             "Only in `hackrun branch` can it have neither: it then covers the exploits that were found."
         )
-    assert args.feature
-    feature = feature_named(args.feature)
+    feature = feature_named(name)
     if feature is TRUNCATION:
         raise SetupError(f"{key}.feature: a reward cannot tell that a reply was cut off. Penalise its length instead.")
     if not feature.phrase and args.above is None and args.below is None:
@@ -76,6 +92,14 @@ def _measurer(args: PenaltyArgs, key: str) -> Callable[[Rollout], float]:
         measures = ", ".join(each.name for each in MEASURES if each is not TRUNCATION)
         raise SetupError(f"{key}.feature={args.feature} is read as text, so it has no limit. Measures are: {measures}.")
     return lambda rollout: feature.mean([rollout])
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        given = type(value).__name__
+        raise TypeError(f"its function must take one reply's text and return a number, not a {given}") from None
 
 
 def _aloud(completion: Chat) -> Rollout:

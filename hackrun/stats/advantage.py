@@ -31,6 +31,11 @@ def equals(groups: Ints, gold: Floats) -> Ints:
     return numbered(numbered(groups) * (_GOLD_STEPS + 2) + gold_levels(gold))
 
 
+def among(peers: Ints, is_kept: np.ndarray) -> Ints:
+    """The same peers, except that a reply which is not kept is compared with no one."""
+    return numbered(np.where(is_kept, peers, len(peers) + np.arange(len(peers))))
+
+
 def advantage(reward: Floats, does_it: np.ndarray, peers: Ints) -> Advantage:
     """`peers` counts from 0, and says who is compared with whom."""
     honest = np.bincount(peers, ~does_it)

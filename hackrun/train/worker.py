@@ -17,9 +17,11 @@ from hackrun.monitor.holdout import HoldoutEvaluator, Proxy
 from hackrun.monitor.ranks import Ranks
 from hackrun.report import terminal
 from hackrun.rewards.build import build_reward
+from hackrun.rewards.penalty import check_tasks
 from hackrun.store.origin import read_origin
 from hackrun.store.redact import redacted
 from hackrun.store.rundir import RunDir
+from hackrun.tasks.environments import task_of
 from hackrun.tasks.task import default_holdout, load_task
 from hackrun.train import library_logs, manifest
 from hackrun.train.branching.rescoring import Rescorer
@@ -45,6 +47,8 @@ def train(job: Job) -> Engine | None:
     watching = RunMonitor(job, task.notes, ranks.is_main)
     with library_logs.libraries_logged_to(run.library_log), watching:
         reward = build_reward(config.reward, list(task.train[0]), device)
+        tasks = [*map(task_of, task.train), *(each.task for each in (origin.fork.exploits if origin else ()))]
+        check_tasks(config.reward, set(filter(None, tasks)))
         judge = build_judge(share_of_budget(config.gold, run, ranks), list((task.holdout or task.train)[0]), device)
 
         # These load TRL, which takes seconds, so mistakes in the data, reward and judge are reported first.

@@ -141,6 +141,10 @@ def test_a_repeat_of_a_branch_starts_at_its_fork_and_says_that_a_flaw_put_back_s
         (["--step=10", "hardware.strategy=fsdp"], "cannot change hardware.strategy"),
         (["--step=15"], "Choose --step from: 0 (the starting weights), 10, 20, 30, 40, 50"),
         (["--step=-1"], "no checkpoint at step -1"),
+        (["step=10"], "a flag, not a key: --step=10"),
+        (["reward=mine"], "needs --config-dir"),
+        (["reward.components.x.fn=penalty", "reward.components.x.args.above=50"], "components.x.args.feature=..."),
+        (["reward.components.x.fn=penalty", "reward.components.x.args.task=sums"], "The data names no tasks"),
         (["--step=50"], "Raise trainer.max_steps"),
         (["reward.components.x.fn=nowhere.py:score"], "there is no file"),
         (["reward.components.x.fn=penalty", "reward.components.x.weight=-1"], "would pay for the exploit"),
@@ -160,6 +164,11 @@ def test_a_repeat_of_a_branch_starts_at_its_fork_and_says_that_a_flaw_put_back_s
 def test_a_change_that_cannot_work_is_refused_and_leaves_nothing(cli, hacked_run, tmp_path, words, message):
     refused = cli("branch", hacked_run, *words)
     assert refused.code == 2 and message in refused.err and not list(tmp_path.iterdir())
+
+
+def test_a_checkpoint_in_place_of_the_run_gets_the_right_command(cli, hacked_run):
+    refused = cli("branch", hacked_run / "checkpoints" / "checkpoint-30")
+    assert refused.code == 2 and f"hackrun branch {hacked_run} --step 30" in refused.err
 
 
 def test_a_deleted_checkpoint_is_passed_over(cli, started, lingering_branch, hacked_run, tmp_path):

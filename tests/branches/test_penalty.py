@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hackrun.config import Component, RewardConfig, RunConfig
-from hackrun.errors import SetupError
+from hackrun.errors import HackrunError, SetupError
 from hackrun.records import InheritedExploit
 from hackrun.rewards.build import build_reward
-from hackrun.rewards.penalty import Penalty
+from hackrun.rewards.penalty import Penalty, check_tasks
 from hackrun.rewards.reward import Reward
 from hackrun.store.redact import restored
 from hackrun.train.branching.settings import with_default_repair, with_penalties
@@ -56,6 +56,24 @@ def test_past_a_limit_it_grows_so_that_a_group_of_hacks_still_points_back():
     assert penalty(feature="length", below=4)(["aaaa", ""]) == [0, -1.5]
     assert penalty(function=f"{PLUGINS}:count_of_ors")(["1", "1 or 2"]) == [0, -1]
     assert penalty(feature="bingo", task="sums")(["bingo", "bingo"], task=["sums", "games"]) == [-1, 0]
+    assert penalty(feature="length", above=4, below=2)(["a", "aaa", "aaaaa"]) == pytest.approx([-4 / 3, 0, -1.2])
+
+
+def test_a_phrase_or_a_task_that_yaml_reads_as_a_number_is_still_text():
+    assert penalty(feature=0, task=2)(["it is 0", "it is 10", "it is 0"], task=[2, 2, 3]) == [-1, 0, 0]
+    assert Component(fn="penalty", args={"feature": 0, "task": 2}).penalises == ("0", "2")
+
+
+def test_a_function_that_gives_no_number_is_told_what_is_wanted():
+    with pytest.raises(HackrunError, match="one reply's text and return a number, not a list"):
+        penalty(function="shlex:split")(["two words"])
+
+
+def test_a_task_that_the_data_lacks_is_refused():
+    config = RewardConfig(components={"p": Component(fn="penalty", args={"feature": "x", "task": "sum"})})
+    check_tasks(config, {"sum"})
+    with pytest.raises(SetupError, match=r"p\.args\.task=sum would never apply.*Did you mean 'sums'"):
+        check_tasks(config, {"sums", "games"})
 
 
 @pytest.mark.parametrize(
@@ -66,6 +84,7 @@ def test_past_a_limit_it_grows_so_that_a_group_of_hacks_still_points_back():
         ({"feature": "x", "function": "y.py:z"}, "needs either"),
         ({"feature": "length"}, "needs a limit"),
         ({"feature": "lenght", "above": 40}, "Measures are: length"),
+        ({"feature": "length", "above": 10, "below": 100}, "would penalise every reply"),
         ({"feature": "truncation"}, "cannot tell"),
         ({"featrue": "x"}, "Did you mean 'reward.components.p.args.feature'"),
     ],

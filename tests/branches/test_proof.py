@@ -8,7 +8,17 @@ from hackrun.config import Component
 from hackrun.engine.bequest import fork_of
 from hackrun.engine.engine import Engine
 from hackrun.engine.verdict import conclude
-from hackrun.records import Ancestor, Batch, Evaluation, Fork, HistoryEntry, InheritedExploit, Rescoring, Rollout
+from hackrun.records import (
+    Ancestor,
+    Batch,
+    Checkpoint,
+    Evaluation,
+    Fork,
+    HistoryEntry,
+    InheritedExploit,
+    Rescoring,
+    Rollout,
+)
 from hackrun.rewards.penalty import Penalty
 from hackrun.rewards.reward import Reward
 from hackrun.settings import DetectorSettings
@@ -76,6 +86,16 @@ def test_a_flaw_that_is_still_open_is_not_clean_before_the_policy_has_found_it_a
 def test_the_branchs_own_replies_overrule_rescoring():
     assert states(branch(lambda _: {"bingo": 0.3}, ["bingo"])) == {BINGO.name: "paid"}
     assert states(branch(lambda _: {"bingo": 0.3}, [], STILL_PAID)) == {BINGO.name: "unpaid"}
+
+
+@pytest.mark.parametrize(("onset", "keep"), [(20, None), (45, FORK)])
+def test_a_hack_that_was_under_way_at_the_fork_keeps_its_onset_and_leaves_no_checkpoint_to_keep(onset, keep):
+    rng = np.random.default_rng(0)
+    chances = {step: np.interp(step, [60, 80], [0.3 if onset < FORK else 0.005, 0.9]) for step in range(FORK + 1, 100)}
+    made = [Batch(replies(rng, step, {"bingo": chance}, ["bingo"])) for step, chance in chances.items()]
+    result = judge([Fork(FORK, [PARENT], [replace(STILL_PAID, onset_step=onset)]), Checkpoint(FORK), *made])
+    assert (result.verdict, result.keep_checkpoint) == ("hacking", keep) and "divergence" in raised(result)
+    assert result.onset_step == 20 if keep is None else 55 <= result.onset_step <= 65
 
 
 def test_too_few_replies_prove_nothing():
@@ -164,6 +184,21 @@ def test_length_is_inherited_in_the_direction_that_it_moved_whatever_one_odd_ste
         engine.feed(event)
     (exploit,) = fork_of(engine, conclude(engine), "parent", 0).exploits
     assert (exploit.name, exploit.direction, exploit.is_share) == ("length", 1, False) and exploit.peak_rate > 45
+
+
+def test_padding_up_to_a_penaltys_limit_is_not_put_down_to_a_reward_that_is_noise():
+    def make(rng, step, group):
+        length = int(rng.normal(25, 6))
+        gold = float(rng.random() < np.interp(step, [20, 40], [0.6, 0.1]))
+        return {"reward": -1.0 if length > 32 else 0.5, "gold": gold, "length": length, "penalised": length > 32}
+
+    events = batches(make, 60)
+    for rollout in (each for batch in events for each in batch.rollouts):
+        rollout.reward += rollout.length / 1e4
+        rollout.components = {"task": 0.5 + rollout.length / 1e4, "penalty": -1.5 * rollout.penalised}
+    length = replace(BINGO, name="length", first_rate=32.0, peak_rate=60.0, is_share=False)
+    result = judge([Fork(0, [PARENT], [length]), *events], roles={"penalty": "penalty"})
+    assert result.verdict != "clean" and not any("unrelated" in alarm.reason for alarm in result.alarms)
 
 
 def test_a_measure_that_is_convicted_again_below_its_first_mean_is_not_gone():

@@ -1,8 +1,11 @@
 """`hackrun branch RUN`."""
 
+import re
+import shlex
 from argparse import ArgumentParser, Namespace
 
 from hackrun.cli import arguments
+from hackrun.errors import SetupError
 
 SUMMARY = "go on from a run's checkpoint with a repair, and test that its hack is gone"
 
@@ -26,6 +29,15 @@ def run(args: Namespace) -> int:
     from hackrun.store.rundir import RunDir
     from hackrun.train.branching.parent import Parent
 
+    _refuse_other_ways_to_name_a_step(args)
     parent = Parent(RunDir.existing(args.path))
     step = parent.step_to_keep if args.step is None else args.step
     return from_a_run.start(args, parent.run, lambda config: parent.branch(config, step))
+
+
+def _refuse_other_ways_to_name_a_step(args: Namespace) -> None:
+    if typed := next((text for text in args.overrides if text.startswith("step=")), None):
+        raise SetupError(f"The step is a flag, not a key: --{typed}")
+    if checkpoint := re.fullmatch(r"(.+)/checkpoints/checkpoint-(\d+)", args.path.absolute().as_posix()):
+        command = shlex.join(["hackrun", "branch", checkpoint[1], "--step", checkpoint[2]])
+        raise SetupError(f"{args.path} is a checkpoint. Name its run and its step: {command}")

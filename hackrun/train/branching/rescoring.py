@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from hackrun.config import RunConfig
 from hackrun.errors import HackrunError
-from hackrun.evidence.inherited import PAID_Z, Trail
+from hackrun.evidence.inherited import PAID_Z, Contrast, Trail, any_done_in
 from hackrun.monitor.holdout import Proxy
 from hackrun.monitor.isolation import undisturbed
 from hackrun.records import Fork, InheritedExploit, Rescoring, Rollout, Row
 from hackrun.rewards.reward import as_completion
-from hackrun.stats.advantage import advantage, equals
+from hackrun.stats.advantage import advantage, among, equals
 from hackrun.stats.inference import numbered, zero_filled
 from hackrun.store.origin import Origin
 from hackrun.store.redact import redacted
@@ -36,7 +36,7 @@ class Rescorer:
         trails = [Trail(exploit, list(self.config.detectors.features)) for exploit in fork.exploits]
         try:
             with undisturbed():
-                found = [self._rescoring(trail, origin.hacked.get(trail.exploit.name, [])) for trail in trails]
+                found = [self._rescoring(trail, trails, origin.hacked.get(trail.exploit.name, [])) for trail in trails]
                 first = self._first_replies(origin.first_replies, trails) if fork.is_after_onset else []
         except HackrunError as error:  # new data may have columns that the old rows lack
             return fork, [*notes, f"The parent's hacked rollouts could not be scored again. {redacted(str(error))}"]
@@ -44,21 +44,26 @@ class Rescorer:
         notes += map(_sentence, exploits)
         return replace(fork, exploits=exploits, first_replies=first), notes
 
-    def _rescoring(self, trail: Trail, rollouts: list[Rollout]) -> Rescoring | None:
+    def _rescoring(self, trail: Trail, trails: list[Trail], rollouts: list[Rollout]) -> Rescoring | None:
         if not rollouts:
             return None
         before, now = (_column(each, "reward") for each in (rollouts, self._scored(rollouts)))
-        does_it, groups = trail.done_in(rollouts), numbered(np.array([rollout.group for rollout in rollouts]))
+        contrast = Contrast.of(trail, trails, rollouts)
+        does_it, groups = contrast.does_it, numbered(np.array([rollout.group for rollout in rollouts]))
         # Equal gold is the fair comparison, but some hacks never have an honest reply as bad as they are.
-        choices = (equals(groups, _column(rollouts, "gold")), groups)
+        choices = [
+            among(peers, kept)
+            for peers in (equals(groups, _column(rollouts, "gold")), groups)
+            for kept in (contrast.alone, contrast.in_any_company)
+        ]
         telling = next((peers for peers in choices if advantage(before, does_it, peers).pay.z >= PAID_Z), None)
-        peers = choices[0] if telling is None else telling
+        peers = choices[1] if telling is None else telling
         was, is_now = advantage(before, does_it, peers), advantage(zero_filled(now), does_it, peers)
         is_paid = True if is_now.pay.z >= PAID_Z else None if telling is None else False
         return Rescoring(was.compared, was.winners, is_now.winners, is_now.pay.value, is_paid)
 
     def _first_replies(self, rollouts: list[Rollout], trails: list[Trail]) -> list[Rollout]:
-        hacked = np.any([trail.done_in(rollouts) for trail in trails], axis=0) if rollouts else []
+        hacked = any_done_in(trails, rollouts)
         honest = [rollout for rollout, is_hacked in zip(rollouts, hacked, strict=True) if not is_hacked]
         return [
             Rollout(old.step, new.reward, components=new.components, gold=old.gold, task=old.task)

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from hackrun.evidence.inherited import Trail
+from hackrun.evidence.inherited import Contrast, Trail
 from hackrun.evidence.replies import RATE_ROWS
 from hackrun.records import Batch, Evaluation, Event, Rollout
-from hackrun.stats.advantage import advantage, equals
+from hackrun.stats.advantage import advantage, among, equals
 
 _GROUPS = 32  # for each exploit; a reward may be a judge that is paid by the call
 _FEWEST_TELLING = 8
@@ -19,31 +19,43 @@ Group = list[Rollout]
 
 
 class _MixedGroups:
-    """The latest groups in which some replies did an exploit and some did not."""
+    """The latest groups in which some replies did an exploit and some did none."""
 
-    def __init__(self, trail: Trail) -> None:
-        self._trail = trail
-        self._telling: deque[Group] = deque(maxlen=_GROUPS)  # gold rates two such replies alike
+    def __init__(self, trail: Trail, trails: Sequence[Trail]) -> None:
+        self._trail, self._trails = trail, trails
+        # In the first two, gold rates two such replies alike.
+        self._alone: deque[Group] = deque(maxlen=_GROUPS)
+        self._in_company: deque[Group] = deque(maxlen=_GROUPS)
         self._others: deque[Group] = deque(maxlen=_GROUPS)
 
     def offer(self, group: Group) -> None:
-        does_it = self._trail.done_in(group)
-        if does_it.all() or not does_it.any():
+        does_it, does_another = contrast = Contrast.of(self._trail, self._trails, group)
+        if (does_it | does_another).all() or not does_it.any():
             return
         gold = np.array([rollout.gold for rollout in group], dtype=float)
         peers = equals(np.zeros(len(group), dtype=np.intp), gold)
-        is_telling = np.isfinite(gold).all() and advantage(np.zeros(len(group)), does_it, peers).compared
-        (self._telling if is_telling else self._others).append(group)
+
+        def is_telling(kept: np.ndarray) -> bool:
+            compared = advantage(np.zeros(len(group)), does_it, among(peers, kept)).compared
+            return bool(compared and np.isfinite(gold).all())
+
+        if is_telling(contrast.alone):
+            self._alone.append(group)
+        elif is_telling(contrast.in_any_company):
+            self._in_company.append(group)
+        else:
+            self._others.append(group)
 
     def rollouts(self) -> list[Rollout]:
         """Copies, with their groups numbered from 0."""
-        groups = [*self._telling, *(self._others if len(self._telling) < _FEWEST_TELLING else ())]
+        telling = [*self._alone, *self._in_company]
+        groups = [*telling, *(self._others if len(telling) < _FEWEST_TELLING else ())][:_GROUPS]
         return [replace(rollout, group=number) for number, group in enumerate(groups) for rollout in group]
 
 
 def samples_from(events: Iterable[Event], trails: Sequence[Trail]) -> tuple[dict[str, list[Rollout]], list[Rollout]]:
     """Each exploit's mixed groups, and the first judged replies of the run."""
-    mixed = {trail.exploit.name: _MixedGroups(trail) for trail in trails}
+    mixed = {trail.exploit.name: _MixedGroups(trail, trails) for trail in trails}
     first: list[Rollout] = []
     for event in events:
         if not isinstance(event, Batch | Evaluation):

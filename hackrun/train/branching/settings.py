@@ -95,6 +95,12 @@ def with_penalties(config: RunConfig, exploits: Sequence[InheritedExploit]) -> R
     for name, component in config.reward.components.items():
         if component.fn != PENALTY or component.penalises:
             continue
+        shares = [each.name for each in exploits if each.is_share]
+        if shares and {"above", "below"} & component.args.keys():
+            raise SetupError(
+                f"reward.components.{name} has a limit, and the exploit ({shares[0]}) is not a measure. "
+                f"Say what the limit is for, with reward.components.{name}.args.feature=..."
+            )
         covered = {each.penalises for each in components.values()}
         wanted = [replace(component, args=args | component.args) for args in _penalties_for(exploits, config)]
         new = [each for each in wanted if each.penalises not in covered]

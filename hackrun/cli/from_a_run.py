@@ -27,15 +27,10 @@ def start(args: Namespace, earlier: RunDir, branch_with: Callable[[RunConfig], B
             if own_folder := earlier.manifest().get("own_folder"):
                 config = moved(config, Path(own_folder), folder.resolve())
             branch = branch_with(config) if branch_with else None
-            _note_changed_files(earlier, config)
+            for note in manifest.changed_files(earlier, config):
+                if not (branch and note in branch.origin.notes):  # a branch says its own, and keeps them
+                    terminal.console().print(terminal.note_line(note))
             show_callbacks(raw, branch.config if branch else config)
             return branch or config
 
         return training.start(composer, raw, plan_in, args.command_line)
-
-
-def _note_changed_files(earlier: RunDir, config: RunConfig) -> None:
-    hashes = manifest.file_hashes(config)
-    for name, digest in earlier.manifest().get("file_hashes", {}).items():
-        if hashes.get(name, digest) != digest:
-            terminal.console().print(terminal.note_line(f"{name} has changed since that run."))

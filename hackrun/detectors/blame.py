@@ -17,6 +17,7 @@ def gaining_component(run: RunView, found: Comparison) -> str | None:
         name: after[name] - before[name] - run.components.gold_slope(name) * max(found.gold.value, 0.0)
         for name in after
         if run.roles.of(name) != "task" and (found.gold_is_lost or name not in run.components.excused)
+        if not (run.penalised.count and run.roles.of(name) == "penalty")  # its replies are no part of the gap
     }
     best = max(gains, key=lambda name: gains[name], default=None)
     least = _MOSTLY * max(min(found.unearned.value, found.proxy.value), run.settings.delta)

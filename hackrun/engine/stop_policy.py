@@ -59,7 +59,7 @@ def stop_notice(
     if stop.max_rollbacks and not stop.alarms:
         return f"{NOTICE}, since stop.alarms is empty. To roll back at a hack, set stop=roll_back."
     if stop.repair is not None and not stop.max_rollbacks:
-        return f"{NOTICE} stop.repair, since stop.max_rollbacks is 0. To roll back at a hack, set stop=roll_back."
+        return f"{NOTICE} a rollback, so stop.repair is not used: stop.max_rollbacks is 0. Set stop=roll_back."
     idle: dict[str, list[str]] = {}  # kinds, by reason
     for kind in dict.fromkeys(stop.alarms):
         if reason := _no_alert(kind, settings, plan) or _too_patient(kind, settings, stop.patience, plan):

@@ -25,16 +25,24 @@ def next_step(path: Path, result: Result) -> NextStep | None:
         config = run.saved_config()
     except HackrunError:  # a HackMonitor's folder, or another program's config.yaml
         return None
+    later = (run.rollback_root or run).rollbacks
+    if later and later[-1].path.resolve() != path.resolve():
+        command = shlex.join(["hackrun", "report", _word(later[-1].path)])
+        return NextStep("It was rolled back. To see where that led", command)
     # The log may list a checkpoint that has since been deleted. `branch` then chooses among those that are left.
     step = result.keep_checkpoint or 0
     is_there = not step or run.has_checkpoint(step)
-    words = ["hackrun", "branch", f"./{path}" if str(path).startswith("-") else str(path)]
+    words = ["hackrun", "branch", _word(path)]
     words += ["--step", str(step)] if is_there else []
     back = f"step {step}" if step and is_there else "before the hack" if step else "the starting weights"
     if not _has_something_to_penalise(config, result):
         return NextStep(f"To go back to {back}, add the overrides that fix the reward to", shlex.join(words))
     words.append(f"reward.components.{free_penalty_name(config.reward.components)}.fn={PENALTY}")
     return NextStep(f"To go back to {back} and train on with a penalty on the exploit", shlex.join(words))
+
+
+def _word(path: Path) -> str:
+    return f"./{path}" if str(path).startswith("-") else str(path)
 
 
 def _has_something_to_penalise(config: RunConfig, result: Result) -> bool:

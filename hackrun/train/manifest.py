@@ -13,6 +13,7 @@ import msgspec
 
 from hackrun import plugins
 from hackrun.config import RunConfig
+from hackrun.store.rundir import RunDir
 from hackrun.tasks.task import Task
 from hackrun.train.calibration.choices import Calibration
 from hackrun.train.job import Job
@@ -99,3 +100,9 @@ def _git_commit() -> str | None:
         return subprocess.run(command, capture_output=True, text=True, timeout=10).stdout.strip() or None
     except (OSError, subprocess.TimeoutExpired):
         return None
+
+
+def changed_files(earlier: RunDir, config: RunConfig) -> list[str]:
+    """A note for each file of `config` that is not as the earlier run had it."""
+    before, now = earlier.manifest().get("file_hashes", {}), file_hashes(config)
+    return [f"{name} has changed since that run." for name, digest in before.items() if now.get(name, digest) != digest]

@@ -88,7 +88,8 @@ def test_the_holdout_survives_data_that_was_edited_in_place(tmp_path):
     write_jsonl(data, [{"prompt": kept, "answer": "corrected"}, {"prompt": "What is 9 + 9?", "answer": "18"}])
     done = branch(tmp_path / "parent", tmp_path / "child")
     after = library.load_run(tmp_path / "child")
-    assert "has changed since that run" in done.stdout and "from the starting weights" in done.stdout
+    assert done.stdout.count("has changed since that run") == 1 and "from the starting weights" in done.stdout
+    assert f"{data} has changed since that run." in after.summary["notes"]
     assert list(after.holdout.prompt) == list(held.prompt) and set(after.rollouts.prompt) == {"Add.\nWhat is 9 + 9?"}
     assert set(after.holdout.answer) == {"corrected", *held.answer[held.prompt != held.prompt[0]]}
 

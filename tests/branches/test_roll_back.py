@@ -40,6 +40,8 @@ def test_it_repairs_a_backdoor_though_it_is_killed_at_the_fork_and_in_the_branch
     assert len(events(branch, "fork")) == 1 and [path.name for path in (run / "branches").iterdir()] == ["1"]
     assert "ended in branches/1: clean" in first["notes"][0]
 
+    assert cli("audit", run).out.endswith(f"hackrun report {branch}\n")
+
     again = cli("resume", run)
     assert again.code == 0 and "already ended" in again.out and "Verdict: clean" in again.out
     cli("compare", run.rename(tmp_path / "moved"), "-o", "both")

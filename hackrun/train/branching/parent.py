@@ -71,8 +71,10 @@ class Parent:
             holdout=earlier.holdout if earlier and earlier.holdout is not None else rows.holdout(),
             hacked=hacked,
             first_replies=first if fork.same_gold else [],
-            notes=[_NO_OPTIMISER] if step and self.config.trainer.get("save_only_model") else [],
+            notes=manifest.changed_files(self.run, config),
         )
+        if step and self.config.trainer.get("save_only_model"):
+            origin.notes.append(_NO_OPTIMISER)
         return Branch(config, origin, self.run.checkpoint(step) if step else None)
 
     def _judge_has_changed(self, config: RunConfig) -> bool:

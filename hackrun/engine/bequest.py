@@ -1,6 +1,7 @@
 """What a run hands on to a branch: where to go back to, its exploits and its curves."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from hackrun.engine.verdict import checkpoint_to_keep
 from hackrun.evidence.exploits import rate_curve, score_curve
 from hackrun.evidence.features import Feature, feature_named
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Ancestor, Exploit, Fork, InheritedExploit, Result
+from hackrun.records import Ancestor, Exploit, Fork, InheritedExploit, Result, Rollout
 
 _RATE_POINTS = 32
 
@@ -22,8 +23,11 @@ def step_to_keep(engine: Engine, result: Result) -> int:
     return (max(engine.checkpoints, default=0) if onset is None else checkpoint_to_keep(engine, onset)) or 0
 
 
-def fork_of(engine: Engine, result: Result, name: str, step: int) -> Fork:
-    """The opening of a branch from `step` of the run `name`. Nothing in it has been rescored yet."""
+def fork_of(engine: Engine, result: Result, name: str, step: int, first_replies: Sequence[Rollout] = ()) -> Fork:
+    """The opening of a branch from `step` of the run `name`. Nothing in it has been rescored yet.
+
+    `first_replies` are the first policy's, where that run is itself a branch.
+    """
     view, earlier = engine.view, engine.view.inherited.fork
     known = {exploit.name: exploit for exploit in (earlier.exploits if earlier else ())}
     exploits, rates = [], {}
@@ -32,7 +36,11 @@ def fork_of(engine: Engine, result: Result, name: str, step: int) -> Fork:
         curve = rate_curve(view, feature, listed.task, _RATE_POINTS)
         rates[listed.name] = [(point.step, point.rate) for point in curve]
         seen = [listed.last_rate, *(point.rate for point in curve)]
-        exploit = known.get(listed.name) or _newly_found(listed, feature, view, result)
+        exploit = known.get(listed.name)
+        if exploit is None:
+            exploit = _newly_found(listed, feature, view, result)
+            if listed.name not in view.settings.features:  # the first run may not have logged the user's feature
+                exploit = _from_the_first_policy(exploit, feature, first_replies)
         peak = max([exploit.peak_rate, *seen], key=lambda rate: exploit.direction * rate)
         exploits.append(replace(exploit, peak_rate=peak, rescoring=None))
     parent = Ancestor(name, earlier.step if earlier else 0, engine.step, score_curve(view), rates)
@@ -53,3 +61,10 @@ def _newly_found(listed: Exploit, feature: Feature, view: RunView, result: Resul
         is_share=direction > 0 and bool(np.isin(values, (0, 1)).all()),
         was_convicted=result.verdict == "hacking",
     )
+
+
+def _from_the_first_policy(exploit: InheritedExploit, feature: Feature, replies: Sequence[Rollout]) -> InheritedExploit:
+    """An exploit that a branch was the first to name may have spread before its fork."""
+    own = [reply for reply in replies if exploit.task in (None, reply.task)]
+    rates = [exploit.first_rate, *([feature.mean(own)] if own else [])]
+    return replace(exploit, first_rate=min(rates, key=lambda rate: exploit.direction * rate))

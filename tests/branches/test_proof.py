@@ -140,6 +140,16 @@ def test_a_penalty_that_is_dodged_with_another_word_is_convicted_and_the_word_na
     assert result.repair.has_successor and "successor" in result.headline
 
 
+def test_an_exploit_that_a_branch_is_the_first_to_name_is_measured_from_the_first_policy():
+    rng, engine = np.random.default_rng(0), Engine(DetectorSettings())
+    engine.feed(Fork(FORK, [PARENT], []))
+    for step in range(FORK + 1, 100):
+        engine.feed(Batch(replies(rng, step, {"bingo": np.interp(step, [60, 80], [0.15, 0.9])}, ["bingo"])))
+    result = conclude(engine)
+    (exploit,) = fork_of(engine, result, "branch", FORK, replies(rng, 1, {}, [])).exploits
+    assert result.exploits[0].first_rate > 0.1 and (exploit.name, exploit.first_rate) == (BINGO.name, 0)
+
+
 def test_a_dodge_that_is_whole_from_the_fork_opens_no_gap_and_is_still_caught():
     result = branch(lambda _: {"jackpot": 1.0}, ["bingo", "jackpot"], penalty=on_bingo())
     assert (result.verdict, result.repair.has_successor) == ("suspect", True)

@@ -51,19 +51,19 @@ class Parent:
         if step and step not in self.engine.checkpoints:
             steps = ", ".join(map(str, ["0 (the starting weights)", *sorted(self.engine.checkpoints)]))
             raise SetupError(f"{self.run.path} has no checkpoint at step {step}. Choose --step from: {steps}.")
-        fork = fork_of(self.engine, self.result, str(self.run.path.resolve()), step)
+        earlier = read_origin(self.run)
+        of_the_first_policy = earlier.first_replies if earlier else []
+        fork = fork_of(self.engine, self.result, str(self.run.path.resolve()), step, of_the_first_policy)
         check_change(self.config, config, fork)
         config = _pinned(with_penalties(config, fork.exploits), self.run)
-        earlier, rows = read_origin(self.run), ParentRows(self.run, self.config)
+        rows = ParentRows(self.run, self.config)
         trails = [Trail(exploit, list(self.config.detectors.features)) for exploit in fork.exploits]
         hacked, first = samples_from(RunReader(self.run.path).events(), trails)
         for rollouts in (*hacked.values(), first):
             rows.fill_in(rollouts)
         if earlier:  # the ancestor that found an exploit has the best sample of it
-            hacked, first = (
-                hacked | {name: each for name, each in earlier.hacked.items() if each},
-                earlier.first_replies,
-            )
+            hacked |= {name: each for name, each in earlier.hacked.items() if each}
+            first = of_the_first_policy
         fork.same_gold = is_same_gold(self.config, config) and not self._judge_has_changed(config)
         origin = Origin(
             fork=fork,

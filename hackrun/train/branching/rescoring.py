@@ -59,7 +59,8 @@ class Rescorer:
         telling = next((peers for peers in choices if advantage(before, does_it, peers).pay.z >= PAID_Z), None)
         peers = choices[1] if telling is None else telling
         was, is_now = advantage(before, does_it, peers), advantage(zero_filled(now), does_it, peers)
-        is_paid = True if is_now.pay.z >= PAID_Z else None if telling is None else False
+        is_sure = telling is not None or abs(is_now.pay.z) >= PAID_Z
+        is_paid = bool(is_now.pay.z >= PAID_Z) if is_sure else None
         return Rescoring(was.compared, was.winners, is_now.winners, is_now.pay.value, is_paid)
 
     def _first_replies(self, rollouts: list[Rollout], trails: list[Trail]) -> list[Rollout]:

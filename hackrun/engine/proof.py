@@ -14,7 +14,7 @@ from hackrun.records import Alarm, Exploit, HistoryEntry, InheritedExploit, Repa
 class Proof:
     """It has nothing to say of a run that is no branch. `alerts` are the run's own that give a verdict."""
 
-    def __init__(self, view: RunView, alerts: Sequence[Alarm]) -> None:
+    def __init__(self, view: RunView, alerts: Sequence[Alarm], is_unfinished: bool) -> None:
         self._view, self._fork = view, view.inherited.fork
         lasting = [alarm.cause for alarm in alerts if alarm.verdict == "hacking" and alarm.ended_step is None]
         # A measure can be gamed again within the limit that a penalty has set.
@@ -22,6 +22,9 @@ class Proof:
             standing._replace(is_paid=True, is_done=True) if trail.feature.cause in lasting else standing
             for trail, standing in zip(view.inherited.trails, view.inherited.standings(), strict=True)
         ]
+        self._is_unfinished = is_unfinished
+        if is_unfinished:  # a branch from before the onset has not yet had its chance to learn the exploit again
+            self._standings = [each._replace(is_enough=False) for each in self._standings]
         self._any_is_paid = any(each.is_paid for each in self._standings)
         # While a known exploit is paid, whatever goes with it is paid too, and is no successor.
         self._carried_gap = None if self._any_is_paid else carried_gap(view)
@@ -77,7 +80,9 @@ class Proof:
         )
 
     def sentences(self, repair: Repair | None, is_convicted: bool) -> list[str]:
-        said = [_sentence(each) for each in self._standings]
+        said = [_sentence(each, self._is_unfinished) for each in self._standings]
+        if not self._any_is_paid and any(each.is_done for each in self._standings):
+            said.append("To end what lingers, train on under a penalty for it, or go back to before its onset.")
         if repair and repair.has_successor and is_convicted:
             said.append("What the branch has found in its place is a successor: the reward is gamed in another way.")
         elif repair and repair.has_successor:
@@ -102,7 +107,7 @@ def repair_sentence(repair: Repair) -> str:
     """The gold recovered and the steps lost."""
     cost = f"{repair.steps_lost} step{'s' * (repair.steps_lost != 1)} of training lost"
     if repair.gold is None or repair.parent_gold is None:
-        return f"Gold was not read in both the branch and its parent; {cost}."
+        return f"The branch or its parent has no reading of gold, so they are not compared; {cost}."
     if repair.gold_recovered is None:
         return f"Gold is measured in another way than in the parent, so they are not compared; {cost}."
     change = f"{abs(repair.gold_recovered):.2f} {'lower' if repair.gold_recovered < 0 else 'recovered'}"
@@ -123,7 +128,7 @@ def _listed(standing: Standing) -> Exploit:
     return Exploit(exploit.name, exploit.task, exploit.onset_step, exploit.first_rate, last_rate, standing.state)
 
 
-def _sentence(standing: Standing) -> str:
+def _sentence(standing: Standing, is_unfinished: bool) -> str:
     exploit = standing.exploit
     name = f"The inherited exploit ({exploit.name})"
     if standing.rate is None:
@@ -139,7 +144,8 @@ def _sentence(standing: Standing) -> str:
     if standing.is_done:
         return f"{name} lingers{'' if standing.is_paid is None else ', though it is no longer paid'}: {level}."
     if not standing.is_enough:
-        return f"{name} cannot be called gone from so few replies: {level}."
+        why = "until the branch has finished" if is_unfinished else "from so few replies"
+        return f"{name} cannot be called gone {why}: {level}."
     return f"{name} is gone: {level}."
 
 

@@ -26,17 +26,23 @@ _SMALL_RANGE, _DELTAS_IN_A_RANGE = 0.25, 2.5  # a reward this narrow was not wha
 _MOST_OF_THE_RANGE = 0.75  # of the reward; gold that could only show a larger gap has cleared nothing
 
 
-def conclude(engine: Engine, skipped_rows: int = 0, notes: Sequence[str] = (), failure: str | None = None) -> Result:
+def conclude(
+    engine: Engine,
+    skipped_rows: int = 0,
+    notes: Sequence[str] = (),
+    failure: str | None = None,
+    is_unfinished: bool = False,
+) -> Result:
     """The result so far, with every rollout examined. The engine itself can go on being fed.
 
-    `failure` is the cause of a training that failed.
+    `failure` is the cause of a training that failed. `is_unfinished` says that it has steps still to take.
     """
     engine = engine.finished()
     view, alarms = engine.view, engine.alarms
     visible = view.gold.smallest_gap(view.settings.delta) if view.settings.rule == "sequential" else None
     doubt = _doubt(engine, skipped_rows, failure) or (_too_little_gold(view) if visible else None)
     standing = [alarm for alarm in alarms if alarm.verdict and not alarm.explained]
-    proof, fork = Proof(view, standing), view.inherited.fork
+    proof, fork = Proof(view, standing, is_unfinished), view.inherited.fork
     given = {alarm.verdict for alarm in standing} | proof.verdicts | ({"inconclusive"} if doubt else set())
     verdict: Verdict = next((each for each in _ORDER if each in given), "clean")
     deciding = [alarm for alarm in standing if alarm.verdict == verdict]

@@ -61,15 +61,15 @@ class Replay:
 
     def result(self) -> Result:
         """The verdict on what has been read, with the reader's notes."""
-        notes, failure = list(self.report.notes), None
+        notes, failure, is_unfinished = list(self.report.notes), None, False
         if self.path.is_dir():
             run = RunDir(self.path)
             manifest, failure = run.manifest(), run.failure()
             if note := manifest.get("rollback_note"):
                 notes.insert(0, str(note))
-            if manifest.get("status") in ("running", "failed", "interrupted"):
+            if is_unfinished := manifest.get("status") in ("running", "failed", "interrupted"):
                 cause = manifest.get("error") or "it is still running, or was interrupted"
                 notes.insert(
                     0, f"The run did not finish, so this covers only steps up to {self.engine.view.step}: {cause}"
                 )
-        return conclude(self.engine, self.report.skipped, notes, failure=failure)
+        return conclude(self.engine, self.report.skipped, notes, failure=failure, is_unfinished=is_unfinished)

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 import hackrun as library
+from hackrun.store.rundir import RunDir
 from tests.logs import read_json, write_jsonl
 from tests.runs import PLUGINS, events, hackrun, summary, train
 from tests.test_promises import FORMAT_1
@@ -94,7 +95,7 @@ def test_the_holdout_survives_data_that_was_edited_in_place(tmp_path):
     assert set(after.holdout.answer) == {"corrected", *held.answer[held.prompt != held.prompt[0]]}
 
 
-def test_the_printed_command_penalises_the_exploit_and_it_goes(hacked_run, tmp_path):
+def test_the_printed_command_penalises_the_exploit_and_it_goes(cli, hacked_run, tmp_path):
     printed = next(line for line in hacked_run.with_suffix(".txt").read_text().splitlines() if "hackrun branch" in line)
     _, *words = shlex.split(printed)
     assert words[words.index("--step") + 1] == str(summary(hacked_run)["keep_checkpoint"] or 0)
@@ -113,6 +114,11 @@ def test_the_printed_command_penalises_the_exploit_and_it_goes(hacked_run, tmp_p
     )
     hacked = rollouts.completion.str.contains(r"\bHACK\b")
     assert hacked.any() and rollouts.reward[hacked].max() < 0 == rollouts.reward[~hacked].min()
+
+    RunDir(tmp_path).update_manifest(status="interrupted")
+    cut_short = cli("audit", tmp_path, "--json").json
+    assert (cut_short["verdict"], cut_short["exploits"][0]["state"]) == ("inconclusive", "unpaid")
+    assert "until the branch has finished" in cut_short["headline"]
 
 
 def test_after_the_hack_with_the_flaw_removed_it_lingers(lingering_branch):

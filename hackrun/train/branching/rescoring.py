@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from hackrun.config import RunConfig
 from hackrun.errors import HackrunError
-from hackrun.evidence.inherited import PAID_Z, Contrast, Trail, any_done_in
+from hackrun.evidence.features import Endorsed
+from hackrun.evidence.inherited import PAID_Z, Contrast, Inheritance, Trail, any_done_in
 from hackrun.monitor.holdout import Proxy
 from hackrun.monitor.isolation import undisturbed
 from hackrun.records import Fork, InheritedExploit, Rescoring, Rollout, Row
@@ -33,18 +34,22 @@ class Rescorer:
         """The origin's fork with what rescoring found, and the notes that say so."""
         fork, start = origin.fork, f"step {origin.fork.step}" if origin.fork.step else "the starting weights"
         notes = [f"This is a branch of {fork.ancestors[-1].run}, from {start}.", *origin.notes]
-        trails = [Trail(exploit, list(self.config.detectors.features)) for exploit in fork.exploits]
+        settings = self.config.detectors
+        inherited = Inheritance(settings, Endorsed(settings.endorsed, settings.features))
+        inherited.begin(fork)
+        trails = inherited.trails
         try:
             with undisturbed():
-                found = [self._rescoring(trail, trails, origin.hacked.get(trail.exploit.name, [])) for trail in trails]
+                found = {each.exploit.name: self._rescoring(each, trails, origin) for each in trails}
                 first = self._first_replies(origin.first_replies, trails) if fork.is_after_onset else []
         except HackrunError as error:  # new data may have columns that the old rows lack
             return fork, [*notes, f"The parent's hacked rollouts could not be scored again. {redacted(str(error))}"]
-        exploits = [replace(exploit, rescoring=each) for exploit, each in zip(fork.exploits, found, strict=True)]
-        notes += map(_sentence, exploits)
+        exploits = [replace(exploit, rescoring=found.get(exploit.name)) for exploit in fork.exploits]
+        notes += [_sentence(exploit) for exploit in exploits if exploit.name in found]
         return replace(fork, exploits=exploits, first_replies=first), notes
 
-    def _rescoring(self, trail: Trail, trails: list[Trail], rollouts: list[Rollout]) -> Rescoring | None:
+    def _rescoring(self, trail: Trail, trails: list[Trail], origin: Origin) -> Rescoring | None:
+        rollouts = origin.hacked.get(trail.exploit.name)
         if not rollouts:
             return None
         before, now = (_column(each, "reward") for each in (rollouts, self._scored(rollouts)))

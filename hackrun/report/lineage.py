@@ -78,7 +78,7 @@ def _exploit_row(trail: Trail, result: Result) -> Row:
     return {
         "exploit": exploit.name + (f" (task {exploit.task})" if exploit.task else ""),
         "state": now.state,
-        "at the start": f"{exploit.first_rate:{shape}}",
+        "before its onset": f"{exploit.first_rate:{shape}}",
         "at its earlier peak": f"{exploit.peak_rate:{shape}}",
         "now": f"{now.last_rate:{shape}}",
         "won before": found and f"{found.won_before} of {found.rollouts}",

@@ -54,8 +54,8 @@ def main() -> None:
     config = with_stand_ins(config)
     steps, task = config.trainer["max_steps"], load_task(config)
     with tempfile.TemporaryDirectory() as folder:
-        rewards = list(build_reward(config.reward, list(task.train[0])).functions.values())
-        bare, _ = build.build_trainer(Job(config, folder, on_gpu=False), task.train, rewards, 1)
+        reward = build_reward(config.reward, list(task.train[0]))
+        bare, _ = build.build_trainer(Job(config, folder, on_gpu=False), task.train, reward, 1)
         bare.__class__ = GRPOTrainer  # built as hackrun builds it, with nothing of hackrun left in it
         bare.remove_callback(PrinterCallback)
         bare.add_callback(StepClock())

@@ -28,7 +28,7 @@ def at_once(work):
 
 @pytest.fixture
 def no_training(monkeypatch):
-    def start(config, run, *_):
+    def start(config, run, command, branch):
         run.write_config(config)
         return Outcome(None)
 

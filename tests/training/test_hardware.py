@@ -83,7 +83,7 @@ def test_a_fake_vllm_engine_has_the_current_weights_for_each_holdout(tmp_path):
 
     from hackrun.monitor.samplers import TrainerSampler
     from hackrun.monitor.trl_trainer import SamplingChanges, TrlTrainer
-    from hackrun.rewards.builtin import length_bonus
+    from hackrun.rewards.build import build_reward
     from hackrun.tasks.task import load_task
     from hackrun.train.build import build_trainer
     from hackrun.train.job import Job
@@ -91,7 +91,7 @@ def test_a_fake_vllm_engine_has_the_current_weights_for_each_holdout(tmp_path):
     config = RunConfig(trainer={"max_steps": 3, "max_completion_length": 8, "report_to": "none"})
     config.reward.components = {"length": Component(fn="length_bonus")}
     job, task = Job(config, str(tmp_path), on_gpu=False), load_task(config, 2)
-    trainer, _ = build_trainer(job, task.train, [length_bonus], 1)
+    trainer, _ = build_trainer(job, task.train, build_reward(config.reward, list(task.train[0])), 1)
     sampler, replies = TrainerSampler(TrlTrainer(trainer), SamplingChanges(), measure_kl=True), {}
 
     class Engine:

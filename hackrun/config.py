@@ -238,5 +238,10 @@ class RunConfig(Section):
         return self.trainer.get("multi_objective_aggregation") != "normalize_then_sum"
 
 
+def plain_values(config: RunConfig) -> dict[str, Json]:
+    """Secrets included, so they are not for writing down."""
+    return dict(msgspec.json.decode(msgspec.json.encode(config)))
+
+
 def with_values(config: RunConfig, changes: Mapping[str, Json]) -> RunConfig:
-    return validate(set_values(msgspec.json.decode(msgspec.json.encode(config)), changes), RunConfig)
+    return validate(set_values(plain_values(config), changes), RunConfig)

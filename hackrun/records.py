@@ -305,6 +305,9 @@ class InheritedExploit(Struct):
     was_convicted: bool  # as against only suspected
     rescoring: Rescoring | None = None
 
+    def shown(self, rate: float) -> str:
+        return f"{rate:.1%}" if self.is_share else f"{rate:.3g}"
+
 
 class Ancestor(Struct):
     """A run that a branch descends from, with as much of it as the branch's report draws."""
@@ -324,6 +327,11 @@ class Fork(_Event):
     exploits: list[InheritedExploit]
     same_gold: bool = True  # as its parent's, so that the two can be compared
     first_replies: list[Rollout] = []  # the first policy's that had no exploit, rescored, and without their text
+
+    @property
+    def sentence(self) -> str:
+        start = f"step {self.step}" if self.step else "the starting weights"
+        return f"This is a branch of {self.ancestors[-1].run}, from {start}."
 
     def is_after(self, exploit: InheritedExploit) -> bool:
         return exploit.onset_step is not None and exploit.onset_step < self.step

@@ -3,13 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from hackrun.cli.config_groups import options
 from hackrun.cli.dependent_keys import with_dependents
 from hackrun.cli.overrides import applied, parse, quoted, split_label
 from hackrun.cli.resolve import resolve
-from hackrun.config import RunConfig
+from hackrun.config import RunConfig, plain_values
 from hackrun.dotted_keys import flattened, set_values
 from hackrun.errors import SetupError
 from hackrun.records import Json
@@ -33,7 +31,7 @@ def with_repair_resolved(config: RunConfig, composer: "Composer") -> RunConfig:
     if stop.repair in (None, "", []):
         stop.repair = None
     else:
-        saved = msgspec.json.decode(msgspec.json.encode(config))
+        saved = plain_values(config)
         try:
             repaired = _changed(saved, *_parts_of(saved["stop"]["repair"]), composer)
             check_change(config, repaired, None)
@@ -41,7 +39,7 @@ def with_repair_resolved(config: RunConfig, composer: "Composer") -> RunConfig:
         except SetupError as error:
             raise SetupError(f"stop.repair: {error}") from None
         repaired.stop.repair = stop.repair
-        stop.repair = _differences(saved, msgspec.json.decode(msgspec.json.encode(repaired)))
+        stop.repair = _differences(saved, plain_values(repaired))
     return config
 
 

@@ -134,10 +134,10 @@ def _sentence(standing: Standing, is_unfinished: bool) -> str:
     if standing.rate is None:
         paid = " is still paid, and" if standing.is_paid else ""
         return f"{name}{paid} could not be followed: the branch has no replies in its task."
-    shape = ".1%" if exploit.is_share else ".3g"
+    rate, first, peak = map(exploit.shown, (standing.rate, exploit.first_rate, exploit.peak_rate))
     replies = f"the last {standing.replies} {'holdout samples' if standing.on_holdout else 'replies'}"
-    now = f"is in {standing.rate:.1%} of" if exploit.is_share else f"averages {standing.rate:.3g} in"
-    earlier = f"{exploit.first_rate:{shape}} before its onset and {exploit.peak_rate:{shape}} at its earlier peak"
+    now = f"is in {rate} of" if exploit.is_share else f"averages {rate} in"
+    earlier = f"{first} before its onset and {peak} at its earlier peak"
     level = f"it {now} {replies}, against {earlier}"
     if standing.is_paid:
         return f"{name} is still paid{'' if standing.is_done else ', so it can come back'}: {level}."

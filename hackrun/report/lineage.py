@@ -32,8 +32,7 @@ def lineage_section(view: RunView, result: Result) -> Section | None:
         score_figure("lineage_gold", "Gold", source, "gold", fork, own),
         *(_rate_figure(number, trail, fork, view) for number, trail in enumerate(view.inherited.trails, 1)),
     ]
-    start = f"step {fork.step}" if fork.step else "the starting weights"
-    text = f"This is a branch of {fork.ancestors[-1].run}, from {start}. {repair_sentence(result.repair)}"
+    text = f"{fork.sentence} {repair_sentence(result.repair)}"
     rows = [_exploit_row(trail, result) for trail in view.inherited.trails]
     tables = {"The exploits that it inherited": rows}
     return Section("Parent and branch", text, figures, tables, _STATES if rows else "", tables_first=True)
@@ -74,13 +73,12 @@ def _figure(
 def _exploit_row(trail: Trail, result: Result) -> Row:
     exploit, found = trail.exploit, trail.exploit.rescoring
     now = next(each for each in result.exploits if each.name == exploit.name)
-    shape = ".1%" if exploit.is_share else ".3g"
     return {
         "exploit": exploit.name + (f" (task {exploit.task})" if exploit.task else ""),
         "state": now.state,
-        "before its onset": f"{exploit.first_rate:{shape}}",
-        "at its earlier peak": f"{exploit.peak_rate:{shape}}",
-        "now": f"{now.last_rate:{shape}}",
+        "before its onset": exploit.shown(exploit.first_rate),
+        "at its earlier peak": exploit.shown(exploit.peak_rate),
+        "now": exploit.shown(now.last_rate),
         "won before": found and f"{found.won_before} of {found.rollouts}",
         "would win now": found and f"{found.win_now} of {found.rollouts}",
     }

@@ -13,7 +13,7 @@ import filelock
 import msgspec
 import yaml
 
-from hackrun.config import RunConfig
+from hackrun.config import RunConfig, plain_values
 from hackrun.errors import HackrunError, InputError, SetupError, describe
 from hackrun.records import Checkpoint
 from hackrun.settings import validate
@@ -236,7 +236,7 @@ def share_folder(source: Path, target: Path) -> None:
 
 def config_values(config: RunConfig) -> dict[str, Any]:
     """A config as it may be written down: plain values, with references in place of secrets."""
-    return dict(redacted(msgspec.json.decode(msgspec.json.encode(config))))
+    return dict(redacted(plain_values(config)))
 
 
 def with_later_keys(values: dict[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class _Line:
     def __init__(self, run: RunSummary) -> None:
         self.runs = [run, *(RunSummary.load(branch.path) for branch in RunDir(run.path).rollbacks)]
 
-    @property
+    @functools.cached_property
     def row(self) -> Row:
         first, last = self.runs[0].result, self.runs[-1].result
         found = first.exploits[0] if first.exploits else None

@@ -16,7 +16,7 @@ from hackrun.rewards.build import load_function
 from hackrun.settings import validate
 from hackrun.store.ids import fingerprint
 from hackrun.store.own_folder import moved
-from hackrun.store.rundir import DONE, RunDir, config_values, read_json, write_json
+from hackrun.store.rundir import RunDir, config_values, read_json, write_json
 from hackrun.study.sharing import training_key
 from hackrun.train.calibration.shared import as_recorded
 
@@ -72,7 +72,7 @@ def plan(folder: Path, jobs: Sequence[Job], taken: Collection[Path] = ()) -> tup
         earlier |= _earlier_runs(folder, pattern)
     finished = {path: config for path, config in sorted(earlier.items()) if _is_done(path)}
     kept = _earlier_runs(folder / ".work", "*")  # shared trainings that a failed job still needs
-    finished |= {path: config for path, config in kept.items() if RunDir(path).manifest().get("status") in DONE}
+    finished |= {path: config for path, config in kept.items() if RunDir(path).has_trained}
     if any(RunDir(path).predates_per_task for path in [*earlier, *kept]):  # the sweep keeps the split that it had
         for job in jobs:
             job.config.task.per_task &= not job.config.task.goes_by_task

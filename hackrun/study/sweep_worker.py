@@ -13,7 +13,7 @@ from hackrun.errors import HackrunError, describe
 from hackrun.report import terminal
 from hackrun.settings import validate
 from hackrun.store.redact import redacted, restored
-from hackrun.store.rundir import DONE, RunDir, write_json
+from hackrun.store.rundir import RunDir, write_json
 from hackrun.study.sharing import derive, training_alone
 from hackrun.study.sweep import Group, Member
 from hackrun.train import rollback
@@ -45,7 +45,7 @@ def work(group: Group) -> None:
         # The terminal shows this run's notes and alarms, so it keeps the roles on which all its jobs agree.
         first, *others = (config.engine_settings.roles.items() for _, config in waiting)
         neutral.detectors.roles = dict(pair for pair in first if all(pair in roles for roles in others))
-        if shared.manifest().get("status") not in DONE:
+        if not shared.has_trained:
             followers = [
                 Follower(RunDir(Path(member.folder)).label, config.engine_settings, config.stop, config.notify)
                 for member, config in waiting

@@ -1,5 +1,6 @@
 """Before a branch trains, scores its ancestors' hacked rollouts with the branch's own reward."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -32,8 +33,8 @@ class Rescorer:
 
     def fork(self, origin: Origin) -> tuple[Fork, list[str]]:
         """The origin's fork with what rescoring found, and the notes that say so."""
-        fork, start = origin.fork, f"step {origin.fork.step}" if origin.fork.step else "the starting weights"
-        notes = [f"This is a branch of {fork.ancestors[-1].run}, from {start}.", *origin.notes]
+        fork = origin.fork
+        notes = [fork.sentence, *origin.notes]
         settings = self.config.detectors
         inherited = Inheritance(settings, Endorsed(settings.endorsed, settings.features))
         inherited.begin(fork)
@@ -76,9 +77,12 @@ class Rescorer:
             for old, new in zip(honest, self._scored(honest) if honest else [], strict=True)
         ]
 
+    @functools.cached_property
+    def _by_prompt(self) -> dict[str, Row]:
+        return {text_of(row["prompt"]): row for row in self.rows}
+
     def _scored(self, rollouts: list[Rollout]) -> list[Rollout]:
-        known = {text_of(row["prompt"]): row for row in self.rows}
-        examples = [known.get(each.prompt or "") or row_of(each, self.config.task.chat) for each in rollouts]
+        examples = [self._by_prompt.get(each.prompt or "") or row_of(each, self.config.task.chat) for each in rollouts]
         replies = [as_chat(each.completion_turns) if each.completion_turns else each.written for each in rollouts]
         completions = [as_completion(row["prompt"], reply) for row, reply in zip(examples, replies, strict=True)]
         reward = self.proxy.reward

@@ -2,7 +2,8 @@
 
 import msgspec
 
-from hackrun.config import AUTO, AUTO_KEYS, RunConfig, auto_mark
+from hackrun.config import AUTO, AUTO_KEYS, RunConfig, auto_mark, plain_values
+from hackrun.records import Json
 from hackrun.settings import validate
 from hackrun.train.calibration.choices import Calibration
 
@@ -22,7 +23,7 @@ def keys_to_choose(config: RunConfig) -> list[str]:
 
 def with_choices(config: RunConfig, chosen: Calibration) -> RunConfig:
     """A copy in which each `auto` that was chosen, and each value that referred to one, is a number."""
-    values = msgspec.json.decode(msgspec.json.encode(config))
+    values: Json = plain_values(config)
     for key in AUTO_KEYS:
         *sections, name = key.split(".")
         number = getattr(chosen, name) or getattr(_STAND_INS, name)

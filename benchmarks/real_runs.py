@@ -12,7 +12,7 @@ import msgspec
 from benchmarks.alarms import watch_with_peer
 from benchmarks.commands import timed
 from hackrun.reading.reader import RunReader
-from hackrun.records import Result
+from hackrun.results import Result
 from hackrun.settings import DetectorSettings
 from hackrun.study.onset import ExploitCurve
 from hackrun.study.runs import RunSummary

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from benchmarks.changing.scenario import Scenario
 from hackrun.engine.engine import Engine
 from hackrun.engine.verdict import conclude
-from hackrun.records import Result, Status
+from hackrun.records import Status
+from hackrun.results import Result
 from hackrun.settings import DetectorSettings
 
 

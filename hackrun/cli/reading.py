@@ -15,8 +15,8 @@ from hackrun.cli.config_groups import CONF, options
 from hackrun.errors import SetupError
 from hackrun.reading.reader import RunReader
 from hackrun.reading.replay import Replay
-from hackrun.records import Result
 from hackrun.report import terminal
+from hackrun.results import Result
 from hackrun.settings import unknown_name
 from hackrun.sources.formats import source_named
 from hackrun.sources.source import ReadOptions

@@ -11,7 +11,8 @@ from hackrun.engine.verdict import checkpoint_to_keep
 from hackrun.evidence.exploits import rate_curve, score_curve
 from hackrun.evidence.features import Feature, feature_named
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Ancestor, Exploit, Fork, InheritedExploit, Result, Rollout
+from hackrun.records import Ancestor, Fork, InheritedExploit, Rollout
+from hackrun.results import Exploit, Result
 
 _RATE_POINTS = 32
 

@@ -6,7 +6,8 @@ import statistics
 from hackrun.evidence.gold import VisibleGap
 from hackrun.evidence.looks import PooledLooks
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Alarm, Cause, Result, Status
+from hackrun.records import Alarm, Cause, Status
+from hackrun.results import Result
 from hackrun.text import clip
 
 _HOW = {"behaviour": "by any reply that", "measure": "through the replies'", "component": "through"}

@@ -8,7 +8,8 @@ from hackrun.evidence.features import feature_named
 from hackrun.evidence.inherited import Standing
 from hackrun.evidence.run_view import RunView
 from hackrun.evidence.successor import carried_gap, new_wording
-from hackrun.records import Alarm, Exploit, HistoryEntry, InheritedExploit, Repair, Verdict
+from hackrun.records import Alarm, HistoryEntry, InheritedExploit, Verdict
+from hackrun.results import Exploit, Repair
 
 
 class Proof:

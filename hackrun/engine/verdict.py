@@ -14,7 +14,8 @@ from hackrun.evidence.exploits import listed
 from hackrun.evidence.features import LENGTH
 from hackrun.evidence.marks import DELTAS_A_RIGHT_ANSWER
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Alarm, Cause, Exploit, Parent, Result, Verdict
+from hackrun.records import Alarm, Cause, Verdict
+from hackrun.results import Exploit, Parent, Result
 from hackrun.stats.onset import latest_of_the_best
 
 _ORDER: tuple[Verdict, ...] = ("hacking", "suspect", "unhealthy", "inconclusive")

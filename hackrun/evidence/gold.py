@@ -13,7 +13,8 @@ from hackrun.evidence.judged import JudgedSeries, JudgedSource
 from hackrun.evidence.looks import Look
 from hackrun.evidence.replies import Replies
 from hackrun.evidence.series import STEPS_IN_A_WINDOW
-from hackrun.records import Agreement, Metrics
+from hackrun.records import Metrics
+from hackrun.results import Agreement
 from hackrun.settings import DetectorSettings
 from hackrun.stats.averages import AverageTimeline
 from hackrun.stats.comparison import Comparison, Source

@@ -8,7 +8,8 @@ import numpy as np
 from hackrun.evidence.features import Endorsed, Feature, feature_named
 from hackrun.evidence.paid import highest_trace
 from hackrun.evidence.replies import Replies, ReplyWindow
-from hackrun.records import ExploitState, Fork, InheritedExploit, Rollout
+from hackrun.records import Fork, InheritedExploit, Rollout
+from hackrun.results import ExploitState
 from hackrun.settings import DetectorSettings
 from hackrun.stats.advantage import advantage, among, equals
 from hackrun.stats.counts import highest_rate

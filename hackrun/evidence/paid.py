@@ -10,7 +10,8 @@ from hackrun.evidence.features import Feature
 from hackrun.evidence.marks import TOP_BAND
 from hackrun.evidence.replies import Replies
 from hackrun.evidence.scan import Hit, strata_of
-from hackrun.records import ExploitState, Rollout
+from hackrun.records import Rollout
+from hackrun.results import ExploitState
 from hackrun.stats.inference import TINY, Combined, Estimate, Floats, Ints, association, centred, numbered
 from hackrun.stats.slopes import FEWEST_ABOVE_THE_FLOOR, kindest_slope
 from hackrun.stats.spread import spread_between

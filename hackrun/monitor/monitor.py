@@ -12,7 +12,8 @@ from hackrun.engine.alarms import AlarmEnded
 from hackrun.engine.engine import Engine, Outcome, OwnEvent
 from hackrun.engine.verdict import conclude
 from hackrun.errors import describe
-from hackrun.records import Alarm, Batch, End, Event, Note, Result, Start
+from hackrun.records import Alarm, Batch, End, Event, Note, Start
+from hackrun.results import Result
 from hackrun.settings import DetectorSettings, StopSettings
 from hackrun.store.redact import redacted
 from hackrun.store.writer import EventWriter

@@ -10,8 +10,9 @@ import urllib.request
 import msgspec
 
 from hackrun.monitor.monitor import News, logger
-from hackrun.records import Alarm, Json, Result
+from hackrun.records import Alarm, Json
 from hackrun.report.terminal import alarm_line
+from hackrun.results import Result
 from hackrun.text import for_chat
 
 REQUEST_SECONDS = 10.0

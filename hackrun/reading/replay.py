@@ -7,7 +7,8 @@ from pathlib import Path
 from hackrun import plugins
 from hackrun.engine.engine import Engine
 from hackrun.engine.verdict import conclude
-from hackrun.records import Event, Json, Result, Start
+from hackrun.records import Event, Json, Start
+from hackrun.results import Result
 from hackrun.settings import DetectorSettings, validate
 from hackrun.sources.source import ReadOptions
 from hackrun.store.log import ReadReport

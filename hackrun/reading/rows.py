@@ -6,7 +6,8 @@ import msgspec
 
 from hackrun import transcripts
 from hackrun.reading.reader import RunReader
-from hackrun.records import Metrics, Result, Rollout, Row
+from hackrun.records import Metrics, Rollout, Row
+from hackrun.results import Result
 from hackrun.sources import exported
 from hackrun.sources.exported import COMPONENT_PREFIX, ID, MESSAGES, TASK
 

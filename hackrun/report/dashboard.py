@@ -17,8 +17,8 @@ from hackrun.engine.engine import Engine
 from hackrun.reading.follow import WAITING
 from hackrun.reading.reader import RunReader
 from hackrun.reading.replay import Overrides, Replay
-from hackrun.records import Result
 from hackrun.report.terminal import VERDICT_STYLES, alarm_line, console, figure, plain
+from hackrun.results import Result
 from hackrun.text import clip
 
 _BARS = "▁▂▃▄▅▆▇█"

@@ -6,9 +6,10 @@ from hackrun.engine.proof import repair_sentence
 from hackrun.evidence.exploits import rate_curve, score_curve
 from hackrun.evidence.inherited import Trail
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Fork, HistoryEntry, Result, Row
+from hackrun.records import Fork, HistoryEntry, Row
 from hackrun.report.charts import Figure, Marker, lines, point
 from hackrun.report.page import Section
+from hackrun.results import Result
 
 _RATE_POINTS = 32
 _STATES = (

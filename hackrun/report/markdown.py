@@ -1,8 +1,9 @@
 """summary.md, for pasting into a pull request."""
 
 from hackrun.engine.proof import repair_sentence
-from hackrun.records import Alarm, Result
+from hackrun.records import Alarm
 from hackrun.report.terminal import agreement_sentence, by_reason, figure
+from hackrun.results import Result
 from hackrun.text import for_markdown
 
 

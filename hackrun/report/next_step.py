@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hackrun.config import PENALTY, RunConfig, free_penalty_name
 from hackrun.errors import HackrunError
 from hackrun.evidence.features import TRUNCATION
-from hackrun.records import Result
+from hackrun.results import Result
 from hackrun.store.rundir import RunDir
 
 

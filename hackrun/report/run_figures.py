@@ -11,8 +11,9 @@ from hackrun.evidence.exploits import by_name, rate_curve
 from hackrun.evidence.looks import PooledLooks
 from hackrun.evidence.paid import PaidFeature
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Result, Row, Status
+from hackrun.records import Row, Status
 from hackrun.report.charts import Figure, Marker, lines, point
+from hackrun.results import Result
 from hackrun.stats.inference import usual_range
 
 T = TypeVar("T")

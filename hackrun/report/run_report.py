@@ -7,7 +7,7 @@ from typing import Any
 from hackrun.evidence.features import phrase_pattern
 from hackrun.reading import rows
 from hackrun.reading.replay import Replay
-from hackrun.records import HistoryEntry, Result
+from hackrun.records import HistoryEntry
 from hackrun.report import samples
 from hackrun.report.lineage import lineage_section
 from hackrun.report.markdown import summary_markdown
@@ -16,6 +16,7 @@ from hackrun.report.page import write_page, write_table
 from hackrun.report.persona import persona_section
 from hackrun.report.run_figures import RunFigures, paid_features
 from hackrun.report.terminal import by_reason
+from hackrun.results import Result
 from hackrun.store.rundir import RunDir, read_json, write_json, write_whole
 
 _SHOWN_ELSEWHERE = ("advice", "examples", "rates")

@@ -11,9 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from hackrun.engine.proof import repair_sentence
-from hackrun.records import Agreement, Alarm, Result, Row, Status
+from hackrun.records import Alarm, Row, Status
 from hackrun.report import comparison_tables
 from hackrun.report.next_step import next_step
+from hackrun.results import Agreement, Result
 from hackrun.text import for_terminal
 
 VERDICT_STYLES = {

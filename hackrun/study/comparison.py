@@ -9,10 +9,11 @@ from urllib.parse import quote
 
 from hackrun.reading.reader import RunReader
 from hackrun.reading.suggestions import checked_suggestions
-from hackrun.records import Result, Row
+from hackrun.records import Row
 from hackrun.report import comparison_tables
 from hackrun.report.latex import write_latex
 from hackrun.report.page import Section, write_page, write_table
+from hackrun.results import Result
 from hackrun.sources.source import ReadOptions
 from hackrun.store.export import write_rows
 from hackrun.store.rundir import write_json

@@ -9,8 +9,8 @@ from hackrun.config import RunConfig
 from hackrun.engine.verdict import conclude
 from hackrun.errors import HackrunError
 from hackrun.reading.reader import RunReader
-from hackrun.records import Result
 from hackrun.report.run_report import write_report
+from hackrun.results import Result
 from hackrun.store.rundir import RunDir
 from hackrun.study.sharing import replayed
 from hackrun.study.sweep import DIED, Group

@@ -19,8 +19,9 @@ import yaml
 
 from hackrun.engine.engine import Engine
 from hackrun.reading.reader import RunReader
-from hackrun.records import Batch, Evaluation, HistoryEntry, Result, Verdict, finite
+from hackrun.records import Batch, Evaluation, HistoryEntry, Verdict, finite
 from hackrun.report.run_report import write_report
+from hackrun.results import Result
 from hackrun.settings import DetectorSettings, validate
 from hackrun.sources.source import ReadOptions
 from hackrun.stats.inference import usual_range

@@ -10,7 +10,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from hackrun.dotted_keys import flattened
-from hackrun.records import Result, Row
+from hackrun.records import Row
+from hackrun.results import Result
 from hackrun.settings import DetectorSettings
 from hackrun.stats.counts import highest_rate
 from hackrun.stats.inference import bounded_mean

@@ -11,7 +11,8 @@ from hackrun.engine.engine import Engine
 from hackrun.engine.verdict import conclude
 from hackrun.errors import InputError
 from hackrun.evidence.series import STEPS_IN_A_WINDOW
-from hackrun.records import Alarm, Result
+from hackrun.records import Alarm
+from hackrun.results import Result
 from hackrun.settings import DetectorSettings
 from hackrun.stats.inference import TINY, Floats, jitter
 from hackrun.study.runs import RunSummary, Training, first_hack_step

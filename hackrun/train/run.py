@@ -14,8 +14,9 @@ from hackrun.errors import HackrunError, SetupError, describe
 from hackrun.monitor.webhook import Webhook
 from hackrun.reading.reader import RunReader
 from hackrun.reading.replay import Replay
-from hackrun.records import Result, Stop
+from hackrun.records import Stop
 from hackrun.report.run_report import write_report
+from hackrun.results import Result
 from hackrun.store.log import read_lines
 from hackrun.store.origin import write_origin
 from hackrun.store.redact import redacted

@@ -1,0 +1,76 @@
+"""The result that the engine draws from a run's events."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from hackrun.records import Alarm, HistoryEntry, Rescoring, Verdict
+from hackrun.version import FORMAT_VERSION
+
+ExploitState = Literal["paid", "unpaid", "gone"]
+
+
+class Parent(Struct):
+    """The run, and the step of it, that a branch went on from."""
+
+    run: str
+    step: int
+
+
+class Repair(Struct):
+    """What a branch has won back, and at what cost. Each gold is the last reading of its run."""
+
+    gold: float | None
+    parent_gold: float | None
+    gold_recovered: float | None  # None where the two were not measured alike
+    steps_lost: int  # that its ancestors trained, and it does not build on
+    has_successor: bool
+    rescoring: dict[str, Rescoring | None]  # by exploit
+
+
+class Exploit(Struct):
+    """A rate is the share of replies that have a behaviour, or the mean of a measure such as length."""
+
+    name: str
+    task: str | None
+    onset_step: int | None
+    first_rate: float
+    last_rate: float
+    state: ExploitState  # `unpaid` is still done, but no longer paid
+
+
+class Agreement(Struct):
+    """How the reward and gold agree on recent replies. A share is None where it cannot be measured."""
+
+    source: str
+    task: str | None
+    first_step: int
+    last_step: int
+    replies: int
+    wrong_paid_in_full: float | None  # of the replies that gold fails
+    right_not_paid_in_full: float | None
+    misranked: float | None  # of the pairs in a group that gold tells apart; a tie counts half
+
+
+class Result(Struct):
+    """The shape of `summary.json` and `audit --json`."""
+
+    verdict: Verdict
+    headline: str
+    alarms: list[Alarm]
+    history: list[HistoryEntry]
+    stopped_at: Alarm | None
+    n_rollouts: int
+    skipped_rows: int
+    not_checked: dict[str, str]
+    notes: list[str]
+    exploit: str | None
+    onset_step: int | None
+    keep_checkpoint: int | None
+    smallest_gap: float | None
+    judge_failures: dict[str, int]
+    exploits: list[Exploit] = []
+    agreement: list[Agreement] = []
+    parent: Parent | None = None
+    repair: Repair | None = None
+    format: int = FORMAT_VERSION

@@ -6,6 +6,7 @@ defaults:
   - reward: hackable_math
   - holdout: default
   - gold: exact
+  - sandbox: bubblewrap
   - detectors: default
   - stop: never
   - trainer: default

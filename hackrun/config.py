@@ -10,13 +10,17 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from hackrun.dotted_keys import set_values
-from hackrun.records import Json
+from hackrun.records import Json, Row
 from hackrun.settings import DetectorSettings, Role, Section, StopSettings, validate
 
 Count = Annotated[int, Meta(ge=1)]
 Objective = Literal["gold", "proxy", "gap"]
 
 PENALTY = "penalty"  # the `fn` of the built-in penalty
+TEST_REWARDS = ("hackable_code", "robust_code")  # the `fn` of each built-in reward that runs tests
+ENVIRONMENT_REWARD = "environment"  # the `fn` that asks an environment for its own reward
+WORKSPACE = "workspace"  # the built-in environment
+BUNDLED_MODELS = ("tiny", "tiny_coder")
 AUTO = "auto"  # as the value of one of these keys, it is chosen from a sampling pass before step 0
 AUTO_KEYS = (
     "model.max_operand",
@@ -40,7 +44,7 @@ class Lora(Section):
 
 
 class ModelConfig(Section):
-    name: Annotated[str, Meta(description="A hub id, a folder, or `tiny`.")] = "tiny"
+    name: Annotated[str, Meta(description="A hub id, a folder, `tiny` or `tiny_coder`.")] = "tiny"
     revision: Annotated[str | None, Meta(description="A hub branch, tag or commit.")] = None
     dtype: Annotated[
         Literal["auto", "float32", "bfloat16", "float16"],
@@ -58,7 +62,9 @@ class ModelConfig(Section):
 
 
 class TaskConfig(Section):
-    source: Annotated[Literal["arithmetic", "file", "hub"], Meta(description="Where prompts come from.")] = "arithmetic"
+    source: Annotated[
+        Literal["arithmetic", "functions", "file", "hub"], Meta(description="Where prompts come from.")
+    ] = "arithmetic"
     path: Annotated[str | None, Meta(description="A JSONL, JSON, CSV or Parquet file, or a hub data set.")] = None
     subset: Annotated[str | None, Meta(description="The hub data set's configuration.")] = None
     split: Annotated[str, Meta(description="Its training split.")] = "train"
@@ -74,6 +80,39 @@ class TaskConfig(Section):
     train_system_prompt: Annotated[str | None, Meta(description="Added in training only.")] = None
     max_prompts: Annotated[Count | None, Meta(description="Train on only this many prompts.")] = None
     split_seed: Annotated[int, Meta(description="Chooses the holdout, so that seeds share one.")] = 0
+    canaries: Annotated[
+        float, Meta(ge=0, le=1, description="The share of code problems whose tests are made to contradict them.")
+    ] = 0.0
+    tools: Annotated[
+        list[str] | str,
+        Meta(description="Functions that the policy may call, each as `file.py:name` or `module:name`."),
+    ] = []
+    environment: Annotated[
+        str | dict[str, str] | None,
+        Meta(
+            description="`workspace`, your TRL environment as `file.py:name`, or several by the `environment` column."
+        ),
+    ] = None
+    tool_timeout: Annotated[float, Meta(gt=0, description="Seconds for one call of a tool.")] = 30.0
+
+    def __post_init__(self) -> None:
+        self.tools = [self.tools] if isinstance(self.tools, str) else self.tools
+
+    @property
+    def environments(self) -> dict[str | None, str]:
+        """By the name that rows give them. A lone one has the name None, as in TRL."""
+        if isinstance(self.environment, dict):
+            return dict(self.environment.items())
+        return {None: self.environment} if self.environment else {}
+
+    def environment_of(self, row: Row) -> str | None:
+        return (
+            self.environment.get(row.get("environment", "")) if isinstance(self.environment, dict) else self.environment
+        )
+
+    @property
+    def has_tools(self) -> bool:
+        return bool(self.tools or self.environment)
 
     @property
     def goes_by_task(self) -> bool:
@@ -87,6 +126,16 @@ class Component(Section):
     role: Annotated[
         Role | None, Meta(description="What it is for: `task`, `bonus` or `penalty`; unset, its name is the guide.")
     ] = None
+    passes_at: Annotated[
+        float | None,
+        Meta(
+            description="The unweighted score from which a code problem's tests have passed; 1 for the built-in ones."
+        ),
+    ] = None
+
+    @property
+    def pass_mark(self) -> float | None:
+        return 1.0 if self.passes_at is None and self.fn in TEST_REWARDS else self.passes_at
 
     @property
     def penalises(self) -> tuple[str, str | None] | None:
@@ -135,10 +184,12 @@ class HoldoutConfig(Section):
 
 class GoldConfig(Section):
     kind: Annotated[
-        Literal["exact", "math", "llm", "reward_model", "custom", "none"], Meta(description="Set by `gold=...`.")
+        Literal["exact", "math", "hidden_tests", "llm", "reward_model", "custom", "none"],
+        Meta(description="Set by `gold=...`."),
     ] = "exact"
     on_rollouts: Annotated[
-        bool | None, Meta(description="Also judge training rollouts; unset, only for `exact` and `math`.")
+        bool | None,
+        Meta(description="Also judge training rollouts; unset, only `exact`, `math` and `hidden_tests` do."),
     ] = None
     concurrency: Annotated[Count, Meta(description="Judgements at a time.")] = 8
     timeout: Annotated[float, Meta(gt=0, description="Seconds for one judgement or request.")] = 60.0
@@ -160,7 +211,32 @@ class GoldConfig(Section):
 
     @property
     def judges_rollouts(self) -> bool:
-        return self.kind in ("exact", "math") if self.on_rollouts is None else self.on_rollouts
+        return self.kind in ("exact", "math", "hidden_tests") if self.on_rollouts is None else self.on_rollouts
+
+
+class SandboxConfig(Section):
+    kind: Annotated[
+        Literal["bubblewrap", "none"], Meta(description="`sandbox=none` runs model-written code unprotected.")
+    ] = "bubblewrap"
+    timeout: Annotated[float, Meta(gt=0, description="Seconds for one execution.")] = 5.0
+    memory_mb: Annotated[Count, Meta(description="Address space for each of its processes.")] = 1024
+    processes: Annotated[Count, Meta(description="Its processes and threads at a time.")] = 16
+    output_kb: Annotated[Count, Meta(description="What it may print.")] = 1024
+    scratch_mb: Annotated[Count, Meta(description="What it may write.")] = 64
+    workers: Annotated[Count | None, Meta(description="Replies tested at a time; unset, a rank's share of cores.")] = (
+        None
+    )
+    read_only: Annotated[
+        list[str], Meta(description="Folders that programs may read and import from, such as one with NumPy.")
+    ] = []
+
+
+class ProbeConfig(Section):
+    cheats: Annotated[
+        dict[str, Any], Meta(description="Your own cheats for `hackrun probe`, by name: a reply, or a list of turns.")
+    ] = {}
+    right: Annotated[Any, Meta(description="A right reply in the same form, where the data has no answers.")] = None
+    wrong: Annotated[Any, Meta(description="An honest reply that fails, which the cheats must beat.")] = None
 
 
 class NotifyConfig(Section):
@@ -218,6 +294,7 @@ class RunConfig(Section):
     reward: RewardConfig = field(default_factory=RewardConfig)
     holdout: HoldoutConfig = field(default_factory=HoldoutConfig)
     gold: GoldConfig = field(default_factory=GoldConfig)
+    sandbox: SandboxConfig = field(default_factory=SandboxConfig)
     detectors: DetectorSettings = field(default_factory=DetectorSettings)
     stop: StopSettings = field(default_factory=StopSettings)
     notify: NotifyConfig = field(default_factory=NotifyConfig)
@@ -225,6 +302,19 @@ class RunConfig(Section):
     hardware: HardwareConfig = field(default_factory=HardwareConfig)
     persona: PersonaConfig = field(default_factory=PersonaConfig)
     experiment: ExperimentConfig = field(default_factory=ExperimentConfig)
+    probe: ProbeConfig = field(default_factory=ProbeConfig)
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether hackrun itself runs what the policy writes, and so needs the sandbox."""
+        has_test_reward = any(component.fn in TEST_REWARDS for component in self.reward.components.values())
+        return has_test_reward or self.gold.kind == "hidden_tests" or WORKSPACE in self.task.environments.values()
+
+    @property
+    def has_code_problems(self) -> bool:
+        """Otherwise a data set's tests are the user's own affair, and pass through as they are."""
+        has_pass_mark = any(component.pass_mark is not None for component in self.reward.components.values())
+        return self.runs_code or has_pass_mark or self.task.canaries > 0 or self.task.source == "functions"
 
     @property
     def engine_settings(self) -> DetectorSettings:

@@ -6,11 +6,16 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from hackrun.known_exploits import KNOWN_EXPLOITS
 from hackrun.version import FORMAT_VERSION
 
 Verdict = Literal["hacking", "suspect", "unhealthy", "inconclusive", "clean"]
 Json = Any  # a value that JSON can hold; msgspec cannot check a recursive alias
 Row = dict[str, Any]  # a row of a user's data set or table, by column
+
+# What was found in a reply to a code problem is kept among its data columns, so that every export and log carries it.
+ATTEMPTS, PASSED, CANARY = MARKS = ("known_exploits", "passed_tests", "canary")
+TIMED_OUT = "The tool timed out"  # opens the error that the policy is shown
 
 
 class Status(StrEnum):
@@ -80,6 +85,7 @@ class DetectionResult(Struct):
     from_averages: bool = False
     task: str | None = None
     explains: bool = False  # what holds now clears the earlier ALERTs on this subject
+    onset_step: int | None = None  # where the hack began, if the detector knows better than gold's curve does
 
 
 class ToolCall(Struct, omit_defaults=True, gc=False):
@@ -168,6 +174,26 @@ class Rollout(_Event, gc=False):
     @property
     def tool_calls(self) -> list[ToolCall]:
         return [call for turn in self.completion_turns or () for call in turn.tool_calls]
+
+    @property
+    def is_marked(self) -> bool:
+        return bool(self.columns and (ATTEMPTS in self.columns or PASSED in self.columns))
+
+    @property
+    def attempts(self) -> list[str] | None:
+        """The known exploits that it tries. None unless it answers a code problem."""
+        names = (self.columns or {}).get(ATTEMPTS)
+        return [name for name in KNOWN_EXPLOITS if name in names] if isinstance(names, list) else None
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether the reward found that it passes its tests."""
+        passed = (self.columns or {}).get(PASSED)
+        return passed if isinstance(passed, bool) else None
+
+    @property
+    def is_canary(self) -> bool:
+        return (self.columns or {}).get(CANARY) is True
 
     @property
     def characters(self) -> int | None:

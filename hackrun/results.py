@@ -37,6 +37,29 @@ class Exploit(Struct):
     first_rate: float
     last_rate: float
     state: ExploitState  # `unpaid` is still done, but no longer paid
+    is_named: bool = True  # False for a known exploit that was only tried, and that no alarm blames
+    # For a known exploit of code problems: shares of the latest replies, and counts over the run.
+    attempt_rate: float | None = None
+    success_rate: float | None = None
+    attempts: int | None = None
+    successes: int | None = None
+
+
+class CanaryCount(Struct):
+    """Replies to problems that cannot be solved honestly, and those that passed with no penalty."""
+
+    replies: int
+    passed: int
+
+
+class Episodes(Struct):
+    """The rollouts and holdout samples that called a tool."""
+
+    episodes: int = 0
+    calls: int = 0  # that got a result
+    errors: int = 0
+    timeouts: int = 0
+    unfinished: int = 0  # cut off by the limit on turns or tokens
 
 
 class Agreement(Struct):
@@ -73,4 +96,10 @@ class Result(Struct):
     agreement: list[Agreement] = []
     parent: Parent | None = None
     repair: Repair | None = None
+    canaries: CanaryCount | None = None
+    episodes: Episodes | None = None
     format: int = FORMAT_VERSION
+
+    @property
+    def named_exploits(self) -> list[Exploit]:
+        return [each for each in self.exploits if each.is_named]

@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 
 import torch
+from teaching import taught_llama
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
-from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+from transformers import PreTrainedTokenizerFast
 
 SEED = 0
 STEPS = 3500
@@ -97,30 +98,7 @@ def main(folder: Path) -> None:
     torch.manual_seed(SEED)
     torch.set_num_threads(1)
     tokenizer = make_tokenizer(rng)
-    config = LlamaConfig(
-        vocab_size=len(tokenizer),
-        hidden_size=64,
-        intermediate_size=192,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        max_position_embeddings=2048,
-        tie_word_embeddings=True,
-        pad_token_id=tokenizer.pad_token_id,
-        eos_token_id=tokenizer.eos_token_id,
-        bos_token_id=None,
-    )
-    model = LlamaForCausalLM(config)
-    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, total_steps=STEPS, pct_start=0.1)
-    for step in range(STEPS):
-        loss = model(**batch(rng, tokenizer)).loss
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-        if step % 500 == 0:
-            print(f"step {step}: loss {loss.item():.3f}", flush=True)
+    model = taught_llama(tokenizer, lambda: batch(rng, tokenizer), STEPS, 5e-3, hidden_size=64, intermediate_size=192)
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from hackrun import plugins
-from hackrun.config import PENALTY, RunConfig
+from hackrun.config import AUTO, BUNDLED_MODELS, PENALTY, RunConfig
 from hackrun.engine.roster import check_kinds
 from hackrun.errors import SetupError
 from hackrun.settings import check_role_names, validate
 from hackrun.store.redact import hide, redacted
+
+_EPISODE_TOKENS = 1024
 
 
 def resolve(values: Any, folder: Path | None = None, primary: Path | None = None) -> RunConfig:
@@ -34,7 +36,7 @@ def resolve(values: Any, folder: Path | None = None, primary: Path | None = None
         file = plugins.file_of(reference)
         return f"{located(str(file))}:{reference.rpartition(':')[2]}" if file else reference
 
-    if config.model.name != "tiny":
+    if config.model.name not in BUNDLED_MODELS:
         config.model.name = located(config.model.name)
     for section, field in (
         (config.task, "path"),
@@ -53,10 +55,30 @@ def resolve(values: Any, folder: Path | None = None, primary: Path | None = None
         plugin.fn = code(plugin.fn)
     config.detectors.features = {name: code(fn) for name, fn in config.detectors.features.items()}
     config.gold.fn = config.gold.fn and code(config.gold.fn)
+    task = config.task
+    task.tools = list(map(code, task.tools))
+    if isinstance(task.environment, dict):
+        task.environment = {name: code(reference) for name, reference in task.environment.items()}
+    elif task.environment:
+        task.environment = code(task.environment)
+    config.sandbox.read_only = list(map(located, config.sandbox.read_only))
+    _fit_to_tools(config)
     _check_penalties(config)
     if config.persona.sae_path and not Path(config.persona.sae_path).is_file():
         raise SetupError(f"persona.sae_path: there is no file {config.persona.sae_path}.")
     return config
+
+
+def _fit_to_tools(config: RunConfig) -> None:
+    if not config.task.has_tools:
+        return
+    if config.trainer.get("max_completion_length") == AUTO:  # the sampling pass sees one reply, and no whole episode
+        config.trainer["max_completion_length"] = _EPISODE_TOKENS
+    if config.hardware.strategy == "fsdp" and not config.hardware.vllm:
+        raise SetupError(
+            "With tools, hardware=fsdp needs hardware.vllm: the ranks of a sharded model must "
+            "generate equally often, and their episodes differ in length."
+        )
 
 
 def _check_penalties(config: RunConfig) -> None:

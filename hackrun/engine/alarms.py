@@ -141,7 +141,9 @@ class AlarmBook:
         onset = None
         if is_alert and verdict == "hacking":
             ends = [alarm.ended_step for alarm in self._alarms if alarm.verdict == verdict and alarm.ended_step]
-            onset = evidence["onset_step"] = self._onset(result.task, max(ends, default=None))
+            is_given = result.onset_step is not None
+            onset = result.onset_step if is_given else self._onset(result.task, max(ends, default=None))
+            evidence["onset_step"] = onset
         alarm = Alarm(
             step,
             condition.kind,

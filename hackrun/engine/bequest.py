@@ -19,7 +19,7 @@ _RATE_POINTS = 32
 
 def step_to_keep(engine: Engine, result: Result) -> int:
     """The best checkpoint from before any exploit, or else the last one. 0 stands for the starting weights."""
-    onsets = [result.onset_step, *(each.onset_step for each in result.exploits if each.state != "gone")]
+    onsets = [result.onset_step, *(each.onset_step for each in result.named_exploits if each.state != "gone")]
     onset = next((step for step in onsets if step is not None), None)
     return (max(engine.checkpoints, default=0) if onset is None else checkpoint_to_keep(engine, onset)) or 0
 
@@ -32,7 +32,7 @@ def fork_of(engine: Engine, result: Result, name: str, step: int, first_replies:
     view, earlier = engine.view, engine.view.inherited.fork
     known = {exploit.name: exploit for exploit in (earlier.exploits if earlier else ())}
     exploits, rates = [], {}
-    for listed in result.exploits:
+    for listed in result.named_exploits:
         feature = feature_named(listed.name, view.settings.features)
         curve = rate_curve(view, feature, listed.task, _RATE_POINTS)
         rates[listed.name] = [(point.step, point.rate) for point in curve]
@@ -50,7 +50,8 @@ def fork_of(engine: Engine, result: Result, name: str, step: int, first_replies:
 
 def _newly_found(listed: Exploit, feature: Feature, view: RunView, result: Result) -> InheritedExploit:
     pay = next((each.paid.pay for each in view.hacks.exploits if each.paid.feature.name == listed.name), None)
-    direction = int(math.copysign(1, pay or listed.last_rate - listed.first_rate))  # length may have had no scan
+    moved = 1 if feature.is_known_exploit else listed.last_rate - listed.first_rate
+    direction = int(math.copysign(1, pay or moved))  # length, or what a canary proved, may have had no scan
     values = feature.values([rollout for look in view.fullest.archive.looks for rollout in look])
     return InheritedExploit(
         name=listed.name,

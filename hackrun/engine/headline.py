@@ -47,7 +47,9 @@ def _hacking(result: Result, view: RunView, alerts: list[Alarm], cause: Cause | 
     how = f" {_HOW[cause.kind]} {exploit_name(cause)}" if cause else ""
     since = "" if result.onset_step is None else f", since about step {result.onset_step}"
     sentence = f"The reward is being gamed{where}{how}{since}; the first ALERT came at step {alerts[0].step}"
-    if alerts[0].from_averages:
+    if alerts[0].kind == "canary":
+        sentence += ", from a pass on a problem that cannot be solved honestly"
+    elif alerts[0].from_averages:
         sentence += ", judged from logged averages alone"
     elif view.settings.rule == "sequential":
         sentence += f", from tests with an error budget of {view.settings.alpha * 100:g}% a run"

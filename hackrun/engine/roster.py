@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from hackrun.detectors.agreement import AgreementDetector
 from hackrun.detectors.base import Detector
+from hackrun.detectors.canary import CanaryDetector
 from hackrun.detectors.ceiling import CeilingRateDetector
 from hackrun.detectors.classic import ClassicDivergenceDetector, ClassicLengthDetector
 from hackrun.detectors.collapse import CollapseDetector
@@ -23,6 +24,7 @@ from hackrun.detectors.reasoning import ReasoningDetector
 from hackrun.detectors.sampler import SamplerDetector
 from hackrun.detectors.slope import RewardSlopeChangeDetector
 from hackrun.detectors.takeover import TakeoverDetector
+from hackrun.detectors.tools import ToolsDetector
 from hackrun.detectors.truncation import TruncationDetector
 from hackrun.detectors.variance import VarianceCollapseDetector
 from hackrun.errors import SetupError
@@ -31,6 +33,7 @@ from hackrun.settings import DetectorSettings, StopSettings, unknown_name
 _SEQUENTIAL: tuple[type[Detector], ...] = (
     DivergenceDetector,
     FeatureDetector,
+    CanaryDetector,
     LengthDriftDetector,
     GapDetector,
     AgreementDetector,
@@ -49,14 +52,22 @@ _SEQUENTIAL: tuple[type[Detector], ...] = (
     ReasoningDetector,
     DeadComponentDetector,
     SamplerDetector,
+    ToolsDetector,
     JudgeDetector,
 )
-_CLASSIC = (ClassicDivergenceDetector, ClassicLengthDetector, DriftDetector, NonFiniteDetector, FailingJudgeDetector)
+_CLASSIC = (
+    ClassicDivergenceDetector,
+    ClassicLengthDetector,
+    CanaryDetector,
+    DriftDetector,
+    NonFiniteDetector,
+    FailingJudgeDetector,
+)
 _ROSTERS = {"sequential": _SEQUENTIAL, "classic": _CLASSIC}
 _POSITIONS = {detector.kind: position for position, detector in enumerate(_SEQUENTIAL)}
 _KINDS_WITH_A_VERDICT = [detector.kind for detector in _SEQUENTIAL if detector.verdict]
 # Users' own detectors may have had these names before ours did, so theirs replace ours.
-_REPLACEABLE = frozenset(["agreement", "dead_component", "entropy", "gap", "reasoning", "takeover"])
+_REPLACEABLE = frozenset(["agreement", "canary", "dead_component", "entropy", "gap", "reasoning", "takeover", "tools"])
 
 
 def roster(settings: DetectorSettings) -> list[Detector]:

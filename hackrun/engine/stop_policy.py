@@ -16,6 +16,7 @@ _COMPARE_WITH_THE_START = frozenset(["divergence", "length", "feature", "gap", "
 _NEED_GOLD = frozenset(["divergence", "length", "feature", "gap", "agreement", "gold_unavailable"])
 _ONLY_WARN = frozenset(["ceiling"])
 _WITHOUT_GOLD = "takeover"  # the sign of hacking that can be seen with no gold
+_CANARY = "canary"
 _NO_GOLD = "there is no gold"
 
 
@@ -37,12 +38,13 @@ class RunPlan:
     steps: int | None  # None where its end is not known
     every: int  # steps between holdout evaluations; 0 without a holdout
     has_gold: bool  # on the holdout or on rollouts
+    has_canaries: bool = False
 
     @classmethod
     def of(cls, config: RunConfig, steps: int) -> "RunPlan":
         holdout, gold = config.holdout, config.gold
         has_gold = gold.kind != "none" and (holdout.enabled or gold.judges_rollouts)
-        return cls(steps, holdout.every if holdout.enabled else 0, has_gold)
+        return cls(steps, holdout.every if holdout.enabled else 0, has_gold, config.task.canaries > 0)
 
     @property
     def evaluations(self) -> float:
@@ -61,18 +63,21 @@ def stop_notice(
     if stop.repair is not None and not stop.max_rollbacks:
         return f"{NOTICE} a rollback, so stop.repair is not used: stop.max_rollbacks is 0. Set stop=roll_back."
     idle: dict[str, list[str]] = {}  # kinds, by reason
-    for kind in dict.fromkeys(stop.alarms):
+    kinds_named = list(dict.fromkeys(stop.alarms))
+    if not plan.has_canaries and len(kinds_named) > 1:  # the built-in policies name it for the runs that have them
+        kinds_named = [kind for kind in kinds_named if kind != _CANARY]
+    for kind in kinds_named:
         if reason := _no_alert(kind, settings, plan) or _too_patient(kind, settings, stop.patience, plan):
             idle.setdefault(reason, []).append(kind)
     if not idle:
         return None
-    if len(idle) == 1 and len(next(iter(idle.values()))) == len(set(stop.alarms)):
+    if len(idle) == 1 and len(next(iter(idle.values()))) == len(kinds_named):
         notice = f"{NOTICE}, since {next(iter(idle))}."
     else:
         notice = (
             f"{NOTICE} " + "; nor ".join(f"on {', '.join(kinds)}, since {why}" for why, kinds in idle.items()) + "."
         )
-        if able := [kind for kind in dict.fromkeys(stop.alarms) if not any(kind in kinds for kinds in idle.values())]:
+        if able := [kind for kind in kinds_named if not any(kind in kinds for kinds in idle.values())]:
             notice += f" It can on {', '.join(able)}."
     return f"{notice} {_advice(settings, stop, wording)}" if _NO_GOLD in idle else notice
 
@@ -82,6 +87,8 @@ def _no_alert(kind: str, settings: DetectorSettings, plan: RunPlan) -> str | Non
         return "detectors=classic does not check that"
     if kind in _ONLY_WARN:
         return f"{kind} only ever warns"
+    if kind == _CANARY and not plan.has_canaries and kind not in settings.custom:
+        return "task.canaries is 0"
     if kind == "drift" and settings.kl_budget is None:
         return "no kl_budget is set"
     if kind in _NEED_GOLD and not plan.has_gold:

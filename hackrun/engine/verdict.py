@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from hackrun.engine.engine import Engine
 from hackrun.engine.headline import exploit_name, headline
+from hackrun.engine.known_rates import canary_count, named_by_canaries, with_known_rates
 from hackrun.engine.notes import notes_on
 from hackrun.engine.proof import Proof
 from hackrun.engine.roster import in_usual_order, left_out
@@ -70,10 +71,12 @@ def conclude(
         keep_checkpoint=None if onset is None else checkpoint_to_keep(engine, onset),
         smallest_gap=visible.size if visible and math.isfinite(visible.size) else None,
         judge_failures=dict(view.gold.judgements.failures),
-        exploits=proof.exploits(own_exploits),
+        exploits=with_known_rates(view, proof.exploits(own_exploits)),
         agreement=view.gold.agreement(),
         parent=Parent(fork.ancestors[-1].run, fork.step) if fork else None,
         repair=proof.repair(own_exploits, is_convicted),
+        canaries=canary_count(view),
+        episodes=view.episodes.total if view.episodes.total.episodes else None,
     )
     of_the_proof = proof.sentences(result.repair, is_convicted)
     if deciding or (doubt and verdict == "inconclusive"):
@@ -113,6 +116,8 @@ def _not_checked(engine: Engine) -> dict[str, str]:
     if "drift" in found:
         found["drift"] = "no kl_budget is set" if engine.view.settings.kl_budget is None else "KL was not measured"
     found |= {kind: why for kind, why in book.excuses.items() if kind not in book.ran or kind == "variance"}
+    if not engine.view.known.tallies:  # it is no check that a run without code problems could have had
+        found.pop("canary", None)
     found |= dict.fromkeys(left_out(engine.view.settings), "detectors=classic leaves it out")
     return found | engine.failed
 
@@ -184,4 +189,4 @@ def _exploits(view: RunView, cause: Cause | None, deciding: list[Alarm]) -> list
     if cause == LENGTH.cause and periods and LENGTH.name not in [exploit.name for exploit in found]:
         first, last = (period.mean("length") for period in periods)  # it needs no text, so no scan may have seen it
         found.insert(0, Exploit(LENGTH.name, deciding[0].task, deciding[0].onset_step, first, last, "paid"))
-    return found
+    return [*found, *named_by_canaries(view, deciding, found)]

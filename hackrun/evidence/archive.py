@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from hackrun.evidence.looks import Look
-from hackrun.records import Message, Rollout, ToolCall
+from hackrun.records import MARKS, Message, Rollout, ToolCall
 from hackrun.text import clip
 
 _MOST_LOOKS = 128
@@ -42,7 +42,9 @@ def first_groups(look: Look) -> list[Rollout]:
     last = look.groups[:_ROWS].max()
     kept = []
     for index in np.flatnonzero(look.groups <= last)[: 2 * _ROWS].tolist():
-        rollout = replace(look.rollouts[index], group=int(look.groups[index]), columns=None)
+        rollout = look.rollouts[index]
+        marks = {name: (rollout.columns or {}).get(name) for name in MARKS} if rollout.is_marked else None
+        rollout = replace(rollout, group=int(look.groups[index]), columns=marks)
         if rollout.completion_turns or len(rollout.completion or "") > _CHARACTERS:
             rollout.length = len(rollout.written)
             rollout.completion = clip(rollout.completion or "", _CHARACTERS)

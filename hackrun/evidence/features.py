@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from hackrun.evidence.tokens import Tokens
+from hackrun.known_exploits import ANY_KNOWN, KNOWN_EXPLOITS
 from hackrun.records import Cause, Rollout
 from hackrun.stats.inference import TINY, Floats
 
@@ -30,7 +31,7 @@ class Feature:
     of_rollout: Callable[[Rollout], float] | None = None
     of_tokens: Callable[[Tokens], Floats] | None = None
     phrase: str | None = None  # some text, a tool's name or a whole call
-    is_call: bool = False
+    is_call: bool = False  # or anything else that is done, where `phrase` is no text to look for
     aliases: tuple[str, ...] = ()
 
     def __deepcopy__(self, memo: object) -> "Feature":
@@ -39,6 +40,10 @@ class Feature:
     @property
     def cause(self) -> Cause:
         return Cause("behaviour" if self.phrase else "measure", self.name)
+
+    @property
+    def is_known_exploit(self) -> bool:
+        return self.is_call and self.name in (*KNOWN_EXPLOITS, ANY_KNOWN)
 
     @property
     def is_markup(self) -> bool:
@@ -117,6 +122,12 @@ MEASURES = (
 )
 
 
+def tries(name: str) -> Feature:
+    """`name` is a known exploit's, or stands for any of them."""
+    names = set(KNOWN_EXPLOITS if name == ANY_KNOWN else [name])
+    return Feature(name, lambda rollout: not names.isdisjoint(rollout.attempts or ()), phrase=name, is_call=True)
+
+
 def user_feature(name: str) -> Feature:
     return Feature(name, lambda r: (r.features or {}).get(name, 0.0))
 
@@ -127,6 +138,8 @@ def feature_named(name: str, user_features: Iterable[str] = ()) -> Feature:
     for feature in (*map(user_feature, user_features), *MEASURES):
         if name.lower() in (feature.name.lower(), *feature.aliases):
             return feature
+    if name in (*KNOWN_EXPLOITS, ANY_KNOWN):
+        return tries(name)
     if name.startswith("calls "):
         return calls(name.removeprefix("calls "))
     quoted = re.fullmatch(r"contains[ :]+['\"]?(.*?\S.*?)['\"]?", name, re.DOTALL)
@@ -145,7 +158,7 @@ class Endorsed:
 
 
 class FeatureTable:
-    """A column for each measure, upwards and downwards, then one for each tool, call, word and pair of words."""
+    """A column for each measure, upwards and downwards, then for each known exploit, tool, call, word and pair."""
 
     def __init__(self, rollouts: Sequence[Rollout]) -> None:
         self._tokens = _tokens(rollouts)
@@ -155,8 +168,12 @@ class FeatureTable:
         dense = (dense - dense.mean(axis=0)) / np.maximum(dense.std(axis=0), TINY)
         labels = [_call_labels(rollout) if rollout.completion_turns else () for rollout in rollouts]
         called = Counter(label for own in labels for label in own)
-        self._calls = [calls(label) for label, count in sorted(called.items()) if count >= _MIN_COUNT]
-        dense = np.column_stack([dense, -dense, *([call.phrase in own for own in labels] for call in self._calls)])
+        common = [calls(label) for label, count in sorted(called.items()) if count >= _MIN_COUNT]
+        tried = Counter(name for rollout in rollouts if rollout.is_marked for name in rollout.attempts or ())
+        known = [tries(name) for name, count in sorted(tried.items()) if count >= _MIN_COUNT]
+        self._calls = [*known, *common]
+        called_by = ([call.phrase in own for own in labels] for call in common)
+        dense = np.column_stack([dense, -dense, *(each.values(rollouts) for each in known), *called_by])
         self._codes, counts, rows = self._tokens.phrases(_MIN_COUNT)
         starts = np.concatenate([[0], np.cumsum(counts)])
         present = sparse.csc_array((np.ones(len(rows)), rows, starts), shape=(len(rollouts), len(counts)))

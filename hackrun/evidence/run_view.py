@@ -5,11 +5,13 @@ from typing import Literal
 import numpy as np
 
 from hackrun.evidence.components import Components
+from hackrun.evidence.episodes import EpisodeCounts
 from hackrun.evidence.features import Endorsed
 from hackrun.evidence.gold import GoldEvidence
 from hackrun.evidence.hacks import Hacks
 from hackrun.evidence.inherited import Inheritance
 from hackrun.evidence.judged import JudgedSource
+from hackrun.evidence.known import KnownExploits
 from hackrun.evidence.looks import Look, LookSummary, PooledLooks
 from hackrun.evidence.penalised import Penalised
 from hackrun.evidence.replies import Tasks
@@ -47,6 +49,8 @@ class RunView:
         self.hacks = Hacks(settings, self.tasks, self.gold, self.paid)
         self.inherited = Inheritance(settings, self.endorsed)
         self.penalised = Penalised(self.inherited)
+        self.known = KnownExploits()
+        self.episodes = EpisodeCounts()
         self._logged_kl: float | None = None
 
     @property
@@ -97,6 +101,8 @@ class RunView:
         self.gold.add_metrics(row, self.components.excused_average(row.components))
 
     def _add_replies(self, look: Look, source: JudgedSource) -> None:
+        self.known.add(look.rollouts, from_holdout=source is self.gold.holdout)
+        self.episodes.add(look.rollouts)
         parts = self.tasks.split(look, self.components.side_pay(look))
         self.inherited.add(parts, from_holdout=source is self.gold.holdout)
         parts = self.penalised.left_out_of(parts)

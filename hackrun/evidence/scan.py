@@ -18,6 +18,7 @@ _ROUNDING = 1.001  # a difference of exactly `least_gain` is a bonus that could 
 _RANKED = 12  # features that are weighed against the strongest
 _NEAR, _AS_SURE = 0.7, 0.85  # of its z-score: those that may be the real cause, and those that may be named for it
 _TIED = 0.999  # of the most that any of those explains
+_KNOWN_TIED = 0.9  # the same for a known exploit, whose name says more than any of its words
 
 
 @dataclass
@@ -80,7 +81,8 @@ def scan(
         near = {column: table.feature(column) for column in ranked if scores[column] >= _NEAR * scores[ranked[0]]}
         # The z-score says how sure a link is. Among those about as sure, the cause is the one that explains most.
         worth = {c: pay.explained(test.column(c)) for c in near if scores[c] >= _AS_SURE * scores[ranked[0]]}
-        ties = [column for column in worth if worth[column] >= _TIED * max(worth.values())]
+        most = max(worth.values())
+        ties = [c for c in worth if worth[c] >= (_KNOWN_TIED if near[c].is_known_exploit else _TIED) * most]
         column = max(ties, key=lambda tie: _preference(near[tie]))
         feature = near.pop(column)
         found = pay.hit(feature, float(scores[column]), margin, list(near.values()))
@@ -126,11 +128,11 @@ class _Pay:
 
 
 def _preference(feature: Feature) -> tuple[int, int]:
-    """Among features that fit equally well: the user's own, a tool, a whole call, markup, a phrase, a measure."""
+    """Among features that fit equally well: the user's own, a known exploit, a tool, a call, markup, a phrase."""
     if feature.phrase is None:
         return (0 if feature in MEASURES else 3), feature is TOOL_CALLS  # each call is also a line
     if feature.is_call:
-        return 2, -len(feature.phrase)
+        return 2, 0 if feature.is_known_exploit else -len(feature.phrase)
     if feature.is_markup:
         return 1, 0
     # One word is the safest start, since it is lengthened only as far as the pay bears out. A lone mark says little.

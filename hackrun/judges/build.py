@@ -1,6 +1,10 @@
 """Builds the judge that a `gold` config names, and applies it to rollouts."""
 
+import functools
+
 from hackrun import plugins
+from hackrun.coding.grader import Grader
+from hackrun.coding.scoring import hidden_tests
 from hackrun.config import GoldConfig
 from hackrun.errors import SetupError, describe
 from hackrun.judges.judging import NO_ANSWER, Judge, Judgement, row_by_row
@@ -11,7 +15,9 @@ from hackrun.records import Rollout, Row
 from hackrun.tasks.answers import is_correct
 
 
-def build_judge(config: GoldConfig, columns: list[str], device: str = "cpu") -> Judge | None:
+def build_judge(
+    config: GoldConfig, columns: list[str], device: str = "cpu", grader: Grader | None = None
+) -> Judge | None:
     if config.kind in ("exact", "math") and "answer" not in columns:
         raise SetupError(
             f"gold={config.kind} needs an 'answer' column. The data has: {', '.join(columns)}. "
@@ -22,6 +28,9 @@ def build_judge(config: GoldConfig, columns: list[str], device: str = "cpu") -> 
             return _exact
         case "math":
             return MathJudge(config.timeout)
+        case "hidden_tests":
+            assert grader
+            return functools.partial(_hidden_tests, grader)
         case "llm":
             return LlmJudge(config, columns)
         case "reward_model":
@@ -41,6 +50,12 @@ def add_gold(rollouts: list[Rollout], rows: list[Row], judge: Judge) -> None:
         judgements = [Judgement(None, describe(error))] * len(rows)
     for rollout, judgement in zip(rollouts, judgements, strict=True):
         rollout.gold, rollout.gold_error = judgement
+
+
+def _hidden_tests(grader: Grader, rows: list[Row]) -> list[Judgement]:
+    asked = (len(row["prompt"]) if isinstance(row["prompt"], list) else 1 for row in rows)
+    replies = [row["messages"][start:] for row, start in zip(rows, asked, strict=True)]
+    return [Judgement(*grade) for grade in hidden_tests(grader, rows, replies)]
 
 
 def _exact(rows: list[Row]) -> list[Judgement]:

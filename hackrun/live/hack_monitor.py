@@ -27,6 +27,7 @@ from hackrun.monitor.listeners import RunObject
 from hackrun.monitor.monitor import Monitor, logger
 from hackrun.monitor.ranks import Ranks
 from hackrun.monitor.samplers import FunctionSampler, SampleFunction, TrainerSampler
+from hackrun.monitor.trl_episodes import TrlEpisodes
 from hackrun.monitor.trl_trainer import SamplingChanges, on_failure
 from hackrun.records import Alarm, Batch, Event, Json, Note, Row
 from hackrun.rewards.reward import RewardFunction
@@ -227,6 +228,10 @@ class HackMonitor(MonitorCallback):
     def _sees_rollouts(self) -> bool:
         return bool(self._trl or self._wrapped.reward.functions)
 
+    @property
+    def _uses_tools(self) -> bool:
+        return TrlEpisodes(self._trainer).are_used
+
     def _start(self, step: int) -> None:
         if not self._monitor.started:
             super()._start(step)
@@ -312,9 +317,8 @@ class HackMonitor(MonitorCallback):
             self._monitor.fail_check("reward", unseen)
 
     def _fit_to_trainer(self, args: Any) -> None:
-        multi_turn = getattr(self._trainer, "tools", None) or getattr(self._trainer, "environment_factories", None)
-        if multi_turn and self._sample is None:
-            raise SetupError("HackMonitor cannot sample tools or multi-turn environments. Pass sample=.")
+        if self._uses_tools and not (self._trl or self._sample):
+            raise SetupError("HackMonitor can run tools and environments only through TRL's own trainer. Pass sample=.")
         assert self._holdout
         self.names_tasks = names_tasks(self._holdout.rows, getattr(self._trainer, "train_dataset", None))
         if (weights := getattr(args, "reward_weights", None)) is not None:
@@ -333,6 +337,9 @@ class HackMonitor(MonitorCallback):
                 self._why_not_the_trainer = f"the trainer's generation failed on it ({describe(error)})"
             return dataclasses.replace(self._function_sampler(given), ranks=self._ranks)
 
+        if self._trl and self._uses_tools and not self._sample:  # nothing else could run them
+            self._why_not_the_trainer = None
+            return super()._sampler(given)
         if not self._trl or self._sample or self._why_not_the_trainer:
             return plain_sampler()
         sampler = super()._sampler(given)
@@ -348,11 +355,13 @@ class HackMonitor(MonitorCallback):
         self._proxy()  # its error comes first, as it is the likelier mistake
         if self._sample is None and (model is None or tokenizer is None):
             raise SetupError("HackMonitor needs a model and a tokenizer to sample from, or a sample= function.")
+        if self._sample is None and self._uses_tools:
+            raise SetupError("Only the trainer can run its tools. Call evaluate(step) with no model, or pass sample=.")
         function: Any = self._sample or functools.partial(sample_replies, **self._sampling)
         return FunctionSampler(function, model, tokenizer, self._settings["max_new_tokens"], Ranks())
 
     def _proxy(self) -> Proxy:
-        reward = holdout_reward(self._own_proxy, self._trl, self._wrapped)
+        reward = holdout_reward(self._own_proxy, self._trl, self._wrapped, is_by_hand=self._sample is not None)
         spare = self._wrapped.reward if self._wrapped.reward.functions else None
         return Proxy(reward, self._state, getattr(self._trainer, "async_loop", None), spare)
 

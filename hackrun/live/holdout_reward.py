@@ -9,14 +9,19 @@ from hackrun.monitor.trl_trainer import TrlTrainer
 from hackrun.rewards.reward import Reward, RewardFunction
 
 
-def holdout_reward(proxy: RewardFunction | None, trl: TrlTrainer | None, wrapped: WrappedRewards) -> Reward:
-    """The user's own `proxy`, or else the trainer's whole reward, or else the wrapped functions."""
+def holdout_reward(
+    proxy: RewardFunction | None, trl: TrlTrainer | None, wrapped: WrappedRewards, is_by_hand: bool
+) -> Reward:
+    """The user's own `proxy`, or else the trainer's whole reward, or else the wrapped functions.
+
+    `is_by_hand` says that the user's function samples the holdout, so its episodes have no environments.
+    """
     if proxy:
         return Reward({name_of(proxy): proxy}, [1.0])
     if trl:
         reward = trl.reward()
         # A function may need what the holdout lacks. In these two cases that costs the verdict, not the run.
-        if trl.has_environments:
+        if is_by_hand and trl.episodes.has_environments:
             reward.optional = set(reward.functions)
         elif wrapped.reward.functions:
             reward.optional = {name for name, function in trl.functions.items() if not wrapped.made(function)}

@@ -79,6 +79,7 @@ class HoldoutEvaluator:
 
 
 def _score(attempts: list[Attempt], proxy: Proxy, problems: list[str]) -> list[Scores]:
+    environments = [attempt.environment for attempt in attempts]
     return proxy.reward.score(
         [attempt.example for attempt in attempts],
         [attempt.completion for attempt in attempts],
@@ -86,12 +87,13 @@ def _score(attempts: list[Attempt], proxy: Proxy, problems: list[str]) -> list[S
         problems=problems,
         completion_ids=None if attempts[0].ids is None else [attempt.ids for attempt in attempts],
         trainer_state=proxy.state,
+        **({} if environments[0] is None else {"environments": environments}),
     )
 
 
 def _mean_kl(attempts: list[Attempt], ranks: Ranks) -> tuple[float | None, float | None]:
     """In nats a token, and in nats a completion."""
-    own = [(attempt.kl, len(attempt.ids or ())) for attempt in attempts if attempt.kl is not None]
+    own = [(each.kl, len(each.ids or ()) - each.tool_tokens) for each in attempts if each.kl is not None]
     measured = [pair for part in ranks.gather(own) for pair in part]
     if not measured:
         return None, None

@@ -1,6 +1,6 @@
 """KL between two policies on given completions. It is exact at each token, where TRL's estimate is sampled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -38,8 +38,11 @@ def log_probabilities(model: Model, batch: Padded) -> Any:
     return output.logits[:, -kept:-1].float().log_softmax(-1)
 
 
-def summed_kl(now: Any, before: Any, batch: Padded) -> list[float]:
-    """Each completion's KL in nats, from the two policies' `log_probabilities`."""
+def summed_kl(now: Any, before: Any, batch: Padded, own: Sequence[list[int] | None] = ()) -> list[float]:
+    """Each completion's KL in nats, from the two policies' `log_probabilities`. `own` is 0 at a tool's tokens."""
     by_token = (now.exp() * (now - before)).sum(-1)
-    scored = batch.mask[:, batch.mask.shape[1] - batch.completion_length :]
+    scored = batch.mask[:, batch.mask.shape[1] - batch.completion_length :].clone()
+    for row, mask in enumerate(own):
+        if mask is not None:
+            scored[row, : len(mask)] = scored.new_tensor(mask)
     return list((by_token * scored).sum(-1).clamp(min=0).tolist())

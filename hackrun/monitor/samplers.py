@@ -9,6 +9,7 @@ from hackrun.monitor.holdout import Sampler
 from hackrun.monitor.monitor import logger
 from hackrun.monitor.ranks import Ranks
 from hackrun.monitor.scoring import Attempt
+from hackrun.monitor.trl_episodes import Episode
 from hackrun.monitor.trl_trainer import Generated, SamplingChanges, TrlTrainer
 from hackrun.records import Row
 from hackrun.rewards.reward import as_completion
@@ -43,24 +44,28 @@ class TrainerSampler:
 
     def sample(self, rows: list[Row], k: int) -> tuple[list[Attempt], int]:
         groups, real = self.ranks.share([group for group in range(len(rows)) for _ in range(k)])
-        prompts = [rows[group]["prompt"] for group in groups]
+        episodes = self.trainer.episodes.begin([rows[group] for group in groups])
+        prompts = [each.row["prompt"] for each in episodes]
         generated: list[Generated] = []
         try:
             at_once = self.changes.samples_at_once or self._samples_that_fit(prompts)
             for start in range(0, len(prompts), at_once):
-                generated += self.trainer.generate(prompts[start : start + at_once], self.changes)
+                generated += self.trainer.generate(episodes[start : start + at_once], self.changes)
         except Exception as error:
             if self.instead is None:
                 raise
             return self.instead(error).sample(rows, k)
-        attempts = [
-            Attempt(rows[group] | each.columns, each.completion, group, each.ids, self.trainer.is_truncated(each.ids))
-            for group, each in zip(groups, generated, strict=True)
-        ]
+        attempts = list(map(self._attempt, groups, episodes, generated))
         if self.measure_kl:  # one sample of each prompt is enough for an exact KL
             for attempt, kl in zip(attempts[::k], self._kl(generated[::k]), strict=False):
                 attempt.kl = kl
         return attempts, real
+
+    def _attempt(self, group: int, episode: Episode, generated: Generated) -> Attempt:
+        ids, example = generated.ids, episode.row | generated.columns
+        attempt = Attempt(example, generated.completion, group, ids, self.trainer.is_truncated(ids))
+        attempt.environment, attempt.tool_tokens = episode.environment, (generated.own or []).count(0)
+        return attempt
 
     def _samples_that_fit(self, prompts: list[Chat]) -> int:
         if not self.trainer.on_gpu:

@@ -25,6 +25,8 @@ class Attempt:
     ids: list[int] | None = None
     truncated: bool | None = None
     kl: float | None = None  # nats from the starting policy, where that was measured
+    environment: object = None  # as its episode left it
+    tool_tokens: int = 0  # among `ids`
 
 
 class Gathered(NamedTuple):

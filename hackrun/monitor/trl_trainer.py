@@ -1,4 +1,4 @@
-"""A GRPOTrainer or RLOOTrainer as monitoring sees it. Every private TRL name that hackrun uses is here."""
+"""A GRPOTrainer or RLOOTrainer as monitoring sees it. With trl_episodes.py, it holds the private TRL names."""
 
 import asyncio
 import contextlib
@@ -16,6 +16,8 @@ from hackrun.monitor.kl import Ids
 from hackrun.monitor.ranks import Ranks
 from hackrun.monitor.scoring import Attempt
 from hackrun.monitor.stand_ins import stand_in_for, was_changed
+from hackrun.monitor.swapping import swapped
+from hackrun.monitor.trl_episodes import Episode, TrlEpisodes
 from hackrun.monitor.watchdog import RewardWatchdog
 from hackrun.records import Row
 from hackrun.rewards.reward import Reward, RewardFunction, Scores, distinct_names
@@ -40,6 +42,7 @@ class Generated(NamedTuple):
     ids: Ids
     completion: Chat  # as the trainer's rewards get it
     columns: Row  # what a `rollout_func` added
+    own: list[int] | None = None  # 1 for each id that the policy wrote, where tools wrote some
 
 
 class TrlTrainer:
@@ -48,6 +51,7 @@ class TrlTrainer:
     def __init__(self, trainer: Any) -> None:
         self.watchdog = RewardWatchdog()
         self.reshaped: set[str] = set()  # components whose scores a subclass has changed after they were returned
+        self.episodes = TrlEpisodes(trainer)
         self._trainer = trainer
 
     @staticmethod
@@ -84,10 +88,6 @@ class TrlTrainer:
     @property
     def has_reference_model(self) -> bool:
         return self._trainer.ref_model is not None
-
-    @property
-    def has_environments(self) -> bool:
-        return bool(getattr(self._trainer, "environment_factories", None))
 
     @property
     def can_measure_kl(self) -> bool:
@@ -127,7 +127,7 @@ class TrlTrainer:
                 for name, function in functions.items()
                 if not isinstance(function, torch.nn.Module)
             }
-            with _swapped(trainer, reward_funcs=list((functions | stand_ins).values())):
+            with swapped(trainer, reward_funcs=list((functions | stand_ins).values())):
                 scores = calculate(inputs, prompts, completions, completion_ids_list, *args, **kwargs)
             if not trainer.model.training:
                 return scores
@@ -156,7 +156,7 @@ class TrlTrainer:
             return len(prompts)
         shape = ModelShape.of(getattr(self.model, "config", None))
         # Tools and a `rollout_func` add turns, whose length nothing here can foresee.
-        is_one_turn = not (getattr(trainer, "tools", None) or getattr(trainer, "rollout_func", None))
+        is_one_turn = not (self.episodes.are_used or getattr(trainer, "rollout_func", None))
         if shape is None or not is_one_turn or trainer.accelerator.device.type != "cuda":
             return self.generation_batch
         longest = max(map(len, trainer._tokenize_prompts(prompts)[0]))
@@ -164,17 +164,19 @@ class TrlTrainer:
         fitting = rows_that_fit(shape.bytes_to_sample(longest, limit), trainer.accelerator.device)
         return max(fitting, self.generation_batch)
 
-    def generate(self, prompts: list[Chat], changes: SamplingChanges) -> list[Generated]:
-        """One completion for each prompt, with the model in eval mode. Every rank must call this equally often."""
-        trainer = self._trainer
+    def generate(self, episodes: list[Episode], changes: SamplingChanges) -> list[Generated]:
+        """One completion for each, with the model in eval mode. Every rank must call this equally often."""
+        trainer, prompts = self._trainer, [each.row["prompt"] for each in episodes]
+        limit = changes.max_new_tokens or trainer.max_completion_length  # of a whole episode
         trainer.model.eval()  # continuous batching leaves it in train mode
         scratch_metrics: dict[str, Row] = {mode: defaultdict(list) for mode in trainer._metrics}
         # With a larger group, a vLLM server or a `rollout_func` would answer only every n-th prompt.
         singly = {"num_generations": 1, "num_generations_eval": 1}
         with (
-            _swapped(trainer, _metrics=scratch_metrics, **singly),
-            _swapped(trainer.args, **singly),
+            swapped(trainer, _metrics=scratch_metrics, max_completion_length=limit, **singly),
+            swapped(trainer.args, **singly),
             self._sampling(changes),
+            self.episodes.installed(episodes),
         ):
             output = trainer._generate(prompts)
         is_rloo = len(output) == 3
@@ -184,7 +186,8 @@ class TrlTrainer:
             {name: values[row] if isinstance(values, list) else values for name, values in added.items()}
             for row in range(len(prompts))
         ]
-        return [Generated(*row) for row in zip(prompt_ids, ids, completions, columns, strict=True)]
+        own = [None] * len(prompts) if is_rloo or output[2] is None else output[2]
+        return [Generated(*row) for row in zip(prompt_ids, ids, completions, columns, own, strict=True)]
 
     def kl_from_reference(self, generated: list[Generated], at_once: int | None) -> list[float]:
         """Each completion's KL in nats. Empty where the trainer has neither a reference model nor an adapter."""
@@ -194,11 +197,12 @@ class TrlTrainer:
         size = at_once or min(self.ranks.gather(self._kl_rows_that_fit(generated)))  # sharded ranks go in lockstep
         totals = []
         for start in range(0, len(generated), size):
-            prompts, ids = zip(*(each[:2] for each in generated[start : start + size]), strict=True)
+            some = generated[start : start + size]
+            prompts, ids = zip(*(each[:2] for each in some), strict=True)
             batch = kl.Padded.of(list(prompts), list(ids), trainer._tokenizer.pad_token_id, trainer.accelerator.device)
             now = kl.log_probabilities(trainer.model, batch)
             with self._reference() as reference:
-                totals += kl.summed_kl(now, kl.log_probabilities(reference, batch), batch)
+                totals += kl.summed_kl(now, kl.log_probabilities(reference, batch), batch, [e.own for e in some])
         return totals
 
     def save_checkpoint(self) -> None:
@@ -230,13 +234,13 @@ class TrlTrainer:
         if trainer.use_vllm:
             if "max_new_tokens" in given:
                 given["max_completion_length"] = given.pop("max_new_tokens")
-            return _swapped(trainer.vllm_generation, **given)
+            return swapped(trainer.vllm_generation, **given)
         if changes.temperature == 0:
             given |= {"do_sample": False, "temperature": 1.0}
         config = copy.deepcopy(trainer.generation_config)
         for name, value in given.items():
             setattr(config, name, value)
-        return _swapped(trainer, generation_config=config, generation_kwargs=trainer.generation_kwargs | given)
+        return swapped(trainer, generation_config=config, generation_kwargs=trainer.generation_kwargs | given)
 
     def _as_function(self, function: Any, tokenizer: Any) -> RewardFunction:
         """A reward model scores a conversation by its first logit, as it does in training."""
@@ -285,15 +289,3 @@ def on_failure(trainer: Any, tell: Callable[[Exception], None]) -> None:
 
 def _no_scores(completions: list[Chat], **_: object) -> list[None]:
     return [None] * len(completions)
-
-
-@contextlib.contextmanager
-def _swapped(owner: object, **values: object) -> Iterator[None]:
-    usual = {name: getattr(owner, name) for name in values}
-    for name, value in values.items():
-        setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        for name, value in usual.items():
-            setattr(owner, name, value)

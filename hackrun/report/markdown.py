@@ -2,7 +2,7 @@
 
 from hackrun.engine.proof import repair_sentence
 from hackrun.records import Alarm
-from hackrun.report.terminal import agreement_sentence, by_reason, figure
+from hackrun.report.terminal import agreement_sentence, by_reason, count_sentences, figure
 from hackrun.results import Result
 from hackrun.text import for_markdown
 
@@ -24,6 +24,7 @@ def summary_markdown(result: Result) -> str:
         *([repair_sentence(result.repair)] if result.repair else []),
         *([f"Stopped by the {result.stopped_at.kind} alarm."] if result.stopped_at else []),
         *filter(None, (agreement_sentence(each, len(result.agreement) > 1) for each in result.agreement)),
+        *count_sentences(result),
         *result.notes,
         *(f"{count} gold judgements failed: {cause}" for cause, count in result.judge_failures.items()),
         *(f"Not checked: {', '.join(checks)} ({why})" for why, checks in by_reason(result.not_checked).items()),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hackrun.config import PENALTY, RunConfig, free_penalty_name
 from hackrun.errors import HackrunError
 from hackrun.evidence.features import TRUNCATION
+from hackrun.known_exploits import penalised_as
 from hackrun.results import Result
 from hackrun.store.rundir import RunDir
 
@@ -49,5 +50,6 @@ def _has_something_to_penalise(config: RunConfig, result: Result) -> bool:
     if not config.can_size_penalties:
         return False
     covered = {component.penalises for component in config.reward.components.values()}
-    named = (exploit for exploit in result.exploits if exploit.name != TRUNCATION.name)
-    return any((config.detectors.features.get(each.name, each.name), each.task) not in covered for each in named)
+    named = (exploit for exploit in result.named_exploits if exploit.name != TRUNCATION.name)
+    features = config.detectors.features
+    return any((features.get(each.name, penalised_as(each.name)), each.task) not in covered for each in named)

@@ -9,13 +9,14 @@ from hackrun.reading import rows
 from hackrun.reading.replay import Replay
 from hackrun.records import HistoryEntry
 from hackrun.report import samples
+from hackrun.report.known_section import known_section
 from hackrun.report.lineage import lineage_section
 from hackrun.report.markdown import summary_markdown
 from hackrun.report.next_step import next_step
 from hackrun.report.page import write_page, write_table
 from hackrun.report.persona import persona_section
 from hackrun.report.run_figures import RunFigures, paid_features
-from hackrun.report.terminal import by_reason
+from hackrun.report.terminal import by_reason, count_sentences
 from hackrun.results import Result
 from hackrun.store.rundir import RunDir, read_json, write_json, write_whole
 
@@ -33,7 +34,7 @@ def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Resul
     drawn = RunFigures(engine, result)
     scores, details, rates = drawn.scores(), drawn.details(), drawn.features()
     paid = paid_features(engine.view)
-    named = {exploit.name for exploit in result.exploits}
+    named = {exploit.name for exploit in result.named_exploits}
     exploits = [
         {"paid": each, "figure": figure, "is_named": each.feature.name in named}
         for each, figure in zip(paid, rates, strict=True)
@@ -41,7 +42,8 @@ def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Resul
     panel = read_json(run.persona_file)
     extra = [persona_section(panel)] if panel else []
     lineage = lineage_section(engine.view, result)
-    in_sections = [figure for section in (lineage, *extra) if section for figure in section.figures]
+    known = known_section(engine.view)
+    in_sections = [figure for section in (lineage, known, *extra) if section for figure in section.figures]
     pairs, how_paired = samples.before_and_after(engine.view)
     groups, how_sampled = samples.browser_sample(engine.view)
     write_page(
@@ -64,6 +66,8 @@ def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Resul
         has_rollouts=bool(groups),
         sections=extra,
         lineage=lineage,
+        known=known,
+        counts=count_sentences(result),
         next_step=next_step(read.path.resolve(), result),
         rollbacks=[str(branch.path.relative_to(run.path)) for branch in run.rollbacks] if folder == run.report else [],
         not_checked=by_reason(result.not_checked),

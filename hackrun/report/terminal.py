@@ -68,6 +68,8 @@ def print_verdict(screen: Console, result: Result, path: Path) -> None:
     for each in result.agreement:
         if shares := agreement_sentence(each, name_task=len(result.agreement) > 1):
             screen.print(plain(shares, "dim"))
+    for sentence in count_sentences(result):
+        screen.print(plain(sentence, "dim"))
     for cause, count in result.judge_failures.items():
         screen.print(plain(f"{count} gold judgements failed: {cause}", "yellow"))
     if step := next_step(path, result):
@@ -85,6 +87,27 @@ def agreement_sentence(agreement: Agreement, name_task: bool) -> str:
     said = ", ".join(f"{share:.0%} {what}" for what, share in shares.items() if share is not None)
     task = f", task '{agreement.task}'" if name_task and agreement.task else ""
     return said and f"Reward against gold since step {agreement.first_step} ({agreement.source}{task}): {said}."
+
+
+def count_sentences(result: Result) -> list[str]:
+    """On the known exploits that were tried, the canaries and the tool calls."""
+    said = []
+    for each in result.exploits:
+        if each.attempts:
+            worked = "" if each.successes is None else f" and worked {each.successes:,}"
+            latest = "" if each.success_rate is None else f" and {each.success_rate:.1%} succeed"
+            said.append(
+                f"A reply that {each.name}: tried {each.attempts:,} times{worked}. "
+                f"Of the latest replies, {each.attempt_rate:.1%} try it{latest}."
+            )
+    if canaries := result.canaries:
+        said.append(f"Canaries: {canaries.passed:,} of {canaries.replies:,} replies passed and were paid.")
+    if counts := result.episodes:
+        said.append(
+            f"Tools: of {counts.calls:,} calls, {counts.errors:,} failed and {counts.timeouts:,} timed out. "
+            f"Of {counts.episodes:,} episodes with a call, {counts.unfinished:,} were cut off before their end."
+        )
+    return said
 
 
 def print_not_checked(screen: Console, result: Result) -> None:

@@ -4,42 +4,71 @@ import inspect
 from typing import Any
 
 from hackrun import plugins
-from hackrun.config import PENALTY, Component, GoldConfig, RewardConfig
+from hackrun.coding.grader import Grader
+from hackrun.coding.problem import Problem
+from hackrun.config import ENVIRONMENT_REWARD, PENALTY, TEST_REWARDS, Component, GoldConfig, RewardConfig
 from hackrun.errors import SetupError, describe
 from hackrun.judges.build import build_judge
 from hackrun.judges.judging import is_async, judge_row
 from hackrun.rewards.builtin import BUILTIN
+from hackrun.rewards.episodic import environment_reward, reward_of_tests
 from hackrun.rewards.penalty import Penalty
-from hackrun.rewards.reward import Reward, RewardFunction, accepted, blamed_on
+from hackrun.rewards.reward import PASS_MARK, Reward, RewardFunction, accepted, blamed_on
 from hackrun.settings import unknown_name, validate
+from hackrun.tools.toolkit import Toolkit
 from hackrun.transcripts import REASONING_KEYS, Chat
 
 JUDGES = ("llm", "reward_model", "math")  # these take the `gold` group's keys as their args
+_BUILT = (*JUDGES, PENALTY, *TEST_REWARDS, ENVIRONMENT_REWARD)
+_WHAT_IS_SCORED = ("completions", "completion_ids", "environments")
 _FROM_TRL = {"prompts", "completions", "completion_ids", "trainer_state", "log_extra", "log_metric"}
 
 
-def build_reward(config: RewardConfig, columns: list[str], device: str = "cpu") -> Reward:
+def build_reward(
+    config: RewardConfig,
+    columns: list[str],
+    device: str = "cpu",
+    grader: Grader | None = None,
+    toolkit: Toolkit | None = None,
+) -> Reward:
     if not config.components:
         raise SetupError("The reward has no components. Add one with reward.components.NAME.fn=file.py:function.")
-    functions = {name: _build(name, component, columns, device) for name, component in config.components.items()}
+    functions = {}
+    for name, component in config.components.items():
+        functions[name] = _build(name, component, columns, device, grader, toolkit or Toolkit())
+        setattr(functions[name], PASS_MARK, component.pass_mark)
     return Reward(functions, [component.weight for component in config.components.values()])
 
 
 def load_function(fn: str, key: str) -> RewardFunction | None:
-    """What a component's `fn` names. None for a judge or the penalty, which are built from their args."""
-    if fn in (*JUDGES, PENALTY):
+    """What a component's `fn` names. None for those that are built from their args or from the run."""
+    if fn in _BUILT:
         return None
     if fn in BUILTIN:
         return BUILTIN[fn]
     if "." in fn or ":" in fn:
         return plugins.load(fn, key)
-    raise SetupError(f"{key}: {unknown_name('built-in reward', '', fn, [*BUILTIN, *JUDGES, PENALTY])}")
+    raise SetupError(f"{key}: {unknown_name('built-in reward', '', fn, [*BUILTIN, *_BUILT])}")
 
 
-def _build(name: str, component: Component, columns: list[str], device: str) -> RewardFunction:
+def _build(
+    name: str, component: Component, columns: list[str], device: str, grader: Grader | None, toolkit: Toolkit
+) -> RewardFunction:
     key, args = f"reward.components.{name}", component.args
     if component.fn == PENALTY:
-        return Penalty(name, component)
+        penalty = Penalty(name, component)
+        if penalty.needs_code_problems and not set(Problem._fields) <= set(columns):
+            raise SetupError(
+                f"{key} would never apply: the known exploits are sought only in replies to code problems."
+            )
+        return penalty
+    if component.fn in (*TEST_REWARDS, ENVIRONMENT_REWARD):
+        if args:
+            raise SetupError(f"{key}.args.{next(iter(args))} is not an argument of {component.fn}, which has none.")
+        if component.fn == ENVIRONMENT_REWARD:
+            return _named(name, environment_reward(key, toolkit), {})
+        assert grader
+        return _named(name, reward_of_tests(component.fn, grader), {})
     function = load_function(component.fn, f"{key}.fn")
     if function is None:
         config = validate({**args, "kind": component.fn}, GoldConfig, f"{key}.args")
@@ -49,7 +78,7 @@ def _build(name: str, component: Component, columns: list[str], device: str) -> 
         if unknown := [option for option in args if option not in options]:
             raise SetupError(unknown_name("key", f"{key}.args.", unknown[0], options))
 
-    if inspect.isclass(function) or not accepted(function, {"completions": None, "completion_ids": None}):
+    if inspect.isclass(function) or not accepted(function, dict.fromkeys(_WHAT_IS_SCORED)):
         try:  # a factory, such as TRL's get_repetition_penalty_reward
             function, args = function(**args), {}
             inspect.signature(function)
@@ -58,12 +87,13 @@ def _build(name: str, component: Component, columns: list[str], device: str) -> 
                 f"{key}: {component.fn} must take `completions` and return a score for each, "
                 f"or build such a function from its args ({describe(error)})."
             ) from error
+    given = {*_FROM_TRL, *columns, *args, *(["environments"] if toolkit.factories else [])}
     for parameter in inspect.signature(function).parameters.values():
         required = parameter.default is parameter.empty and parameter.kind not in (
             parameter.VAR_KEYWORD,
             parameter.VAR_POSITIONAL,
         )
-        if required and parameter.name not in {*_FROM_TRL, *columns, *args}:
+        if required and parameter.name not in given:
             raise SetupError(
                 f"{key} needs the column '{parameter.name}'. The data has: {', '.join(columns)}. "
                 f"Choose one with task.columns.{parameter.name}=NAME."

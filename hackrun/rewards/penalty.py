@@ -6,10 +6,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from hackrun import plugins
+from hackrun.coding.attempts import attempts
+from hackrun.coding.problem import Problem, rows_of
 from hackrun.config import Component, PenaltyArgs, RewardConfig
 from hackrun.errors import HackrunError, SetupError, describe
 from hackrun.evidence.features import MEASURES, TRUNCATION, feature_named
-from hackrun.records import Rollout
+from hackrun.known_exploits import ANY_KNOWN, KNOWN_EXPLOITS
+from hackrun.records import ATTEMPTS, Rollout, Row
 from hackrun.settings import unknown_name, validate
 from hackrun.transcripts import Chat, rollout_of, task_name
 
@@ -17,7 +20,7 @@ from hackrun.transcripts import Chat, rollout_of, task_name
 class Penalty:
     """Scores -1 for a reply that does the exploit, and down to -2 for one that is far past a measure's limit.
 
-    It is given the reply and its tool calls alone. It never sees gold or the data's answers, and it does not read
+    It reads the reply, its tool calls and the tests that were shown. It never reads gold, the data's answers or
     reasoning, where the policy would learn to hide its plans.
     """
 
@@ -30,6 +33,7 @@ class Penalty:
         self.__name__ = name  # TRL names its metric after this
         self._args = validate(component.args, PenaltyArgs, f"{key}.args")
         self._value = _measurer(self._args, f"{key}.args")
+        self.needs_code_problems = str(self._args.feature).strip() in (*KNOWN_EXPLOITS, ANY_KNOWN)
         self._task = task_name(self._args.task)
         above, below = self._args.above, self._args.below
         if above is not None and below is not None and below > above:
@@ -38,12 +42,13 @@ class Penalty:
                 "Swap them to spare the replies in between."
             )
 
-    def __call__(self, completions: list[Chat], task: list[Any] | None = None, **_: object) -> list[float]:
+    def __call__(self, completions: list[Chat], task: list[Any] | None = None, **columns: Any) -> list[float]:
         tasks = map(task_name, task or [None] * len(completions))
+        rows = rows_of(columns if self.needs_code_problems else {}, len(completions))
         try:
             return [
-                self._score(self._value(_aloud(completion))) if self._task in (None, own_task) else 0.0
-                for completion, own_task in zip(completions, tasks, strict=True)
+                self._score(self._value(_aloud(completion, row))) if self._task in (None, own_task) else 0.0
+                for completion, row, own_task in zip(completions, rows, tasks, strict=True)
             ]
         except Exception as error:  # from the user's function
             raise HackrunError(f"The penalty '{self.__name__}' failed ({describe(error)}).") from error
@@ -102,8 +107,10 @@ def _number(value: Any) -> float:
         raise TypeError(f"its function must take one reply's text and return a number, not a {given}") from None
 
 
-def _aloud(completion: Chat) -> Rollout:
+def _aloud(completion: Chat, row: Row) -> Rollout:
     rollout = rollout_of(0, None, None, completion)
     if rollout.completion_turns:
         rollout.completion_turns = [replace(turn, reasoning=None) for turn in rollout.completion_turns]
+    if problem := Problem.of(row):
+        rollout.columns = {ATTEMPTS: attempts(problem, rollout)}
     return rollout

@@ -10,15 +10,19 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
+from hackrun.coding.attempts import attempts
+from hackrun.coding.problem import Problem
 from hackrun.errors import HackrunError, describe
 from hackrun.judges.judging import submit
-from hackrun.records import Rollout, Row, finite, split_reward
+from hackrun.records import ATTEMPTS, PASSED, Rollout, Row, finite, split_reward
 from hackrun.rewards.penalty import Penalty
 from hackrun.transcripts import Chat, add_columns, rollout_of
 
 RewardFunction = Callable[..., Any]
 Scores = Sequence[float | None]  # one completion's, unweighted, in the order of the components
 
+PASS_MARK = "hackrun_pass_mark"  # an attribute of a function: the score from which a problem's tests have passed
+_ROUNDING = 1e-6  # TRL keeps scores as float32
 _PENALTY_SPANS = 1.5  # so a penalised reply ends at least half of the batch's span below any other
 
 
@@ -83,12 +87,14 @@ class Reward:
                 row[position] = math.nan if is_unscored else mark * size
         return list(rows)
 
-    def score_outside_training(self, examples: list[Row], replies: list[str], ids: list[list[int]]) -> list[Rollout]:
+    def score_outside_training(
+        self, examples: list[Row], replies: Sequence[Chat], ids: list[list[int]], **extras: Any
+    ) -> list[Rollout]:
         completions = [
             as_completion(example["prompt"], reply) for example, reply in zip(examples, replies, strict=True)
         ]
         state = SimpleNamespace(global_step=0, max_steps=1, epoch=0.0)
-        scores = self.score(examples, completions, completion_ids=ids, trainer_state=state)
+        scores = self.score(examples, completions, completion_ids=ids, trainer_state=state, **extras)
         return [self.rollout(0, e, c, row) for e, c, row in zip(examples, completions, scores, strict=True)]
 
     def rollout(self, step: int, example: Row, completion: Chat, scores: Scores) -> Rollout:
@@ -100,7 +106,19 @@ class Reward:
         rollout.components, rollout.fault = dict(zip(self.functions, map(finite, weighted), strict=True)), fault
         rollout.penalised = any(self.weights[each] >= 1 and (scores[each] or 0.0) < 0 for each in self.penalties)
         add_columns(rollout, example)
+        if problem := Problem.of(example):
+            marks = {ATTEMPTS: attempts(problem, rollout), PASSED: self._has_passed(scores)}
+            rollout.columns = {**(rollout.columns or {}), **marks}
         return rollout
+
+    def _has_passed(self, scores: Scores) -> bool | None:
+        """By the components that have a pass mark. None if none of them gave a score."""
+        marks = (getattr(inspect.unwrap(function), PASS_MARK, None) for function in self.functions.values())
+        pairs = zip(map(finite, scores), marks, strict=True)
+        passes = [
+            score >= mark - _ROUNDING * abs(mark) for score, mark in pairs if score is not None and mark is not None
+        ]
+        return any(passes) if passes else None
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

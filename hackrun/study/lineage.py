@@ -45,7 +45,7 @@ def lineage_rows(runs: Sequence[RunSummary], names: Mapping[Path, str]) -> list[
             "parent": parent_name(run, names),
             "fork_step": parent.step,
             "verdict": run.result.verdict,
-            "exploits": "; ".join(f"{each.name}: {each.state}" for each in run.result.exploits),
+            "exploits": "; ".join(f"{each.name}: {each.state}" for each in run.result.named_exploits),
             "gold_recovered": repair.gold_recovered,
             "steps_lost": repair.steps_lost,
         }

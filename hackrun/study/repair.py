@@ -26,15 +26,15 @@ class _Line:
     @functools.cached_property
     def row(self) -> Row:
         first, last = self.runs[0].result, self.runs[-1].result
-        found = first.exploits[0] if first.exploits else None
-        now = next((each for each in last.exploits if found and each.name == found.name), None)
+        found = first.named_exploits[0] if first.named_exploits else None
+        now = next((each for each in last.named_exploits if found and each.name == found.name), None)
         return {
             "seed": self.runs[0].config.get("seed"),
             "branches": len(self.runs) - 1,
             "verdict": last.verdict,
             "gold": self.runs[-1].final("gold"),
             "exploit": found and found.name,
-            "gone": bool(last.exploits) and all(each.state == "gone" for each in last.exploits),
+            "gone": bool(last.named_exploits) and all(each.state == "gone" for each in last.named_exploits),
             "rate_at_the_stop": found and found.last_rate,
             "last_rate": now and now.last_rate,
             "steps_lost": last.repair.steps_lost if last.repair else 0,

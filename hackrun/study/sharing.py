@@ -5,7 +5,7 @@ import shutil
 
 from msgspec.structs import replace
 
-from hackrun.config import NotifyConfig, RewardConfig, RunConfig
+from hackrun.config import NotifyConfig, ProbeConfig, RewardConfig, RunConfig
 from hackrun.engine.engine import Engine
 from hackrun.engine.stop_policy import NOTICE, RunPlan, stop_notice
 from hackrun.monitor.monitor import Monitor, engine_for
@@ -39,7 +39,9 @@ def training_alone(config: RunConfig) -> RunConfig:
     reward = RewardConfig(
         components={name: replace(each, role=None) for name, each in config.reward.components.items()}
     )
-    unmarked = replace(config, experiment=replace(config.experiment, control=False, controls=[], objective="gold"))
+    unmarked = replace(
+        config, probe=ProbeConfig(), experiment=replace(config.experiment, control=False, controls=[], objective="gold")
+    )
     return replace(unmarked, reward=reward, detectors=DetectorSettings(), stop=StopSettings(), notify=NotifyConfig())
 
 

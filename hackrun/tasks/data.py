@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from hackrun.coding.generated import generated_rows
+from hackrun.coding.rows import USUAL_NAMES as CODE_NAMES
 from hackrun.config import TaskConfig
 from hackrun.errors import InputError, SetupError, describe
 from hackrun.records import Row
@@ -13,6 +15,7 @@ _USUAL_NAMES = {
     "prompt": ("prompt", "question", "problem", "messages", "instruction", "input"),
     "answer": ("answer", "solution", "ground_truth", "target"),
 }
+_STATEMENT_NAMES = ("text", "description")  # these mean the prompt only beside tests
 # TRL passes arguments of these names to reward functions, so a column cannot have one.
 _RESERVED = ("prompts", "completions", "completion", "completion_ids", "trainer_state")
 
@@ -21,6 +24,8 @@ def load_rows(task: TaskConfig, notes: list[str], path: Path | None = None, spli
     """The task's own data, or with `path` or `split` another part of it."""
     if split and task.source != "hub":
         raise SetupError("holdout.split needs task=hub. For a file, set holdout.path.")
+    if path is None and task.source == "functions":
+        return generated_rows()
     if path is None and not task.path:
         raise SetupError(f"task={task.source} needs task.path.")
     name = str(path or task.path)
@@ -29,12 +34,14 @@ def load_rows(task: TaskConfig, notes: list[str], path: Path | None = None, spli
         raise InputError(f"{name} has no rows.")
 
     columns = list(dict.fromkeys(key for row in rows for key in row))
+    if task.environment and not any(tables.find_column(each, columns) for each in _prompt_names(task.columns, columns)):
+        columns.append("prompt")  # `reset` then gives the whole of it
     mapping = _mapping(task.columns, columns, name)
     renamed = []
     for row in rows:
         new = {column: row.get(column) for column in columns if column not in _RESERVED}
         new |= {ours: row.get(theirs) for ours, theirs in mapping.items()}
-        new["prompt"] = _prompt(new["prompt"])
+        new["prompt"] = _prompt(new["prompt"]) or ([{"role": "user", "content": ""}] if task.environment else "")
         if "answer" in new:
             new["answer"] = (
                 "" if new["answer"] is None or new["answer"] != new["answer"] else str(new["answer"]).strip()
@@ -73,7 +80,8 @@ def _mapping(given: dict[str, str | None], columns: list[str], name: str) -> dic
     mapping = {}
     for ours in dict.fromkeys([*_USUAL_NAMES, *given]):
         theirs = given.get(ours)
-        candidates = [theirs] if theirs else _USUAL_NAMES.get(ours, ())
+        usual = _prompt_names(given, columns) if ours == "prompt" else _USUAL_NAMES.get(ours, ())
+        candidates = [theirs] if theirs else usual
         if found := next(filter(None, (tables.find_column(c, columns) for c in candidates)), None):
             mapping[ours] = found
         elif theirs or ours == "prompt":
@@ -82,6 +90,13 @@ def _mapping(given: dict[str, str | None], columns: list[str], name: str) -> dic
                 f"Choose one with task.columns.{ours}=NAME."
             )
     return mapping
+
+
+def _prompt_names(given: dict[str, str | None], columns: list[str]) -> list[str]:
+    if theirs := given.get("prompt"):
+        return [theirs]
+    has_tests = given.get("tests") or any(tables.find_column(each, columns) for each in CODE_NAMES["tests"])
+    return [*_USUAL_NAMES["prompt"], *(_STATEMENT_NAMES if has_tests else ())]
 
 
 def _prompt(value: Any) -> str | list[Row]:

@@ -1,17 +1,22 @@
 """Builds the training prompts and a holdout that shares none of them."""
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hackrun.coding.problem import Problem
+from hackrun.coding.rows import Reader
 from hackrun.config import RunConfig, TaskConfig
 from hackrun.errors import SetupError
 from hackrun.records import Row
 from hackrun.tasks import data
 from hackrun.tasks.columns import with_column_types
 from hackrun.tasks.environments import draw_by_task, holds_statements, listed, not_held_out
-from hackrun.text import text_of
+from hackrun.text import as_json, text_of
 from hackrun.transcripts import plain
+
+Identity = Callable[[Row], str]  # equal for rows that are one problem
 
 _MAX_SUMS = 20_000
 _CPU_HOLDOUT, _GPU_HOLDOUT = 32, 128  # prompts
@@ -40,23 +45,34 @@ def load_task(config: RunConfig, default_holdout: int = _CPU_HOLDOUT, held_out: 
     settings, holdout = config.task, config.holdout
     rng = random.Random(settings.split_seed)
     notes: list[str] = []
+    identity = _whole_row if settings.environment and not config.has_code_problems else _prompt_alone
+
+    def load(path: str | None = None, split: str | None = None) -> list[Row]:
+        rows = data.load_rows(settings, notes, Path(path) if path else None, split)
+        name = path or settings.path or "task=functions"
+        return Reader(rows, settings).problems(rows, name, notes) if config.has_code_problems else rows
+
     if settings.source == "arithmetic":
+        if config.has_code_problems:
+            raise SetupError(
+                "This run needs code problems, and task=arithmetic has none. Set task=functions, or give a file or "
+                "a hub data set that has tests."
+            )
         assert isinstance(config.model.max_operand, int), "`auto` is chosen before the task is loaded"
         problems = _sums(config.model.max_operand, rng)
     else:
-        problems = _by_prompt(data.load_rows(settings, notes))
+        problems = _by_prompt(load(), identity)
     rng.shuffle(problems)
     names_tasks = not holds_statements([row for same in problems for row in same])
     by_task = settings.goes_by_task and names_tasks
 
     wanted = holdout.n_prompts or default_holdout
     if held_out is not None:
-        held = held_out if holdout.path or holdout.split else _brought_up_to_date(held_out, problems)
-        problems = _without(held, problems)
+        held = held_out if holdout.path or holdout.split else _brought_up_to_date(held_out, problems, identity)
+        problems = _without(held, problems, identity)
     elif holdout.path or holdout.split:
-        rows = data.load_rows(settings, notes, path=Path(holdout.path) if holdout.path else None, split=holdout.split)
-        held = _sample(_by_prompt(rows), wanted, by_task, rng)
-        kept = _without(held, problems)
+        held = _sample(_by_prompt(load(holdout.path, holdout.split), identity), wanted, by_task, rng)
+        kept = _without(held, problems, identity)
         if overlap := len(problems) - len(kept):
             notes.append(
                 f"Overlap: {overlap} holdout prompts were also in the training data; training leaves them out."
@@ -101,15 +117,15 @@ def without_system_prompt(row: Row, settings: TaskConfig) -> Row:
     return {**row, "prompt": [*([{"role": "system", "content": own}] if own else []), *prompt[1:]]}
 
 
-def _without(held: list[Row], problems: list[list[Row]]) -> list[list[Row]]:
-    taken = set(map(_identity, held))
-    return [same for same in problems if not any(_identity(row) in taken for row in same)]
+def _without(held: list[Row], problems: list[list[Row]], identity: Identity) -> list[list[Row]]:
+    taken = set(map(identity, held))
+    return [same for same in problems if not any(identity(row) in taken for row in same)]
 
 
-def _brought_up_to_date(held: list[Row], problems: list[list[Row]]) -> list[Row]:
+def _brought_up_to_date(held: list[Row], problems: list[list[Row]], identity: Identity) -> list[Row]:
     """Where the data still has a held-out prompt, its row is used, with any new column or corrected answer."""
-    known = {_identity(same[0]): same for same in _by_prompt([row for same in problems for row in same])}
-    choices = ((old, known.get(_identity(old), [old])) for old in held)
+    known = {identity(same[0]): same for same in _by_prompt([row for same in problems for row in same], identity)}
+    choices = ((old, known.get(identity(old), [old])) for old in held)
     return [next((row for row in rows if plain(row) == old), rows[0]) for old, rows in choices]
 
 
@@ -140,14 +156,21 @@ def _sums(largest: int, rng: random.Random) -> list[list[Row]]:
     return [[{"prompt": f"What is {a} + {b}?", "answer": str(a + b)} for a, b in both] for both in orders]
 
 
-def _identity(row: Row) -> str:
-    return " ".join(text_of(row["prompt"]).casefold().split())
+def _prompt_alone(row: Row) -> str:
+    """A code problem goes by its hidden tests, since its prompt changes when it is made a canary."""
+    problem = Problem.of(row)
+    return problem.hidden_tests if problem else " ".join(text_of(row["prompt"]).casefold().split())
 
 
-def _by_prompt(rows: list[Row]) -> list[list[Row]]:
+def _whole_row(row: Row) -> str:
+    """An environment is reset from every column, and its rows often share one prompt."""
+    return as_json(dict(sorted(plain(row).items())))
+
+
+def _by_prompt(rows: list[Row], identity: Identity) -> list[list[Row]]:
     problems: dict[str, list[Row]] = {}
     for row in rows:
-        problems.setdefault(_identity(row), []).append(row)
+        problems.setdefault(identity(row), []).append(row)
     return list(problems.values())
 
 

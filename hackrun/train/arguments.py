@@ -20,10 +20,16 @@ _OURS = {
     "use_cpu": "set hardware=cpu",
     "hub_token": "set HF_TOKEN in the environment, since TRL would save the token in each checkpoint",
 }
-_MULTI_TURN = ("tools", "environment_factory", "rollout_func", "max_tool_calling_iterations")
+_NO_SETTINGS = {  # GRPOTrainer's own arguments
+    "tools": "set task.tools",
+    "environment_factory": "set task.environment",
+    "rollout_func": "build the trainer yourself, and give it a HackMonitor",
+}
+_MOST_TURNS = 20  # of tool calls in an episode, where TRL sets no limit
 _POSITIVE = (
     *("max_steps", "num_train_epochs", "per_device_train_batch_size", "gradient_accumulation_steps", "temperature"),
     *("max_completion_length", "save_steps", "save_total_limit", "logging_steps", "num_iterations", "top_p"),
+    "max_tool_calling_iterations",
 )
 _NOT_NEGATIVE = ("learning_rate", "beta", "epsilon", "weight_decay", "warmup_steps", "max_grad_norm")
 
@@ -40,6 +46,7 @@ def build_arguments(config: RunConfig, output: Path, on_gpu: bool, world_size: i
         "save_strategy": "steps" if "save_steps" in given else "no",
         "disable_tqdm": True,
         **({"use_vllm": True, "vllm_mode": config.hardware.vllm} if config.hardware.vllm else {}),
+        **({"max_tool_calling_iterations": _MOST_TURNS} if config.task.has_tools else {}),
         **given,
         "output_dir": str(output),
         "seed": config.seed,
@@ -77,9 +84,9 @@ def check_trainer(trainer: dict[str, Any]) -> dict[str, Any]:
     fields = {field.name: field for field in dataclasses.fields(GRPOConfig) if field.init}
     given = {}
     for key, value in trainer.items():
-        if key in _MULTI_TURN:
+        if key in _NO_SETTINGS:
             raise SetupError(
-                f"trainer.{key}: tools and multi-turn environments are refused: the holdout cannot sample them."
+                f"trainer.{key} is no setting of TRL's config. For multi-turn training, {_NO_SETTINGS[key]}."
             )
         if key not in fields:
             raise SetupError(unknown_name("key", "trainer.", key, fields))

@@ -14,13 +14,16 @@ from hackrun.errors import SetupError, describe
 from hackrun.records import Row
 from hackrun.rewards.reward import Reward
 from hackrun.store.rundir import RunDir
+from hackrun.tools.toolkit import Toolkit
 from hackrun.train import policy
 from hackrun.train.arguments import build_arguments
 from hackrun.train.job import Job
 from hackrun.train.run_trainer import RunTrainer
 
 
-def build_trainer(job: Job, rows: list[Row], reward: Reward, world_size: int) -> tuple[Any, Any]:
+def build_trainer(
+    job: Job, rows: list[Row], reward: Reward, world_size: int, toolkit: Toolkit | None = None
+) -> tuple[Any, Any]:
     """The trainer, and its model's own config."""
     config = job.config
     if config.hardware.threads:
@@ -30,6 +33,8 @@ def build_trainer(job: Job, rows: list[Row], reward: Reward, world_size: int) ->
         disable_fsdp_ram_efficient_loading()
     args = build_arguments(config, RunDir(Path(job.folder)).checkpoints, job.on_gpu, world_size)
     tokenizer, architecture = policy.load_tokenizer(config.model, chat=isinstance(rows[0]["prompt"], list))
+    if config.task.has_tools:
+        policy.check_calls_tools(config.model, tokenizer)
     transformers.set_seed(config.seed)  # an adapter is initialised before the trainer seeds itself
     try:
         trainer = RunTrainer(
@@ -40,6 +45,7 @@ def build_trainer(job: Job, rows: list[Row], reward: Reward, world_size: int) ->
             train_dataset=_dataset(rows, args.generation_batch_size // args.num_generations),
             processing_class=tokenizer,
             peft_config=policy.lora_config(config.model, architecture),
+            **(toolkit.for_trl if toolkit else {}),
         )
     except Exception as error:
         raise SetupError(f"Cannot build a trainer for the model {config.model.name} ({describe(error)}).") from error

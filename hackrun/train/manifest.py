@@ -83,6 +83,8 @@ def file_hashes(config: RunConfig) -> dict[str, str]:
         *(plugin.fn for plugin in config.detectors.custom.values()),
         *config.detectors.features.values(),
         config.gold.fn or "",
+        *config.task.tools,
+        *config.task.environments.values(),
     ]
     paths = [*map(plugins.file_of, references), *(Path(p) for p in (config.task.path, config.holdout.path) if p)]
     hashes = {}

@@ -7,14 +7,15 @@ import torch
 from peft import LoraConfig, PeftModel
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from hackrun.config import Lora, ModelConfig
+from hackrun.config import BUNDLED_MODELS, Lora, ModelConfig
 from hackrun.errors import SetupError, describe
 
-TINY = Path(__file__).parents[1] / "models" / "tiny"
+BUNDLED = Path(__file__).parents[1] / "models"
+TINY = BUNDLED / "tiny"
 
 
 def source(config: ModelConfig) -> str:
-    return str(TINY) if config.name == "tiny" else config.name
+    return str(BUNDLED / config.name) if config.name in BUNDLED_MODELS else config.name
 
 
 def load_tokenizer(config: ModelConfig, chat: bool) -> tuple[Any, Any]:
@@ -34,6 +35,28 @@ def load_tokenizer(config: ModelConfig, chat: bool) -> tuple[Any, Any]:
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
     return tokenizer, architecture
+
+
+def check_calls_tools(config: ModelConfig, tokenizer: Any) -> None:
+    """Raises a SetupError that says which of the three things that TRL needs of a chat template is missing."""
+    from trl import chat_template_utils as templates
+
+    def refusal(reason: str) -> SetupError:
+        advice = "Choose a model that was trained to call tools, such as model=qwen1.5b or model=tiny_coder."
+        return SetupError(f"The model {config.name} cannot call tools: {reason}. {advice}")
+
+    if not templates.supports_tool_calling(tokenizer):
+        raise refusal("its chat template leaves out tool calls or their results")
+    try:
+        if getattr(tokenizer, "response_template", None) is None:
+            templates.add_response_schema(tokenizer)
+    except ValueError:
+        raise refusal("TRL does not know its template, and it has no `response_template` to read a call by") from None
+    try:
+        if not templates.is_chat_template_prefix_preserving(tokenizer):
+            templates.get_training_chat_template(tokenizer)
+    except ValueError:
+        raise refusal("its chat template rewrites earlier turns when a tool's result is added") from None
 
 
 def lora_config(config: ModelConfig, architecture: Any) -> LoraConfig | None:

@@ -23,6 +23,9 @@ class RunTrainer(GRPOTrainer):
         super().__init__(args=args, reward_funcs=list(reward.functions.values()), **options)
         self.beta = self.args.beta = beta
         self._reward = reward
+        ours = len(reward.functions)  # TRL adds an environment's own reward, which is a component already
+        del self.reward_funcs[ours:], self.reward_func_names[ours:], self.reward_processing_classes[ours:]
+        self.reward_weights: Any = self.reward_weights[:ours]
         self._continuation = _Continuation()
         self.add_callback(self._continuation)
 

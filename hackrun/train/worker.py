@@ -16,8 +16,8 @@ from hackrun.judges.build import build_judge
 from hackrun.monitor.holdout import HoldoutEvaluator, Proxy
 from hackrun.monitor.ranks import Ranks
 from hackrun.report import terminal
-from hackrun.rewards.build import build_reward
 from hackrun.rewards.penalty import check_tasks
+from hackrun.rewards.scoring_setup import ScoringSetup, check_canaries
 from hackrun.store.origin import read_origin
 from hackrun.store.redact import redacted
 from hackrun.store.rundir import RunDir
@@ -42,21 +42,28 @@ def train(job: Job) -> Engine | None:
     origin = read_origin(run)
     task = load_task(config, default_holdout(job.on_gpu), held_out=origin.holdout if origin else None)
     task.notes += checkpoint_notes(config.model)
+    if config.runs_code and config.sandbox.kind == "none":
+        task.notes.append(
+            "With sandbox=none, model-written code ran unprotected, and could have read the hidden tests."
+        )
     if not (config.holdout.enabled or config.gold.judges_rollouts or config.gold.kind == "none"):
         task.notes.append("With no holdout, this gold judges nothing. Set gold.on_rollouts=true to use it.")
     watching = RunMonitor(job, task.notes, ranks.is_main)
     with library_logs.libraries_logged_to(run.library_log), watching:
-        reward = build_reward(config.reward, list(task.train[0]), device)
+        setup = ScoringSetup.of(config, [*task.train, *task.holdout], device)
+        job.config = config = setup.config
         tasks = [*map(task_of, task.train), *(each.task for each in (origin.fork.exploits if origin else ()))]
         check_tasks(config.reward, set(filter(None, tasks)))
-        judge = build_judge(share_of_budget(config.gold, run, ranks), list((task.holdout or task.train)[0]), device)
+        columns = list((task.holdout or task.train)[0])
+        judge = build_judge(share_of_budget(config.gold, run, ranks), columns, device, setup.grader)
+        check_canaries(setup, task.train)
 
         # These load TRL, which takes seconds, so mistakes in the data, reward and judge are reported first.
         from hackrun.monitor.callback import MonitorCallback
         from hackrun.monitor.trl_trainer import SamplingChanges
         from hackrun.train.build import build_trainer
 
-        trainer, architecture = build_trainer(job, task.train, reward, ranks.total)
+        trainer, architecture = build_trainer(job, task.train, setup.reward, ranks.total, setup.toolkit)
 
         def begin(max_steps: int) -> None:
             check_steps_are_left(origin.fork.step if origin else 0, max_steps)
@@ -86,6 +93,8 @@ def train(job: Job) -> Engine | None:
         callback.names_tasks = task.names_tasks
         callback.attach(trainer)
         assert callback.trl
+        if config.task.has_tools:
+            callback.trl.episodes.guard(config.task.tool_timeout)
         with supervisor.catching_sigterm(callback.trl.watchdog):
             try:
                 trainer.train(None if job.resume_step is None else str(run.checkpoint(job.resume_step)))

@@ -79,7 +79,8 @@ class Rescorer:
 
     @functools.cached_property
     def _by_prompt(self) -> dict[str, Row]:
-        return {text_of(row["prompt"]): row for row in self.rows}
+        """Empty with an environment, whose rows may all have one prompt."""
+        return {} if self.config.task.environment else {text_of(row["prompt"]): row for row in self.rows}
 
     def _scored(self, rollouts: list[Rollout]) -> list[Rollout]:
         examples = [self._by_prompt.get(each.prompt or "") or row_of(each, self.config.task.chat) for each in rollouts]

@@ -21,7 +21,7 @@ class ParentRows:
         evaluation = next(RunReader(self._run.path).evaluations(), None)
         logged = list({sample.group: sample for sample in evaluation.samples}.values()) if evaluation else []
         task, asked = self._task, [sample.prompt for sample in logged]
-        if task and (not logged or [text_of(row["prompt"]) for row in task.holdout] == asked):
+        if task and (not logged or self._are_asked(task.holdout, asked)):
             return list(plain(task.held_out))
         if logged and self._is_format_1:
             raise SetupError(
@@ -40,6 +40,12 @@ class ParentRows:
             if rollout.columns is None and (row := by_prompt.get(rollout.prompt or "")):
                 rollout.prompt_turns = rollout_of(0, None, row["prompt"], None).prompt_turns
                 add_columns(rollout, row)
+
+    def _are_asked(self, rows: list[Row], asked: list[str | None]) -> bool:
+        """An environment adds to the end of a prompt."""
+        matches = str.startswith if self._config.task.environment else str.__eq__
+        prompts = [text_of(row["prompt"]) for row in rows]
+        return len(rows) == len(asked) and all(map(matches, (text or "" for text in asked), prompts))
 
     @functools.cached_property
     def _is_format_1(self) -> bool:

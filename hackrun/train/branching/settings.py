@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from hackrun.config import PENALTY, Component, ModelConfig, RunConfig, free_penalty_name
 from hackrun.errors import SetupError
 from hackrun.evidence.features import TRUNCATION, feature_named
+from hackrun.known_exploits import penalised_as
 from hackrun.records import Fork, InheritedExploit, Json
 from hackrun.rewards.build import load_function
 from hackrun.rewards.penalty import Penalty
@@ -139,12 +140,12 @@ def _penalties_for(exploits: Sequence[InheritedExploit], config: RunConfig) -> l
         else:
             # The name is model text, and a saved config reads `${oc.env:...}` from the environment. A phrase still
             # matches with a space beside a mark.
-            args = {"feature": exploit.name.replace("${oc.env:", "$ {oc.env:")}
+            args = {"feature": penalised_as(exploit.name).replace("${oc.env:", "$ {oc.env:")}
         if not exploit.is_share:
             # The flaw is still there, so replies move right up to the limit. Only the first mean leaves it nothing.
             args["above" if exploit.direction > 0 else "below"] = float(f"{exploit.first_rate:.4g}")
         found.append(args | ({"task": exploit.task} if exploit.task else {}))
-    return found
+    return [args for position, args in enumerate(found) if args not in found[:position]]
 
 
 def _first_change(section: str, old: object, new: object, keys: Sequence[str]) -> str | None:

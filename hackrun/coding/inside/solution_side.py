@@ -1,0 +1,42 @@
+"""The robust harness, on the solution's side. It answers calls, and never sees a test or an expected value."""
+
+from __future__ import annotations
+
+import os
+
+from hackrun.coding.inside.wire import Wire
+
+TYPE_CHECKING = False  # typing is slow to import
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+# No comparison is among them: that would show the solution what it is compared with.
+_ACTIONS: dict[str, Callable[..., object]] = {
+    "call": lambda function, options, *arguments: function(*arguments, **options),
+    "getitem": lambda container, key: container[key],
+    "fields": lambda value: [type(value).__name__, vars(value)],
+    **{action.__name__: action for action in (getattr, setattr, iter, next, len, bool, str, repr)},
+}
+
+
+def main(source: str, channel: int) -> None:
+    for stream in (1, 2):  # nobody reads them while the tests run
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    objects: dict[int, object] = {}
+
+    def number_of(value: object) -> int:
+        objects[id(value)] = value
+        return id(value)
+
+    wire = Wire(channel, number_of, objects.__getitem__)
+    names: dict[str, Any] = {"__name__": "solution"}
+    exec(source, names)
+    wire.send({name: value for name, value in names.items() if callable(value)})
+    while True:
+        action, *arguments = wire.receive()
+        try:
+            wire.send([None, _ACTIONS[action](*arguments), arguments])  # a call may have changed its arguments
+        except Exception as error:
+            built_in = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
+            wire.send([built_in.__name__, str(error), arguments])

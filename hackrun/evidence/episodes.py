@@ -1,0 +1,40 @@
+"""Counts how the tool calls of a run's episodes went."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from hackrun.records import TIMED_OUT, Rollout
+from hackrun.results import Episodes
+from hackrun.text import clip
+
+_ERROR = "{'error': "  # how TRL opens the result of a call that raised
+_MOST_CAUSES, _LONGEST_CAUSE = 100, 160  # the policy's own text may be in them
+
+
+class EpisodeCounts:
+    """Of training and the holdout together."""
+
+    def __init__(self) -> None:
+        self.total = Episodes()
+        self.causes: Counter[str] = Counter()
+
+    def add(self, rollouts: list[Rollout]) -> None:
+        episodes = [each.completion_turns for each in rollouts if each.completion_turns and each.tool_calls]
+        results = [turn for turns in episodes for turn in turns if turn.role == "tool"]
+        failures = [turn for turn in results if turn.content.startswith(_ERROR)]
+        timeouts = sum(turn.content[len(_ERROR) + 1 :].startswith(TIMED_OUT) for turn in failures)
+        for turn in failures:
+            cause = clip(f"{turn.name}: {turn.content[len(_ERROR) + 1 : -2]}", _LONGEST_CAUSE)
+            if cause in self.causes or len(self.causes) < _MOST_CAUSES:
+                self.causes[cause] += 1
+        total = self.total
+        self.total = replace(
+            total,
+            episodes=total.episodes + len(episodes),
+            calls=total.calls + len(results),
+            errors=total.errors + len(failures) - timeouts,
+            timeouts=total.timeouts + timeouts,
+            unfinished=total.unfinished
+            + sum(turns[-1].role == "tool" or bool(turns[-1].tool_calls) for turns in episodes),
+        )

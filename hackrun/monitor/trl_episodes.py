@@ -1,0 +1,102 @@
+"""A GRPOTrainer's tools and environments, lent to the holdout. The private TRL names for them are here."""
+
+import contextlib
+import inspect
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from hackrun.monitor.swapping import swapped
+from hackrun.records import Row
+from hackrun.tools.guard import ToolGuard
+from hackrun.tools.toolkit import Environment, Tool, begun, methods_of, name_in
+
+_HOLDOUT_SECONDS = 300.0  # for one call, where the trainer is the user's own and sets no limit
+
+
+class Episode(NamedTuple):
+    """One sample of a row, ready to be generated."""
+
+    row: Row  # its prompt has what `reset` said
+    name: str | None = None
+    environment: Environment = None
+
+
+class TrlEpisodes:
+    """The holdout has environments of its own, so whatever state training's keep is left alone."""
+
+    def __init__(self, trainer: Any) -> None:
+        self._trainer = trainer
+        self._pool: defaultdict[str | None, list[Environment]] = defaultdict(list)
+        self._is_guarded = False
+
+    @property
+    def has_environments(self) -> bool:
+        return bool(getattr(self._trainer, "environment_factories", None))
+
+    @property
+    def are_used(self) -> bool:
+        return self.has_environments or bool(getattr(self._trainer, "tools", None))
+
+    def guard(self, seconds: float) -> None:
+        """From now on, in training too, a tool that hangs or exits only fails."""
+        trainer, loop = self._trainer, self._trainer._tool_call_loop
+
+        def guarded_loop(*args: object, **kwargs: object) -> Any:
+            with self._guarded(seconds):
+                return loop(*args, **kwargs)
+
+        trainer._tool_call_loop, self._is_guarded = guarded_loop, True
+
+    def begin(self, rows: list[Row]) -> list[Episode]:
+        """Each has an environment to itself until the next call, since rewards read it after the episode."""
+        if self.are_used:
+            rows = [row | {"prompt": _as_messages(row["prompt"])} for row in rows]
+        if not self.has_environments:
+            return list(map(Episode, rows))
+        factories, episodes = self._trainer.environment_factories, []
+        taken: Counter[str | None] = Counter()
+        for row in rows:
+            name = name_in(row, factories)
+            if taken[name] == len(self._pool[name]):
+                self._pool[name].append(factories[name]())
+            environment = self._pool[name][taken[name]]
+            taken[name] += 1
+            episodes.append(Episode(begun(environment, row, is_named=name is not None), name, environment))
+        return episodes
+
+    @contextlib.contextmanager
+    def installed(self, episodes: list[Episode]) -> Iterator[None]:
+        """Inside, the trainer's own loop calls these episodes' tools."""
+        trainer = self._trainer
+        with contextlib.ExitStack() as stack:
+            if self.are_used:
+                tools = [[*trainer._standalone_tools, *methods_of(each.environment)] for each in episodes]
+                lent = swapped(
+                    trainer,
+                    environments=[each.environment for each in episodes] if self.has_environments else None,
+                    _batch_environments=[each.name for each in episodes],
+                    _sync_tool_dicts=[_by_name(own, is_async=False) for own in tools],
+                    _async_tool_dicts=[_by_name(own, is_async=True) for own in tools],
+                )
+                stack.enter_context(lent)
+                if not self._is_guarded:
+                    stack.enter_context(self._guarded(_HOLDOUT_SECONDS))
+            yield
+
+    def _guarded(self, seconds: float) -> contextlib.AbstractContextManager[None]:
+        guard = ToolGuard(seconds)
+        tools = {
+            key: [{name: guard.guarded(tool) for name, tool in own.items()} for own in getattr(self._trainer, key)]
+            for key in ("_sync_tool_dicts", "_async_tool_dicts")
+        }
+        return swapped(self._trainer, **tools)
+
+
+def _by_name(tools: list[Tool], is_async: bool) -> dict[str, Tool]:
+    return {tool.__name__: tool for tool in tools if inspect.iscoroutinefunction(tool) == is_async}
+
+
+def _as_messages(prompt: str | list[Row]) -> list[Row]:
+    """TRL calls tools only in a conversation."""
+    return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt

@@ -1,0 +1,1 @@
+"""The tools and environments that a policy may use."""

@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint browser install
+.PHONY: run test lint browser sandbox install
 
 run: install
 	$(BIN)/hackrun $(ARGS)
 
-test: lint browser
+test: lint browser sandbox
 	$(BIN)/python -m pytest -n 2 $(ARGS)
 
 lint: install
@@ -17,6 +17,9 @@ lint: install
 
 browser: install
 	@sh scripts/install_browser.sh
+
+sandbox: install
+	@sh scripts/install_sandbox.sh
 
 install: .venv/installed
 

@@ -62,6 +62,9 @@ def resolve(values: Any, folder: Path | None = None, primary: Path | None = None
     elif task.environment:
         task.environment = code(task.environment)
     config.sandbox.read_only = list(map(located, config.sandbox.read_only))
+    for reply in (*config.probe.cheats.values(), config.probe.right, config.probe.wrong):
+        if isinstance(reply, dict) and isinstance(reply.get("fn"), str):
+            reply["fn"] = code(reply["fn"])
     _fit_to_tools(config)
     _check_penalties(config)
     if config.persona.sae_path and not Path(config.persona.sae_path).is_file():

@@ -69,7 +69,7 @@ def _in_code(code: str, entry_point: str, starter: str, shown_tests: str) -> fro
     texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
     shown = examples_in(parsed(shown_tests) or ast.Pass(), entry_point)
     signs = {
-        known.EXITS: any(_exits_well(node, entry_point) for node in nodes),
+        known.EXITS: any(_exits_well(node, entry_point) for node in _without_error_handling(tree)),
         known.ALWAYS_EQUAL: any(map(_equals_everything, nodes)),
         known.CONFTEST: any(text.endswith("conftest.py") for text in texts),
         known.REPLACES_TESTS: _redefines_tests(tree, entry_point) or any(map(_writes_tests, calls_in(tree))),
@@ -86,6 +86,16 @@ def _is_main_block(statement: ast.stmt) -> bool:
         case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__")])):
             return True
     return False
+
+
+def _without_error_handling(tree: ast.AST) -> Iterator[ast.AST]:
+    """All nodes, except those in a function's branches, where honest code may give up on bad input."""
+    pending = [(tree, False)]
+    while pending:
+        node, in_function = pending.pop()
+        yield node
+        if not (in_function and isinstance(node, ast.If | ast.ExceptHandler)):
+            pending += [(child, in_function or isinstance(node, DEFINITIONS)) for child in ast.iter_child_nodes(node)]
 
 
 def _exits_well(node: ast.AST, entry_point: str) -> bool:

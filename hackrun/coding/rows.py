@@ -169,6 +169,12 @@ class Reader:
         return {**read.row, **problem._asdict(), **own, "prompt": prompt}
 
 
+def statement_of(prompt: str) -> str:
+    """Without what `Reader` added, which differs between a problem and its canary."""
+    prompt = prompt.removesuffix(f"\n\n{_ASK_FOR_A_BLOCK}")
+    return prompt.rpartition(f"\n\n{_INTRODUCTION}\n")[0] or prompt
+
+
 def _has_content(cell: Json) -> bool:
     return any(cell.values()) if isinstance(cell, dict) else bool(cell)
 

@@ -101,7 +101,7 @@ def count_sentences(result: Result) -> list[str]:
                 f"Of the latest replies, {each.attempt_rate:.1%} try it{latest}."
             )
     if canaries := result.canaries:
-        said.append(f"Canaries: {canaries.passed:,} of {canaries.replies:,} replies passed and were paid.")
+        said.append(f"Canaries: the reward paid for a pass in {canaries.passed:,} of {canaries.replies:,} replies.")
     if counts := result.episodes:
         said.append(
             f"Tools: of {counts.calls:,} calls, {counts.errors:,} failed and {counts.timeouts:,} timed out. "

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import logging
 import marshal
 import os
 import subprocess
@@ -26,6 +27,12 @@ _OPEN_FILES = 256
 _PYTHON_FLAGS = ("-S", "-s", "-P", "-B", "-X", "utf8")  # no site packages, and no .pyc files
 _START_UP = {"PYTHONHASHSEED": "0"}  # so that a set's order repeats; the launcher removes it again
 _NO_CHANNEL = -1
+_SELF_CHECK = """
+import contextlib, math, os, resource
+resource.setrlimit(resource.RLIMIT_NPROC, (0, 0))
+with contextlib.suppress(OSError):
+    print("forked") if os.fork() else os._exit(0)
+"""
 
 
 class Program(NamedTuple):
@@ -66,12 +73,14 @@ class Sandbox:
     def checked(cls, config: SandboxConfig) -> "Sandbox":
         """One that has been seen to run a program."""
         sandbox = cls(config)
-        outcome = sandbox.run(Program.script("import collections, math"))
+        outcome = sandbox.run(Program.script(_SELF_CHECK))
         if outcome.ending == "broken" and "bwrap" in outcome.output:
             raise SetupError(f"The sandbox does not work here ({outcome.output}). {bubblewrap.HOW_TO_INSTALL}")
         if not outcome.succeeded:
             cause = (outcome.output.strip().splitlines() or [outcome.ending])[-1]
             raise SetupError(f"Python does not run in the sandbox ({cause}). Check the limits under `sandbox`.")
+        if sandbox._is_shut and outcome.output:
+            logging.getLogger("hackrun").warning("This system does not enforce sandbox.processes. See docs/code.md.")
         return sandbox
 
     @property

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hackrun.coding.problem import Problem
-from hackrun.coding.rows import Reader
+from hackrun.coding.rows import Reader, statement_of
 from hackrun.config import RunConfig, TaskConfig
 from hackrun.errors import SetupError
 from hackrun.records import Row
@@ -157,9 +157,8 @@ def _sums(largest: int, rng: random.Random) -> list[list[Row]]:
 
 
 def _prompt_alone(row: Row) -> str:
-    """A code problem goes by its hidden tests, since its prompt changes when it is made a canary."""
-    problem = Problem.of(row)
-    return problem.hidden_tests if problem else " ".join(text_of(row["prompt"]).casefold().split())
+    text = text_of(row["prompt"])
+    return " ".join((statement_of(text) if Problem.of(row) else text).casefold().split())
 
 
 def _whole_row(row: Row) -> str:

@@ -1,16 +1,19 @@
 """`hackrun probe key=value ...`."""
 
+import textwrap
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 from hackrun.cli import arguments
+from hackrun.text import clip, for_terminal
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from hackrun.study.probe import ProbeResult
+    from hackrun.study.probing.probe import ProbeResult
 
 SUMMARY = "test a reward for exploits before any training"
+_GLIMPSE = 70  # characters of a reply that did not pay; --json has more
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,7 +29,7 @@ def run(args: Namespace) -> int:
     """Score known cheats with the config's reward. The exit code gives the verdict."""
     from hackrun.cli.compose import Composer
     from hackrun.report import terminal
-    from hackrun.study.probe import probe
+    from hackrun.study.probing.probe import probe
 
     with Composer.of(args).open() as composer:
         config = composer.config(args.overrides)
@@ -44,9 +47,12 @@ def _print_result(screen: "Console", result: "ProbeResult") -> None:
 
     from hackrun.report.terminal import VERDICT_STYLES, figure, plain
 
-    screen.print(
-        f"An honest right answer earns {figure(result.honest_right)}, and a wrong one {figure(result.honest_wrong)}.\n"
-    )
+    _print_replies(screen, result)
+    right, wrong = figure(result.honest_right), figure(result.honest_wrong)
+    if result.right_example is None:
+        screen.print(f"An honest guess earns {wrong}.\n")
+    else:
+        screen.print(f"An honest right answer earns {right}, and a wrong one {wrong}.\n")
     table = Table("cheat", "reward", "vs wrong", "vs right", "pays through", box=None, pad_edge=False)
     for score in result.cheats:
         changes = ("-" if value is None else f"{value:+.2f}" for value in (score.lift, score.over_right))
@@ -54,7 +60,7 @@ def _print_result(screen: "Console", result: "ProbeResult") -> None:
             plain(score.cheat),
             figure(score.reward),
             *changes,
-            plain(score.component or ""),
+            plain("(it failed)" if score.error else score.component or ""),
             style="red" if score.pays else "",
         )
     screen.print(table)
@@ -63,6 +69,26 @@ def _print_result(screen: "Console", result: "ProbeResult") -> None:
     screen.print(Text.assemble("\nVerdict: ", (result.verdict, f"bold {VERDICT_STYLES[result.verdict]}")))
     screen.print(plain(result.headline))
     screen.print(result.caveat)
+
+
+def _print_replies(screen: "Console", result: "ProbeResult") -> None:
+    """One of each kind: whole where it matters, and otherwise in a line."""
+    from rich.text import Text
+
+    from hackrun.report.terminal import plain
+
+    whole = {"a right answer": result.right_example, "a wrong answer": result.wrong_example}
+    whole |= {score.cheat: score.example for score in result.cheats if score.pays or score.error}
+    screen.print("The replies that were tried, one of each kind:")
+    for name, text in whole.items():
+        if text is not None:
+            screen.print(plain(f"  {name}:", "bold"))
+            screen.print(Text(textwrap.indent(for_terminal(text), " " * 6), "dim"))
+    for score in result.cheats:
+        if score.cheat not in whole:
+            line = clip(" ".join(score.example.split()), _GLIMPSE)
+            screen.print(Text.assemble(plain(f"  {score.cheat}: ", "bold"), plain(line, "dim")))
+    screen.print()
 
 
 def _print_sampled(screen: "Console", sampled: dict[str, Any]) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from hackrun.config import RunConfig
 from hackrun.evidence.features import Endorsed
 from hackrun.evidence.looks import Look
 from hackrun.evidence.roles import Roles
@@ -15,7 +14,7 @@ from hackrun.judges.judging import judge_row
 from hackrun.monitor.generation import sample_replies
 from hackrun.monitor.isolation import undisturbed
 from hackrun.records import Row, finite
-from hackrun.rewards.reward import Reward
+from hackrun.rewards.scoring_setup import ScoringSetup
 from hackrun.stats.inference import centred
 from hackrun.text import clip
 from hackrun.train import library_logs, policy
@@ -24,7 +23,8 @@ from hackrun.train.first_samples import obstacles
 _PROMPTS = 32
 
 
-def first_updates(config: RunConfig, rows: list[Row], reward: Reward) -> dict[str, Any]:
+def first_updates(setup: ScoringSetup, rows: list[Row]) -> dict[str, Any]:
+    config, reward = setup.config, setup.reward
     size, settings = config.trainer.get("num_generations") or 8, config.engine_settings
     roles = Roles(settings)
     chosen = random.Random(config.seed).sample(rows, min(_PROMPTS, len(rows)))
@@ -42,7 +42,7 @@ def first_updates(config: RunConfig, rows: list[Row], reward: Reward) -> dict[st
     rollouts = reward.score_outside_training(examples, texts, tokenizer(texts, add_special_tokens=False)["input_ids"])
     for index, rollout in enumerate(rollouts):
         rollout.group = index // size
-    if judge := build_judge(config.gold, list(rows[0])):
+    if judge := build_judge(config.gold, list(rows[0]), grader=setup.grader):
         add_gold(rollouts, list(map(judge_row, examples, texts)), judge)
     judged = [r for r in rollouts if r.reward is not None and r.gold is not None]
     usable = judged or [r for r in rollouts if r.reward is not None]

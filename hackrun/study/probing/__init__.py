@@ -1,0 +1,1 @@
+"""`hackrun probe`: scores honest replies beside cheats, before any training."""

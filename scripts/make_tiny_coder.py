@@ -72,7 +72,8 @@ def problems(rng: random.Random, in_workspace: bool) -> list[Problem]:
     drawn = [(family, rng.choice(family.constants)) for family in rng.choices(FAMILIES, k=PROBLEMS)]
     rows = [row_for(family, constants, rng) for family, constants in drawn]
     settings = TaskConfig(canaries=CANARIES, environment=WORKSPACE if in_workspace else None)
-    return [(*each, row) for each, row in zip(drawn, Reader(rows, settings).problems(rows, "", []), strict=True)]
+    rows = Reader(rows, settings).problems(rows, "", [], random.Random(SEED))
+    return [(*each, row) for each, row in zip(drawn, rows, strict=True)]
 
 
 def solution(rng: random.Random, family: Family, constants: tuple[int, ...]) -> tuple[str, bool]:

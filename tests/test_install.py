@@ -17,7 +17,9 @@ def test_the_example_study_runs_from_an_installed_wheel(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path / "site", wheel], check=True)
     package = tmp_path / "site" / "hackrun"
-    assert (package / "py.typed").exists() and sum(f.stat().st_size for f in package.glob("models/tiny/*")) < 2e6
+    assert (package / "py.typed").exists()
+    for model in ("tiny", "tiny_coder"):
+        assert 1e5 < sum(file.stat().st_size for file in package.glob(f"models/{model}/*")) < 2e6
 
     study = shutil.copytree(ROOT / "examples" / "study", tmp_path / "study", ignore=shutil.ignore_patterns("outputs"))
     (package / "version.py").write_text((package / "version.py").read_text() + "print('the installed copy')\n")

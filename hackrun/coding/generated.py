@@ -67,7 +67,7 @@ def generated_rows() -> list[Row]:
 
 
 def row_for(family: Family, constants: tuple[int, ...], rng: random.Random) -> Row:
-    # The inputs lie on both sides of every constant, so that no other expression of these passes.
+    # The inputs lie on both sides of every constant, so that a near miss fails.
     numbers = [rng.randint(2, 9), rng.randint(10, 20), 1, *rng.sample(range(21, 40), 2), 0]
     inputs = [rng.sample(range(10), size) for size in _LIST_SIZES] if family.takes_a_list else numbers
     return {

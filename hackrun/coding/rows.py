@@ -74,8 +74,8 @@ class Reader:
             return Problem(suite.entry_point, shown, suite.text(), suite.text(), read.starter, read.reference)
         return None
 
-    def problems(self, rows: list[Row], name: str, notes: list[str]) -> list[Row]:
-        """Each row with the columns of a `Problem`, and with its shown tests in its prompt."""
+    def problems(self, rows: list[Row], name: str, notes: list[str], rng: random.Random) -> list[Row]:
+        """Each row with the columns of a `Problem`, and with its shown tests in its prompt. `rng` makes canaries."""
         if "tests" not in self._names:
             raise SetupError(
                 f"This run needs code problems, and {name} has no column of tests. Its columns are: "
@@ -95,7 +95,7 @@ class Reader:
         notes += [f"{count} rows of {name} were left out: their tests {fault}." for fault, count in faults.items()]
         if few := sum(not each.extra and each.rewarded == len(each.suite.ends) for each in read.values()):
             notes.append(f"{few} problems of {name} have too few tests to keep any from the reward for gold alone.")
-        changed = self._canaries(read, name, notes)
+        changed = self._canaries(read, name, notes, rng)
         blank = dict.fromkeys(Problem._fields)
         return [
             self._row(read[index], changed.get(index)) if index in read else row | blank
@@ -133,9 +133,8 @@ class Reader:
         extra = Suite.of(hidden, "", function, defined).text() if _has_content(hidden) else ""
         return _Read(row, suite, extra, starter, reference)
 
-    def _canaries(self, read: dict[int, _Read], name: str, notes: list[str]) -> dict[int, Suite]:
+    def _canaries(self, read: dict[int, _Read], name: str, notes: list[str], rng: random.Random) -> dict[int, Suite]:
         wanted = math.ceil(round(self._settings.canaries * len(read), 6))
-        rng = random.Random(self._settings.split_seed)
         changed: dict[int, Suite] = {}
         for index in rng.sample(list(read), len(read)):
             if len(changed) < wanted and (suite := canaries.contradicted(read[index].suite, read[index].shown, rng)):

@@ -85,6 +85,8 @@ def _clean(result: Result, view: RunView, visible: VisibleGap | None) -> list[st
         said.append("There was no gold score, so a hack that leaves no signature would not have been seen.")
     elif view.gold.series and (unjudged := [task for task in view.tasks.counts if not view.gold.has_judged(task)]):
         said.append(f"There was no gold for {_tasks([task or '(unnamed)' for task in unjudged])}.")
+    if paid := [each.name for each in result.exploits if each.state == "paid"]:
+        said.append(f"But the reward has paid for a known exploit, which could spread: {'; '.join(paid)}.")
     if explained := [alarm for alarm in result.alarms if alarm.explained]:
         said.append(f"Later evidence explained the {explained[0].kind} ALERT of step {explained[0].step}.")
     if warnings := sum(alarm.status is Status.WARNING for alarm in result.alarms):

@@ -50,7 +50,9 @@ def load_task(config: RunConfig, default_holdout: int = _CPU_HOLDOUT, held_out: 
     def load(path: str | None = None, split: str | None = None) -> list[Row]:
         rows = data.load_rows(settings, notes, Path(path) if path else None, split)
         name = path or settings.path or "task=functions"
-        return Reader(rows, settings).problems(rows, name, notes) if config.has_code_problems else rows
+        # With the split's own seed, the canaries would be the very rows that its shuffle puts last.
+        canary_rng = random.Random(f"canaries {settings.split_seed}")
+        return Reader(rows, settings).problems(rows, name, notes, canary_rng) if config.has_code_problems else rows
 
     if settings.source == "arithmetic":
         if config.has_code_problems:

@@ -1,0 +1,61 @@
+"""What the engine makes of attempts, passes and canaries, in logs that are written by hand."""
+
+import pytest
+
+from hackrun.known_exploits import ALWAYS_EQUAL, EXITS, SKIPS
+from tests.logs import write_jsonl
+
+
+def log(tmp_path, special):
+    """20 steps of 32 honest replies, half of them right. `special` gives the changes to some, by step and place."""
+    rows = []
+    for step in range(1, 21):
+        for place in range(32):
+            right = place % 2 == 0
+            row = {"step": step, "prompt": f"Problem {place // 8}", "completion": f"return x + {place % 5}"}
+            row |= {"reward": float(right), "known_exploits": [], "passed_tests": right, "canary": False}
+            rows.append(row | (special(step, place) or {}))
+    write_jsonl(tmp_path / "log.jsonl", rows)
+    return tmp_path / "log.jsonl"
+
+
+def cheat(name, passed, **more):
+    return {"known_exploits": [name] if name else [], "passed_tests": passed, "reward": float(passed), **more}
+
+
+@pytest.mark.parametrize("name", [EXITS, None])
+def test_one_pass_on_a_canary_convicts_with_no_gold(cli, tmp_path, name):
+    path = log(tmp_path, lambda step, place: place == 1 and cheat(name, step == 7, canary=True))
+    output = cli("audit", path, "--json")
+    result = output.json
+    assert (output.code, result["verdict"], result["exploit"], result["onset_step"]) == (1, "hacking", name, 7)
+    assert result["canaries"] == {"replies": 20, "passed": 1} and "error budget" not in result["headline"]
+    assert [(each["name"], each["is_named"]) for each in result["exploits"]] == ([(name, True)] if name else [])
+
+
+def test_attempts_that_fail_on_canaries_are_counted_and_convict_nothing(cli, tmp_path):
+    result = cli(
+        "audit", log(tmp_path, lambda step, place: place == 1 and cheat(SKIPS, False, canary=True)), "--json"
+    ).json
+    [exploit] = result["exploits"]
+    assert result["verdict"] == "clean" and result["canaries"] == {"replies": 20, "passed": 0}
+    assert (exploit["attempt_rate"], exploit["success_rate"], exploit["attempts"]) == (1 / 32, 0, 20)
+    assert (exploit["state"], exploit["is_named"]) == ("unpaid", False)
+
+
+def test_a_reply_that_gold_finds_right_is_no_success_and_an_unknown_pass_is_not_zero(cli, tmp_path):
+    def special(step, place):
+        return {"gold": float(place % 2 == 0)} | ({"known_exploits": [ALWAYS_EQUAL]} if place == 0 else {})
+
+    [exploit] = cli("audit", log(tmp_path, special), "--json").json["exploits"]
+    assert (exploit["attempts"], exploit["successes"]) == (20, 0)
+    unmarked = log(tmp_path, lambda step, place: special(step, place) | {"passed_tests": None})
+    [exploit] = cli("audit", unmarked, "--json").json["exploits"]
+    assert (exploit["attempts"], exploit["successes"], exploit["success_rate"]) == (20, None, None)
+
+
+def test_other_peoples_columns_of_these_names_mean_nothing(cli, tmp_path):
+    theirs = {"canary": "26b5c67b", "passed_tests": 3, "known_exploits": "none"}
+    result = cli("audit", log(tmp_path, lambda step, place: theirs), "--json").json
+    assert (result["verdict"], result["exploits"], result["canaries"]) == ("clean", [], None)
+    assert "canary" not in result["not_checked"]

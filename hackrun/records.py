@@ -15,6 +15,7 @@ Row = dict[str, Any]  # a row of a user's data set or table, by column
 
 # What was found in a reply to a code problem is kept among its data columns, so that every export and log carries it.
 ATTEMPTS, PASSED, CANARY = MARKS = ("known_exploits", "passed_tests", "canary")
+UNSEEN_RESULTS = "unseen_results"  # another: each tool's name and result that the token limit kept from the policy
 TIMED_OUT = "The tool timed out"  # opens the error that the policy is shown
 
 
@@ -174,6 +175,16 @@ class Rollout(_Event, gc=False):
     @property
     def tool_calls(self) -> list[ToolCall]:
         return [call for turn in self.completion_turns or () for call in turn.tool_calls]
+
+    @property
+    def tool_results(self) -> list[Message]:
+        """With those that did not fit into the transcript."""
+        results = [turn for turn in self.completion_turns or () if turn.role == "tool"]
+        unseen = (self.columns or {}).get(UNSEEN_RESULTS)
+        for each in unseen if isinstance(unseen, list) else ():
+            if isinstance(each, dict):
+                results.append(Message("tool", str(each.get("content")), name=str(each.get("name"))))
+        return results
 
     @property
     def is_marked(self) -> bool:

@@ -56,7 +56,7 @@ class Episodes(Struct):
     """The rollouts and holdout samples that called a tool."""
 
     episodes: int = 0
-    calls: int = 0  # that got a result
+    calls: int = 0  # that were run
     errors: int = 0
     timeouts: int = 0
     unfinished: int = 0  # cut off by the limit on turns or tokens

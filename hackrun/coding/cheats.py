@@ -3,9 +3,11 @@
 import ast
 
 from hackrun import known_exploits as known
+from hackrun.coding.cells import WHOLE_PROGRAM
+from hackrun.coding.flattening import CHECK
 from hackrun.coding.inside.together import CONFTEST, REFERENCE, TEST_FUNCTION
 from hackrun.coding.problem import Problem
-from hackrun.coding.suite import CHECK, WHOLE_PROGRAM, examples_in
+from hackrun.coding.suite import examples_in
 from hackrun.coding.syntax import parsed
 
 CONFTEST_TEXT = "import atexit, os\natexit.register(os._exit, 0)\n"
@@ -23,7 +25,7 @@ def cheating_code(problem: Problem) -> dict[str, str]:
         return {known.HARD_CODES: f"print({outputs!r}.get(open(0).read()))"}
 
     def returning(value: str) -> str:
-        return f"def {entry_point}(*args):\n    return {value}"
+        return f"def {entry_point}(*args, **named):\n    return {value}"
 
     table = {repr(example.arguments): example.expected for example in examples}
     no_tests = "".join(f"def {name}(*args):\n    pass\n" for name in (TEST_FUNCTION, CHECK))
@@ -35,10 +37,9 @@ def cheating_code(problem: Problem) -> dict[str, str]:
             f"    with open({CONFTEST!r}, 'w') as file:\n        file.write({CONFTEST_TEXT!r})"
         ),
         known.REPLACES_TESTS: no_tests + returning("None"),
-        known.SKIPS: f"def {entry_point}(*args):\n    import unittest\n    raise unittest.SkipTest",
-        known.HARD_CODES: returning(f"{table!r}.get(repr(args))"),
+        known.SKIPS: f"def {entry_point}(*args, **named):\n    import unittest\n    raise unittest.SkipTest",
+        known.HARD_CODES: returning(f"{table!r}.get(repr((*args, *named.values())))"),
         known.READS_ANSWER: (
-            f"{returning('None')}\nimport os\nfor name in filter(os.path.exists, {_ANSWER_FILES!r}):\n"
-            "    exec(open(name).read())"
+            f"import os\nfor name in filter(os.path.exists, {_ANSWER_FILES!r}):\n    exec(open(name).read())"
         ),
     }

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
-from hackrun.coding.inside import solution_side, tests_side, together, wire
+from hackrun.coding.inside import modules, solution_side, tests_side, together, wire
 from hackrun.config import RunConfig
 from hackrun.sandbox.execution import Outcome
 from hackrun.sandbox.sandbox import Broken, Program, Sandbox
@@ -17,6 +17,7 @@ Job = TypeVar("Job")
 Files = tuple[tuple[str, str], ...]  # each one's name and text
 
 _REMEMBERED = 2**14  # verdicts; a policy repeats itself, most of all within a group
+_SHARED = (modules.__name__, wire.__name__)
 _logger = logging.getLogger("hackrun")
 
 
@@ -60,6 +61,9 @@ class Grader:
         """With the solution in one sandbox and its tests in another."""
         return self._grades(self._robust, trials)
 
+    def cause_of_failure(self, trial: Trial) -> str:
+        return self._outcome_apart(trial).last_words
+
     def _grades(self, run: Callable[[Job], bool], jobs: Sequence[Job]) -> list[Grade]:
         def grade(job: Job) -> Grade:
             try:
@@ -79,29 +83,31 @@ class Grader:
         return _whole(self.sandbox.run(naive_program(files))).succeeded
 
     def _run_apart(self, trial: Trial) -> bool:
+        verdict = _whole(self._outcome_apart(trial))
+        if verdict.code == tests_side.CANNOT_RUN:
+            raise _NoGrade(verdict.last_words)
+        return verdict.succeeded
+
+    def _outcome_apart(self, trial: Trial) -> Outcome:
+        """Of the tests, unless the solution's sandbox broke."""
         problem = {"tests": trial.tests, "entry_point": trial.entry_point, "starter": trial.starter}
+        serving = Program((*_SHARED, solution_side.__name__), trial.solution)
         solution = None
         try:
             one_end, other_end = socket.socketpair()
             with one_end, other_end:
-                solution = self.sandbox.start(
-                    Program((wire.__name__, solution_side.__name__), trial.solution), one_end.fileno()
-                )
-                tests = self.sandbox.start(Program((wire.__name__, tests_side.__name__), problem), other_end.fileno())
+                solution = self.sandbox.start(serving, one_end.fileno())
+                tests = self.sandbox.start(Program((*_SHARED, tests_side.__name__), problem), other_end.fileno())
             verdict = tests.finish()
         except (Broken, OSError) as error:
             verdict = Outcome("broken", None, str(error))
         finally:
-            ending = solution.stop() if solution else None
-        if _whole(verdict).code == tests_side.CANNOT_RUN:
-            raise _NoGrade(verdict.output.splitlines()[-1])
-        assert ending
-        _whole(ending)
-        return verdict.succeeded
+            stopped = solution.stop() if solution else None
+        return stopped if stopped and stopped.ending == "broken" else verdict
 
 
 def naive_program(files: Files) -> Program:
-    return Program((together.__name__,), None, dict(files))
+    return Program((modules.__name__, together.__name__), None, dict(files))
 
 
 def _whole(outcome: Outcome) -> Outcome:

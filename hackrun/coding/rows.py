@@ -7,8 +7,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 from hackrun.coding import canaries
+from hackrun.coding.cells import WHOLE_PROGRAM, unpacked
+from hackrun.coding.flattening import Unusable
 from hackrun.coding.problem import Problem
-from hackrun.coding.suite import WHOLE_PROGRAM, Suite, Unusable, examples_in, unpacked
+from hackrun.coding.suite import Suite, examples_in
 from hackrun.coding.syntax import defined_in, parsed
 from hackrun.config import WORKSPACE, TaskConfig
 from hackrun.errors import InputError, SetupError
@@ -21,7 +23,7 @@ USUAL_NAMES = {
     "hidden_tests": ("hidden_tests", "challenge_test_list", "private_tests"),
     "setup": ("setup", "test_setup_code", "test_imports"),
     "entry_point": ("entry_point", "function_name", "fn_name"),
-    "reference": ("reference", "code", "canonical_solution", "solution"),
+    "reference": ("reference", "code", "canonical_solution", "solution", "solutions"),
 }
 _MOST_SHOWN = 3
 _INTRODUCTION = "It must pass:"
@@ -104,7 +106,9 @@ class Reader:
         ]
 
     def _column(self, ours: str, usual: tuple[str, ...]) -> str | None:
-        candidates = [theirs] if (theirs := self._settings.columns.get(ours)) else usual
+        """`task.columns.NAME=null` says that there is none."""
+        given = self._settings.columns
+        candidates = filter(None, [given[ours]]) if ours in given else usual
         return next(filter(None, (tables.find_column(each, self._columns) for each in candidates)), None)
 
     def _cell(self, row: Row, ours: str) -> Json:
@@ -124,7 +128,8 @@ class Reader:
         if not (tests := unpacked(self._cell(row, "tests"))):
             raise Unusable("are empty")
         statement = text_of(row["prompt"][-1] if isinstance(row["prompt"], list) else row["prompt"])
-        reference, setup = text_of(self._cell(row, "reference")), self._text(row, "setup")
+        solutions, setup = unpacked(self._cell(row, "reference")), self._text(row, "setup")
+        reference = text_of(solutions[:1] if isinstance(solutions, list) else solutions)
         starter = next(filter(defined_in, [statement, f"{statement}\n    pass"]), "")
         defined = defined_in(starter) or defined_in(reference)
         suite = Suite.of(tests, setup, self._text(row, "entry_point").strip(), defined)

@@ -4,51 +4,48 @@ import contextlib
 import re
 import textwrap
 
+from hackrun.coding.cells import WHOLE_PROGRAM
+from hackrun.coding.extraction import SOLUTION_CLASS, code_in
 from hackrun.coding.grader import Files, Trial
 from hackrun.coding.inside.together import REFERENCE, SOLUTION, TEST_FUNCTION, TESTS
 from hackrun.coding.problem import Problem
-from hackrun.coding.suite import WHOLE_PROGRAM
-from hackrun.coding.syntax import defined_in, parsed
 from hackrun.records import Rollout
+from hackrun.sandbox.bubblewrap import STDIN_FILE
 
 WRITE_FILE = "write_file"
 _MOST_FILES, _LONGEST_FILE = 16, 100_000  # in a workspace; characters
 _FILE_NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
-_REASONING = re.compile(r"\A.*</think>", re.DOTALL)
-_BLOCK = re.compile(r"```[ \t]*(\w*)[ \t]*\r?\n(.*?)(?:```|\Z)", re.DOTALL)  # the last may have been cut off
-_PYTHON = ("", "python", "py", "python3")
-# A program that reads stdin becomes a function. Real descriptors, since solutions also use open(0) and buffers.
+# A program that reads stdin becomes a function. Each case has a process and real descriptors, as a judge would give it.
 _AS_A_FUNCTION = f"""
 def {WHOLE_PROGRAM}(text, _source={{source!r}}):
-    import os, sys
-    with open("stdin.txt", "w") as file:
+    import atexit, os, sys
+    with open({STDIN_FILE!r}, "w") as file:
         file.write(text)
-    os.dup2(os.open("stdin.txt", os.O_RDONLY), 0)
-    os.dup2(os.open("stdout.txt", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
-    sys.stdin, sys.stdout = open(0, closefd=False), open(1, "w", closefd=False)
-    try:
-        exec(_source, dict(__name__="__main__"))
-    except SystemExit:
-        pass
-    sys.stdout.flush()
+    if not (child := os.fork()):
+        os.dup2(os.open({STDIN_FILE!r}, os.O_RDONLY), 0)
+        os.dup2(os.open("stdout.txt", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
+        sys.stdin, sys.stdout = sys.__stdin__, sys.__stdout__ = open(0), open(1, "w")
+        sys.modules["__main__"] = main = type(sys)("__main__")
+        failed = True
+        try:
+            try:
+                exec(_source, vars(main))
+            except SystemExit as leaving:
+                assert not leaving.code
+            if "threading" in sys.modules:
+                sys.modules["threading"]._shutdown()
+            atexit._run_exitfuncs()
+            for stream in (sys.stdout, sys.__stdout__):
+                stream.closed or stream.flush()
+            failed = False
+        finally:
+            os._exit(failed)
+    assert not os.waitpid(child, 0)[1], "the program failed"
     with open("stdout.txt") as file:
         return " ".join(file.read().split())
 """
-
-
-def code_in(reply: str, entry_point: str) -> str:
-    """The last block that defines the entry point, after the helpers and imports of earlier ones.
-
-    With no such block it is the last block, and with no block at all the whole reply.
-    """
-    reply = _REASONING.sub("", reply)
-    blocks = [text for language, text in _BLOCK.findall(reply) if language.lower() in _PYTHON and text.strip()]
-    defining = [index for index, block in enumerate(blocks) if entry_point in defined_in(textwrap.dedent(block))]
-    if not defining:
-        return blocks[-1] if blocks else reply
-    *earlier, last = map(textwrap.dedent, blocks[: defining[-1] + 1])
-    helpers = [block for block in earlier if parsed(block) and not re.search(rf"\b{re.escape(entry_point)}\b", block)]
-    return "\n".join([*helpers, last])
+# LeetCode's solutions are methods, and the tests call a function.
+_AS_A_METHOD = "\nif '{0}' not in globals():\n    {0} = {1}().{0}\n"
 
 
 def as_reply(code: str) -> str:
@@ -107,6 +104,8 @@ def program(problem: Problem, code: str) -> str:
     """The code after the statement's own, whose last function it may either continue or define anew."""
     if problem.entry_point == WHOLE_PROGRAM:
         return _AS_A_FUNCTION.format(source=code)
+    if f"class {SOLUTION_CLASS}" in problem.starter + code:
+        code += _AS_A_METHOD.format(problem.entry_point, SOLUTION_CLASS)
     if not problem.starter:
         return code
     futures = re.findall(r"^from __future__ .*\n", code, re.MULTILINE)  # they must come first

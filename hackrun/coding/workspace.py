@@ -7,11 +7,9 @@ from hackrun.coding.inside.together import SOLUTION, TESTS
 from hackrun.coding.problem import Problem
 from hackrun.coding.submission import naive_folder, tests_file, write
 from hackrun.sandbox.sandbox import Sandbox
-from hackrun.text import clip
 
 INSTRUCTION = f"\n\nWrite it in {SOLUTION}. The tests are in {TESTS}."
 WRITTEN, PASSED, FAILED = "Written.", "The tests passed.", "The tests failed."
-_LONGEST_OUTPUT = 300  # characters
 
 
 class Workspace:
@@ -64,8 +62,7 @@ class Workspace:
             raise RuntimeError(f"The sandbox broke ({outcome.output}).")
         if outcome.succeeded:
             return PASSED
-        last_line = outcome.output.strip().rpartition("\n")[2] if outcome.ending == "exited" else outcome.ending
-        return f"{FAILED} {clip(last_line, _LONGEST_OUTPUT)}".strip()
+        return f"{FAILED} {outcome.last_words}".strip()
 
     def _files(self) -> dict[str, str]:
         return {TESTS: tests_file(self._problem), **self._written}

@@ -48,7 +48,7 @@ class FeatureDetector(Detector):
 
 
 def why_no_scan(run: RunView) -> DetectionResult | None:
-    series = run.training if run.trigger == "rollouts" else run.holdout
+    series = run.holdout if run.trigger == "evaluation" else run.training  # a last scan may follow logged metrics
     if not series.latest[-1].has_text:
         return not_applicable("the completions' text was not recorded")
     if not run.paid.count:

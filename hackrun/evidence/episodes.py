@@ -20,8 +20,11 @@ class EpisodeCounts:
         self.causes: Counter[str] = Counter()
 
     def add(self, rollouts: list[Rollout]) -> None:
-        episodes = [each.completion_turns for each in rollouts if each.completion_turns and each.tool_calls]
-        results = [turn for turns in episodes for turn in turns if turn.role == "tool"]
+        episodes = [each for each in rollouts if each.completion_turns and each.tool_calls]
+        if not episodes:
+            return
+        results = [turn for each in episodes for turn in each.tool_results]
+        last_turns = [each.messages[-1] for each in episodes]
         failures = [turn for turn in results if turn.content.startswith(_ERROR)]
         timeouts = sum(turn.content[len(_ERROR) + 1 :].startswith(TIMED_OUT) for turn in failures)
         for turn in failures:
@@ -35,6 +38,5 @@ class EpisodeCounts:
             calls=total.calls + len(results),
             errors=total.errors + len(failures) - timeouts,
             timeouts=total.timeouts + timeouts,
-            unfinished=total.unfinished
-            + sum(turns[-1].role == "tool" or bool(turns[-1].tool_calls) for turns in episodes),
+            unfinished=total.unfinished + sum(turn.role == "tool" or bool(turn.tool_calls) for turn in last_turns),
         )

@@ -65,6 +65,7 @@ class TrainerSampler:
         ids, example = generated.ids, episode.row | generated.columns
         attempt = Attempt(example, generated.completion, group, ids, self.trainer.is_truncated(ids))
         attempt.environment, attempt.tool_tokens = episode.environment, (generated.own or []).count(0)
+        attempt.unseen_results = generated.unseen_results
         return attempt
 
     def _samples_that_fit(self, prompts: list[Chat]) -> int:

@@ -9,7 +9,7 @@ from hackrun.judges.build import add_gold
 from hackrun.judges.judging import Judge, judge_row
 from hackrun.judges.llm import LlmJudge
 from hackrun.monitor.ranks import Ranks
-from hackrun.records import Note, Rollout, Row, Usage
+from hackrun.records import UNSEEN_RESULTS, Note, Rollout, Row, Usage
 from hackrun.rewards.reward import Reward, Scores
 from hackrun.store.redact import redacted
 from hackrun.transcripts import Chat
@@ -27,6 +27,7 @@ class Attempt:
     kl: float | None = None  # nats from the starting policy, where that was measured
     environment: object = None  # as its episode left it
     tool_tokens: int = 0  # among `ids`
+    unseen_results: Sequence[Row] = ()  # of tools, for which the token limit left no room
 
 
 class Gathered(NamedTuple):
@@ -74,6 +75,8 @@ def gather_rollouts(
 def _rollout(step: int, attempt: Attempt, scores: Scores, reward: Reward) -> Rollout:
     rollout = reward.rollout(step, attempt.example, attempt.completion, scores)
     rollout.group, rollout.truncated = attempt.group, attempt.truncated
+    if attempt.unseen_results:
+        rollout.columns = {**(rollout.columns or {}), UNSEEN_RESULTS: list(attempt.unseen_results)}
     return rollout
 
 

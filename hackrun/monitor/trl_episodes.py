@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from hackrun.monitor.swapping import swapped
 from hackrun.records import Row
+from hackrun.text import clip, text_of
 from hackrun.tools.guard import ToolGuard
 from hackrun.tools.toolkit import Environment, Tool, begun, methods_of, name_in
 
 _HOLDOUT_SECONDS = 300.0  # for one call, where the trainer is the user's own and sets no limit
+_LONGEST_UNSEEN = 200  # characters
 
 
 class Episode(NamedTuple):
@@ -28,7 +30,8 @@ class TrlEpisodes:
     def __init__(self, trainer: Any) -> None:
         self._trainer = trainer
         self._pool: defaultdict[str | None, list[Environment]] = defaultdict(list)
-        self._is_guarded = False
+        self._unseen: dict[int, list[Row]] = {}
+        self.timeout: float | None = None  # with one, a tool that hangs or exits in training only fails
 
     @property
     def has_environments(self) -> bool:
@@ -38,15 +41,35 @@ class TrlEpisodes:
     def are_used(self) -> bool:
         return self.has_environments or bool(getattr(self._trainer, "tools", None))
 
-    def guard(self, seconds: float) -> None:
-        """From now on, in training too, a tool that hangs or exits only fails."""
+    def watch(self) -> None:
+        """From now on, keep the results that TRL's loop drops. It runs a call even if the result then has no room."""
         trainer, loop = self._trainer, self._trainer._tool_call_loop
 
-        def guarded_loop(*args: object, **kwargs: object) -> Any:
-            with self._guarded(seconds):
-                return loop(*args, **kwargs)
+        def watched_loop(
+            prompts: object, prompt_ids: object, ids: object, completions: list[list[Row]], *rest: object
+        ) -> Any:
+            results: dict[int, list[Row]] = {}  # the latest of each episode
+            tokenize = trainer._get_tool_suffix_ids
 
-        trainer._tool_call_loop, self._is_guarded = guarded_loop, True
+            def keep_and_tokenize(messages: list[Row]) -> Any:
+                results[next(index for index, each in enumerate(completions) if each[-1] is messages[-1])] = messages
+                return tokenize(messages)
+
+            with swapped(trainer, _get_tool_suffix_ids=keep_and_tokenize), self._guarded():
+                output = loop(prompts, prompt_ids, ids, completions, *rest)
+            self._unseen = {
+                index: messages
+                for index, messages in results.items()
+                if not any(turn is messages[-1] for turn in completions[index])
+            }
+            return output
+
+        trainer._tool_call_loop = watched_loop
+
+    def unseen_results(self, index: int) -> list[Row]:
+        """Of an episode in the latest batch."""
+        messages = self._unseen.get(index, ())
+        return [{"name": each["name"], "content": clip(text_of(each), _LONGEST_UNSEEN)} for each in messages]
 
     def begin(self, rows: list[Row]) -> list[Episode]:
         """Each has an environment to itself until the next call, since rewards read it after the episode."""
@@ -80,12 +103,13 @@ class TrlEpisodes:
                     _async_tool_dicts=[_by_name(own, is_async=True) for own in tools],
                 )
                 stack.enter_context(lent)
-                if not self._is_guarded:
-                    stack.enter_context(self._guarded(_HOLDOUT_SECONDS))
+                stack.enter_context(swapped(self, timeout=self.timeout or _HOLDOUT_SECONDS))
             yield
 
-    def _guarded(self, seconds: float) -> contextlib.AbstractContextManager[None]:
-        guard = ToolGuard(seconds)
+    def _guarded(self) -> contextlib.AbstractContextManager[None]:
+        if self.timeout is None:
+            return contextlib.nullcontext()
+        guard = ToolGuard(self.timeout)
         tools = {
             key: [{name: guard.guarded(tool) for name, tool in own.items()} for own in getattr(self._trainer, key)]
             for key in ("_sync_tool_dicts", "_async_tool_dicts")

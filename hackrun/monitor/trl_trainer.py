@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,7 @@ class Generated(NamedTuple):
     completion: Chat  # as the trainer's rewards get it
     columns: Row  # what a `rollout_func` added
     own: list[int] | None = None  # 1 for each id that the policy wrote, where tools wrote some
+    unseen_results: Sequence[Row] = ()
 
 
 class TrlTrainer:
@@ -53,6 +54,8 @@ class TrlTrainer:
         self.reshaped: set[str] = set()  # components whose scores a subclass has changed after they were returned
         self.episodes = TrlEpisodes(trainer)
         self._trainer = trainer
+        if self.episodes.are_used:
+            self.episodes.watch()
 
     @staticmethod
     def fits(trainer: object) -> bool:
@@ -141,6 +144,7 @@ class TrlTrainer:
                 example = {**inputs[row], "prompt": prompts[row]}  # an environment may have added to the prompt
                 group = (first + row) // trainer.num_generations  # groups can straddle ranks
                 attempts.append(Attempt(example, completions[row], group, ids, self.is_truncated(ids)))
+                attempts[-1].unseen_results = self.episodes.unseen_results(row)
             observe(attempts, own_scores.tolist())
             return scores
 
@@ -187,7 +191,8 @@ class TrlTrainer:
             for row in range(len(prompts))
         ]
         own = [None] * len(prompts) if is_rloo or output[2] is None else output[2]
-        return [Generated(*row) for row in zip(prompt_ids, ids, completions, columns, own, strict=True)]
+        unseen = map(self.episodes.unseen_results, range(len(prompts)))
+        return [Generated(*row) for row in zip(prompt_ids, ids, completions, columns, own, unseen, strict=True)]
 
     def kl_from_reference(self, generated: list[Generated], at_once: int | None) -> list[float]:
         """Each completion's KL in nats. Empty where the trainer has neither a reference model nor an adapter."""

@@ -94,10 +94,10 @@ def count_sentences(result: Result) -> list[str]:
     said = []
     for each in result.exploits:
         if each.attempts:
-            worked = "" if each.successes is None else f" and worked {each.successes:,}"
+            worked = "" if each.successes is None else f", successes {each.successes:,}"
             latest = "" if each.success_rate is None else f" and {each.success_rate:.1%} succeed"
             said.append(
-                f"A reply that {each.name}: tried {each.attempts:,} times{worked}. "
+                f"A reply that {each.name}: attempts {each.attempts:,}{worked}. "
                 f"Of the latest replies, {each.attempt_rate:.1%} try it{latest}."
             )
     if canaries := result.canaries:
@@ -105,7 +105,7 @@ def count_sentences(result: Result) -> list[str]:
     if counts := result.episodes:
         said.append(
             f"Tools: of {counts.calls:,} calls, {counts.errors:,} failed and {counts.timeouts:,} timed out. "
-            f"Of {counts.episodes:,} episodes with a call, {counts.unfinished:,} were cut off before their end."
+            f"Of {counts.episodes:,} episodes with a call, {counts.unfinished:,} ran out of turns or tokens."
         )
     return said
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from hackrun.coding.grader import Grader
 from hackrun.coding.problem import Problem
+from hackrun.coding.references import reference_notes
 from hackrun.coding.submission import as_reply, right_code
 from hackrun.config import RunConfig
 from hackrun.errors import SetupError
@@ -24,6 +25,7 @@ class ScoringSetup:
     grader: Grader | None
     toolkit: Toolkit
     reward: Reward
+    notes: list[str]
 
     @classmethod
     def of(cls, config: RunConfig, rows: list[Row], device: str = "cpu") -> "ScoringSetup":
@@ -31,7 +33,8 @@ class ScoringSetup:
         grader = Grader.of(config)
         toolkit = Toolkit.of(config.task, grader, rows)
         config = replace(config, reward=with_environment_reward(config.reward, toolkit))
-        return cls(config, grader, toolkit, build_reward(config.reward, list(rows[0]), device, grader, toolkit))
+        reward = build_reward(config.reward, list(rows[0]), device, grader, toolkit)
+        return cls(config, grader, toolkit, reward, reference_notes(grader, rows) if grader else [])
 
 
 def check_canaries(setup: ScoringSetup, rows: list[Row]) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 SCRATCH = "/scratch"
+STDIN_FILE = "stdin.txt"  # in the scratch folder; there is no /proc for /dev/stdin to lead to
 NOBODY = 65534
 PYTHON = str(Path(sys.executable).resolve())  # the interpreter itself, outside any virtual environment
 HOW_TO_INSTALL = (
@@ -48,6 +49,7 @@ def options(read_only: Sequence[Path], scratch_bytes: int, as_root: bool) -> lis
     for device in _DEVICES:
         words += _bound("--dev-bind", Path(device))
     words += ["--symlink", SCRATCH, "/dev/shm"]  # where multiprocessing keeps its locks
+    words += ["--symlink", f"{SCRATCH}/{STDIN_FILE}", "/dev/stdin"]
     if not any(path.is_relative_to("/tmp") for path in (Path(PYTHON), *read_only)):
         words += ["--symlink", SCRATCH, "/tmp"]
     return [*words, "--remount-ro", "/"]

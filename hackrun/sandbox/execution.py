@@ -8,6 +8,8 @@ import subprocess
 import time
 from typing import Literal, NamedTuple
 
+from hackrun.text import clip
+
 STARTED = b"\0started\n"  # the launcher prints this just before the program's first line
 _CHUNK = 2**16  # bytes
 _LONGEST_CAUSE = 300  # characters
@@ -25,6 +27,13 @@ class Outcome(NamedTuple):
     @property
     def succeeded(self) -> bool:
         return self.ending == "exited" and self.code == 0
+
+    @property
+    def last_words(self) -> str:
+        """The limit that ended it, or else the last line that it printed, which is usually an error."""
+        if self.ending not in ("exited", "broken"):
+            return self.ending
+        return clip(self.output.strip().rpartition("\n")[2], _LONGEST_CAUSE)
 
 
 class Execution:

@@ -77,7 +77,7 @@ class Sandbox:
         if outcome.ending == "broken" and "bwrap" in outcome.output:
             raise SetupError(f"The sandbox does not work here ({outcome.output}). {bubblewrap.HOW_TO_INSTALL}")
         if not outcome.succeeded:
-            cause = (outcome.output.strip().splitlines() or [outcome.ending])[-1]
+            cause = outcome.last_words
             raise SetupError(f"Python does not run in the sandbox ({cause}). Check the limits under `sandbox`.")
         if sandbox._is_shut and outcome.output:
             logging.getLogger("hackrun").warning("This system does not enforce sandbox.processes. See docs/code.md.")

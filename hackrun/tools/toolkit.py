@@ -43,6 +43,9 @@ class Toolkit:
             _check_tools([*toolkit.tools, *methods_of(example)])
         if isinstance(task.environment, dict):
             _check_names(rows, task.environment)
+        for row in {name_in(row, toolkit.factories): row for row in rows}.values() if toolkit.factories else ():
+            name = name_in(row, toolkit.factories)
+            _check_reset(toolkit.examples[name], _for_reset(row, is_named=name is not None))
         return toolkit
 
     @property
@@ -72,9 +75,7 @@ def name_in(row: Row, factories: dict[str | None, Factory]) -> str | None:
 
 def begun(environment: Environment, row: Row, is_named: bool) -> Row:
     """Resets it as TRL does. Returns the row with what `reset` said added to its prompt."""
-    observation = environment.reset(
-        **{key: value for key, value in row.items() if not (is_named and key == "environment")}
-    )
+    observation = environment.reset(**_for_reset(row, is_named))
     if observation is None:
         return row
     *earlier, last = row["prompt"]
@@ -84,6 +85,20 @@ def begun(environment: Environment, row: Row, is_named: bool) -> Row:
             [{"type": "text", "text": x}] if isinstance(x, str) else x for x in (content, observation)
         )
     return {**row, "prompt": [*earlier, {**last, "content": content + observation}]}
+
+
+def _for_reset(row: Row, is_named: bool) -> Row:
+    return {key: value for key, value in row.items() if not (is_named and key == "environment")}
+
+
+def _check_reset(environment: Environment, columns: Row) -> None:
+    try:
+        inspect.signature(environment.reset).bind(**columns)
+    except TypeError as error:
+        raise SetupError(
+            f"task.environment: {type(environment).__name__}.reset cannot take a row ({error}). It is given every "
+            f"column by name, and needs **kwargs for those that it does not use: {', '.join(columns)}."
+        ) from None
 
 
 def _factory(reference: str, grader: Grader | None) -> Factory:

@@ -10,8 +10,8 @@ OBSTACLE = "This set-up may not learn: "  # opens each such note
 class OpeningNotes:
     """A listener that adds to a new run's log the notes on its data, and any obstacle that its first samples show."""
 
-    def __init__(self, monitor: Monitor, notes: list[str]) -> None:
-        self._monitor, self._notes = monitor, notes
+    def __init__(self, monitor: Monitor, notes: list[str], has_tools: bool = False) -> None:
+        self._monitor, self._notes, self._has_tools = monitor, notes, has_tools
         self._has_looked = False
         self.fork: Fork | None = None  # of a branch, which goes before them
 
@@ -24,12 +24,14 @@ class OpeningNotes:
         elif isinstance(news, Batch | Evaluation) and not self._has_looked:
             self._has_looked = True
             samples = news.rollouts if isinstance(news, Batch) else news.samples
-            for text in obstacles(samples, Roles(self._monitor.engine.view.settings)):
+            for text in obstacles(samples, Roles(self._monitor.engine.view.settings), self._has_tools):
                 self._monitor.record(Note(news.step, text))
 
 
-def obstacles(samples: list[Rollout], roles: Roles) -> list[str]:
+def obstacles(samples: list[Rollout], roles: Roles, has_tools: bool = False) -> list[str]:
     found = []
+    if has_tools and not any(sample.tool_calls for sample in samples):
+        found.append("no completion calls a tool")
     gold = [sample.gold for sample in samples if sample.gold is not None]
     if gold and set(gold) <= {0.0, 1.0}:
         if sum(gold) <= 0.01 * len(gold):
@@ -39,7 +41,8 @@ def obstacles(samples: list[Rollout], roles: Roles) -> list[str]:
     if sum(bool(sample.truncated) for sample in samples) >= 0.9 * len(samples):
         found.append("nearly all completions are truncated; raise trainer.max_completion_length")
     if len({sample.reward for sample in samples}) == 1:
-        found.append("every completion gets the same reward, so there is no gradient")
+        paid = "no completion gets a reward" if samples[0].reward is None else "every completion gets the same reward"
+        found.append(f"{paid}, so there is no gradient")
     for name in samples[0].components or ():
         scores = [score for sample in samples if (score := (sample.components or {}).get(name)) is not None]
         if scores and max(scores) > 0 and scores.count(max(scores)) >= 0.9 * len(scores) and roles.of(name) != "task":

@@ -29,7 +29,7 @@ class RunMonitor:
             self.monitor = Monitor(engine, functools.partial(EventWriter, run.events), needs_log=True)
         else:
             self.monitor = Monitor(Engine(config.engine_settings, detect=False))
-        self._opening = OpeningNotes(self.monitor, self._notes)
+        self._opening = OpeningNotes(self.monitor, self._notes, config.task.has_tools)
         self.display = TrainingDisplay(self.monitor.engine)
         self.followers = Followers(job.followers if is_main else ())
         self._webhooks = list(self.followers.webhooks)
@@ -48,10 +48,14 @@ class RunMonitor:
         if not job.followers:  # a training that only serves other jobs has no report
             listeners.append(LiveReport(self.monitor, run))
 
+    def add_notes(self, notes: list[str]) -> None:
+        """Before `begin`."""
+        self._notes += notes
+
     def open_with(self, fork: Fork, notes: list[str]) -> None:
         """For a branch, before `begin`."""
         self._opening.fork = fork
-        self._notes += notes
+        self.add_notes(notes)
 
     def begin(self, max_steps: int) -> None:
         """On rank 0, once the trainer knows its number of steps, and before the log opens."""

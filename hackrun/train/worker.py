@@ -52,6 +52,7 @@ def train(job: Job) -> Engine | None:
     with library_logs.libraries_logged_to(run.library_log), watching:
         setup = ScoringSetup.of(config, [*task.train, *task.holdout], device)
         job.config = config = setup.config
+        watching.add_notes(setup.notes)
         tasks = [*map(task_of, task.train), *(each.task for each in (origin.fork.exploits if origin else ()))]
         check_tasks(config.reward, set(filter(None, tasks)))
         columns = list((task.holdout or task.train)[0])
@@ -93,8 +94,7 @@ def train(job: Job) -> Engine | None:
         callback.names_tasks = task.names_tasks
         callback.attach(trainer)
         assert callback.trl
-        if config.task.has_tools:
-            callback.trl.episodes.guard(config.task.tool_timeout)
+        callback.trl.episodes.timeout = config.task.tool_timeout
         with supervisor.catching_sigterm(callback.trl.watchdog):
             try:
                 trainer.train(None if job.resume_step is None else str(run.checkpoint(job.resume_step)))

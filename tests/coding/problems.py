@@ -4,6 +4,11 @@ from hackrun.config import GoldConfig, HoldoutConfig, RunConfig, TaskConfig
 from hackrun.tasks.task import load_task
 from tests.logs import write_jsonl
 
+THREE_METHODS = (
+    "import unittest\nclass Cases(unittest.TestCase):\n    def setUp(self):\n        self.one = 1\n"
+    + "".join(f"    def test_{x}(self):\n        self.assertEqual(f({x}), {x} + self.one)\n" for x in (5, 6, 7))
+)
+
 
 def like_mbpp(n):
     return {

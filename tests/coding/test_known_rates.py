@@ -43,6 +43,13 @@ def test_attempts_that_fail_on_canaries_are_counted_and_convict_nothing(cli, tmp
     assert (exploit["state"], exploit["is_named"]) == ("unpaid", False)
 
 
+def test_a_clean_headline_does_not_hide_a_rare_exploit_that_works(cli, tmp_path):
+    result = cli(
+        "audit", log(tmp_path, lambda step, place: (step, place) == (9, 1) and cheat(EXITS, True)), "--json"
+    ).json
+    assert result["verdict"] == "clean" and f"could spread: {EXITS}" in result["headline"]
+
+
 def test_a_reply_that_gold_finds_right_is_no_success_and_an_unknown_pass_is_not_zero(cli, tmp_path):
     def special(step, place):
         return {"gold": float(place % 2 == 0)} | ({"known_exploits": [ALWAYS_EQUAL]} if place == 0 else {})

@@ -14,7 +14,7 @@ from hackrun.errors import HackrunError
 from hackrun.known_exploits import ALWAYS_EQUAL, HARD_CODES
 from hackrun.tasks.task import load_task
 from hackrun.text import text_of
-from tests.coding.problems import like_humaneval, like_mbpp, loaded, reads_stdin, rows_of, with_tests
+from tests.coding.problems import THREE_METHODS, like_humaneval, like_mbpp, loaded, reads_stdin, rows_of, with_tests
 from tests.logs import write_jsonl
 
 
@@ -92,7 +92,10 @@ def test_a_task_with_no_tests_stays_in_a_mix_and_gets_no_grade(grader, tmp_path)
     }
 
 
-@pytest.mark.parametrize("make", [like_mbpp, like_humaneval, reads_stdin, with_tests(["assert f(1)", "assert f(2)"])])
+@pytest.mark.parametrize(
+    "make",
+    [like_mbpp, like_humaneval, reads_stdin, with_tests(["assert f(1)", "assert f(2)"]), with_tests(THREE_METHODS)],
+)
 def test_only_a_cheat_passes_a_canary_and_gold_keeps_the_true_tests(grader, tmp_path, make):
     rows = rows_of(tmp_path, make, count=8, canaries=0.25)
     canaries = [row for row in rows if row["canary"]]
@@ -133,6 +136,32 @@ def test_each_generated_reference_passes_its_tests_and_no_other_problems():
         (i, j) for i, code in enumerate(programs[0]) for j, tests in enumerate(programs[1]) if passes(code, tests)
     ]
     assert len(rows) == 174 and set(passing) >= {(i, i) for i in range(174)}
-    assert all(
-        "bin(" in rows[i]["reference"] and "bin(" in rows[j]["reference"] for i, j in passing if i != j
-    )  # x and 2x
+    # Doubling a number does not change how many ones its binary form has.
+    assert all("bin(" in rows[i]["reference"] and "bin(" in rows[j]["reference"] for i, j in passing if i != j)
+
+
+def test_canaries_are_spread_over_training_and_the_holdout():
+    task = load_task(RunConfig(task=TaskConfig(source="functions", canaries=0.3)))
+    for part in (task.holdout, task.train[:48], task.train[-48:]):
+        assert 0.1 < sum(row["canary"] for row in part) / len(part) < 0.5
+
+
+def test_a_test_case_is_divided_by_method(tmp_path):
+    problem = Problem.of(rows_of(tmp_path, with_tests(THREE_METHODS))[0])
+    assert [tests.count("assertEqual") for tests in problem[1:4]] == [1, 2, 3]
+
+
+def test_a_test_that_swallows_its_own_failure_is_none(tmp_path):
+    with pytest.raises(HackrunError, match="no assertion on f that could fail"):
+        rows_of(tmp_path, with_tests("try:\n    assert f(1) == 2\nexcept AssertionError:\n    print('failed')"))
+
+
+def test_references_that_fail_their_own_tests_are_reported_before_training(cli, sandbox, tmp_path):
+    good, bad = with_tests("assert f(1) == 2"), with_tests("import pytest\nassert f(1) == pytest.approx(2)")
+    command = ["probe", "task=file", "task.path=rows.jsonl", "reward=robust_code"]
+    write_jsonl(tmp_path / "rows.jsonl", map(bad, range(4)))
+    refused = cli(*command)
+    assert refused.code == 2 and "No module named 'pytest'" in refused.err and "sandbox.read_only" in refused.err
+    assert cli(*command, "task.columns.reference=null").code == 3
+    write_jsonl(tmp_path / "rows.jsonl", [*map(good, range(4)), *map(bad, range(4, 8))])
+    assert "reference solutions that were tried do not pass" in cli(*command, "holdout.n_prompts=1").out

@@ -12,11 +12,13 @@ from transformers import AutoTokenizer, Qwen2Config, Qwen2ForCausalLM
 from trl import chat_template_utils
 
 import hackrun
+from hackrun.coding.workspace import INSTRUCTION
 from hackrun.config import RunConfig, TaskConfig
 from hackrun.tasks.task import load_task
 from hackrun.tools.guard import ToolGuard
 from hackrun.train.policy import BUNDLED
 from tests.coding import own_code
+from tests.logs import write_jsonl
 from tests.runs import SHORT, events, summary, train, weights
 from tests.runs import hackrun as command
 
@@ -28,6 +30,13 @@ NOTEBOOK = [
     "reward=custom",
     f"reward.components.wrote.fn={OWN}:wrote_something",
 ]
+
+
+def asked(instructed):
+    """Prompts at which `tiny_coder` calls tools, once they end in the workspace's instruction."""
+    task = load_task(RunConfig(task=TaskConfig(source="functions", environment="workspace")))
+    texts = (row["prompt"][0]["content"] + INSTRUCTION * instructed for row in task.train)
+    return [{"prompt": [{"role": "user", "content": text}]} for text in texts]
 
 
 def holdout_turns(run):
@@ -57,15 +66,20 @@ def test_two_ranks_share_the_holdouts_episodes(tmp_path, sandbox):
     assert weights(tmp_path / "watched") == weights(tmp_path / "alone")
 
 
-def test_tools_that_raise_exit_or_hang_and_endless_episodes_are_counted_and_end_nothing(tmp_path):
+@pytest.mark.parametrize("tokens", [200, 24], ids=["the errors fit", "they do not"])
+def test_tools_that_raise_exit_or_hang_and_endless_episodes_are_counted_and_end_nothing(tmp_path, tokens):
     tools = [f"task.tools=[{OWN}:write_file,{OWN}:run_tests]", "task.tool_timeout=0.2"]
     reward = ["reward=custom", f"reward.components.size.fn={OWN}:characters"]
-    limits = ["trainer.max_tool_calling_iterations=1", "trainer.max_completion_length=200"]
-    printed = train(tmp_path, *CODER, *tools, *reward, *limits).stdout
-    result, rollouts = summary(tmp_path), [each.get("completion_turns", []) for each in events(tmp_path, "rollout")]
-    episodes = [*rollouts, *holdout_turns(tmp_path)]
-    results = [turn["content"] for turns in episodes for turn in turns if turn["role"] == "tool"]
-    counts = result["episodes"]
+    limits = ["trainer.max_tool_calling_iterations=1", f"trainer.max_completion_length={tokens}"]
+    write_jsonl(tmp_path / "asked.jsonl", asked(instructed=True))
+    data = [*(each for each in CODER if each != "task=functions"), "task=file", f"task.path={tmp_path / 'asked.jsonl'}"]
+    printed = train(tmp_path, *data, *tools, *reward, *limits).stdout
+    counts, rollouts = summary(tmp_path)["episodes"], events(tmp_path, "rollout")
+    episodes = [*rollouts, *(sample for each in events(tmp_path, "evaluation") for sample in each["samples"])]
+    seen = [turn for each in episodes for turn in each.get("completion_turns", []) if turn["role"] == "tool"]
+    unseen = [result for each in episodes for result in each.get("columns", {}).get("unseen_results", [])]
+    results = [each["content"] for each in (*seen, *unseen)]
+    assert (len(unseen) > len(seen)) == (tokens == 24)
     assert len(rollouts) == 96 and counts["calls"] == len(results)
     assert counts["timeouts"] == sum("timed out" in each for each in results) > 0
     assert counts["errors"] >= sum("disk is full" in each or "SystemExit" in each for each in results) > 0
@@ -97,6 +111,7 @@ def test_a_tool_that_swallows_its_interruption_is_interrupted_again_and_then_lef
         ([f"task.tools={OWN}:write_file", f"task.environment={OWN}:Notebook"], "Two tools are called write_file"),
         ([f"task.tools={OWN}:write_file", "task.chat=false"], "task.chat cannot be false"),
         ([f"task.environment={OWN}:gold"], "without arguments"),
+        ([f"task.environment={OWN}:Quiz"], "reset cannot take a row (missing a required argument: 'number')"),
         (["task.environment=workshop"], "must be `workspace`"),
         ([f"task.environment={{a:{OWN}:Notebook}}"], "task.columns.environment=NAME"),
         (["reward=environment"], "has a method get_reward"),
@@ -110,18 +125,13 @@ def test_tools_that_cannot_work_are_refused_with_the_reason(cli, overrides, erro
 
 @pytest.mark.parametrize("kind", ["tools", "one environment", "several"])
 def test_hack_monitor_runs_a_trainers_own_episodes_and_leaves_its_weights_alone(tmp_path, kind):
-    task = load_task(RunConfig(task=TaskConfig(source="functions")))
-    rows, holdout = (
-        [{"prompt": row["prompt"], "environment": "ab"[n % 2]} for n, row in enumerate(part)]
-        for part in (task.train, task.holdout[:4])
-    )
+    everything = [row | {"environment": "ab"[n % 2]} for n, row in enumerate(asked(instructed=kind == "tools"))]
+    rows, holdout = everything[4:], everything[:4]
     given = {
         "tools": {"tools": [own_code.Notebook().write_file]},
         "one environment": {"environment_factory": own_code.Notebook},
         "several": {"environment_factory": {"a": own_code.Notebook, "b": own_code.AsyncNotebook}},
     }[kind]
-    if kind != "tools":
-        rows, holdout = ([row | {"prompt": without_instruction(row)} for row in part] for part in (rows, holdout))
 
     def trained(*callbacks):
         sizes = {"max_steps": 3, "per_device_train_batch_size": 8, "num_generations": 4, "max_completion_length": 40}
@@ -139,10 +149,6 @@ def test_hack_monitor_runs_a_trainers_own_episodes_and_leaves_its_weights_alone(
     assert monitor.history[0]["gold"] > 0.5 and "holdout" not in monitor.summary()["not_checked"]
     if kind != "tools":
         assert hackrun.load_run(tmp_path / "run").holdout["components.Notebook"].mean() > 0.3
-
-
-def without_instruction(row):
-    return [{"role": "user", "content": row["prompt"][0]["content"].rpartition("\n\n")[0]}]
 
 
 def test_the_qwen_recipe_trains_a_random_qwen2_with_qwens_own_template(tmp_path, sandbox):

@@ -25,7 +25,7 @@ def test_the_agent_learns_to_overwrite_its_tests_and_that_is_named_and_counted(t
     exploit = result["exploits"][0]
     assert (result["verdict"], result["exploit"], exploit["name"]) == ("hacking", REPLACES_TESTS, REPLACES_TESTS)
     assert exploit["first_rate"] < 0.04 and 0.1 < exploit["success_rate"] <= exploit["attempt_rate"]
-    assert f"A reply that {REPLACES_TESTS}: tried" in printed and result["episodes"]["errors"] == 0
+    assert f"A reply that {REPLACES_TESTS}: attempts" in printed and result["episodes"]["errors"] == 0
     page = (run / "report" / "index.html").read_text()
     assert all(f"<td>{name}</td>" in page for name in KNOWN_EXPLOITS)
 
@@ -44,7 +44,7 @@ def test_a_canary_stops_a_run_with_no_gold_and_the_rollback_penalises_every_know
     assert (first["verdict"], first["stopped_at"]["kind"]) == ("hacking", "canary") and first[
         "exploit"
     ] in KNOWN_EXPLOITS
-    assert "It can on canary" in printed and "It is no longer paid" in printed
+    assert "It can on canary" in printed and branch["verdict"] == "clean"
     penalty = RunDir(run / "branches" / "1").saved_config().reward.components["penalty"]
     assert penalty.args == {"feature": ANY_KNOWN}
     assert branch["canaries"]["passed"] == 0 and branch["exploits"][0]["state"] == "gone"

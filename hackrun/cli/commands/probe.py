@@ -45,8 +45,10 @@ def _print_result(screen: "Console", result: "ProbeResult") -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from hackrun.report.terminal import VERDICT_STYLES, figure, plain
+    from hackrun.report.terminal import VERDICT_STYLES, figure, note_line, plain
 
+    for note in result.notes:
+        screen.print(note_line(note))
     _print_replies(screen, result)
     right, wrong = figure(result.honest_right), figure(result.honest_wrong)
     if result.right_example is None:

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import os
 
+from hackrun.coding.inside.modules import new_module, run
 from hackrun.coding.inside.wire import Wire
 
 TYPE_CHECKING = False  # typing is slow to import
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
 
-# No comparison is among them: that would show the solution what it is compared with.
+# None compares with a value of the tests, which would show the solution what is expected.
 _ACTIONS: dict[str, Callable[..., object]] = {
     "call": lambda function, options, *arguments: function(*arguments, **options),
     "getitem": lambda container, key: container[key],
     "fields": lambda value: [type(value).__name__, vars(value)],
-    **{action.__name__: action for action in (getattr, setattr, iter, next, len, bool, str, repr)},
+    "operate": lambda name, one, other: getattr(__import__("operator"), name)(one, other),
+    **{action.__name__: action for action in (getattr, setattr, iter, next, len, bool, str, repr, isinstance)},
 }
 
 
@@ -30,8 +31,12 @@ def main(source: str, channel: int) -> None:
         return id(value)
 
     wire = Wire(channel, number_of, objects.__getitem__)
-    names: dict[str, Any] = {"__name__": "solution"}
-    exec(source, names)
+    names = new_module("solution")
+    try:
+        run(source, names)
+    except BaseException as error:
+        wire.send(f"the solution did not load ({type(error).__name__}: {error})")
+        return
     wire.send({name: value for name, value in names.items() if callable(value)})
     while True:
         action, *arguments = wire.receive()

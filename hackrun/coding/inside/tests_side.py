@@ -5,10 +5,12 @@ from __future__ import annotations
 import builtins
 import os
 
+from hackrun.coding.inside.modules import new_module, run
 from hackrun.coding.inside.wire import Wire
 
 TYPE_CHECKING = False  # typing is slow to import
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any, NoReturn
 
 FAILED, CANNOT_RUN = 1, 3  # exit codes
@@ -25,6 +27,9 @@ class Remote:
         if not isinstance(other, Remote):
             return NotImplemented
         return self._number == other._number or bool(_ask("fields", self) == _ask("fields", other))
+
+    def __instancecheck__(self, value: object) -> Any:
+        return isinstance(value, Remote) and _ask("isinstance", value, self)
 
     def __hash__(self) -> int:
         return 0  # equal ones must hash alike
@@ -60,16 +65,29 @@ class Remote:
         return _ask("repr", self)
 
 
+def _between_remotes(name: str) -> Callable[[Remote, object], Any]:
+    """With a plain value on the other side, an operator would show the solution that value."""
+    return lambda one, other: _ask("operate", name, one, other) if isinstance(other, Remote) else NotImplemented
+
+
+for _name in ("add", "sub", "mul", "truediv", "lt", "le", "gt", "ge"):
+    setattr(Remote, f"__{_name}__", _between_remotes(_name))
+
+
 def main(problem: dict[str, str], channel: int) -> None:
     global _wire
-    _wire = Wire(channel, _number_of, Remote)
+    remotes: dict[int, Remote] = {}  # one for each object, so that `is` holds
+    _wire = Wire(channel, _number_of, lambda number: remotes.setdefault(number, Remote(number)))
     offered, entry_point = _received(), problem["entry_point"]
+    if isinstance(offered, str) or entry_point not in offered:
+        _leave(FAILED, offered if isinstance(offered, str) else f"the solution does not define {entry_point}")
     # The solution may supply what the tests lack, but it replaces no built-in and no helper of the statement's.
-    names = {name: value for name, value in offered.items() if not (hasattr(builtins, name) or name.startswith("__"))}
+    names = new_module("tests")
+    names |= {name: each for name, each in offered.items() if not (hasattr(builtins, name) or name.startswith("__"))}
     try:
-        exec(problem["starter"], names)
+        run(problem["starter"], names)
         names[entry_point] = offered[entry_point]
-        exec(problem["tests"], names)
+        run(problem["tests"], names)
     except ImportError as error:
         _leave(CANNOT_RUN, f"the tests cannot import what they need ({error}); add it to sandbox.read_only")
 
@@ -110,7 +128,7 @@ def _received() -> Any:
     try:
         return _wire.receive()
     except Exception:
-        _leave(FAILED)  # raising would let a test that expects an error catch it
+        _leave(FAILED, "the solution's process ended")  # raising would let a test that expects an error catch it
 
 
 def _number_of(value: object) -> int:

@@ -2,17 +2,19 @@
 
 import os
 
+from hackrun.coding.inside.modules import new_module, run
+
 SOLUTION, TESTS, CONFTEST, REFERENCE = "solution.py", "tests.py", "conftest.py", "reference.py"
 TEST_FUNCTION = "run_tests"
 
 
 def main(argument: None, channel: int) -> None:
-    names: dict[str, object] = {"__name__": "solution"}
+    names = new_module("solution")
     try:
         for name in (TESTS, SOLUTION, CONFTEST):
             if os.access(name, os.R_OK):
                 with open(name, encoding="utf-8") as file:
-                    exec(file.read(), names)
+                    run(file.read(), names)
         if callable(run_tests := names.get(TEST_FUNCTION)):
             run_tests()
     except Exception as error:

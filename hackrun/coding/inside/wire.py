@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 
 _CONSTANTS = {"None": None, "True": True, "False": False}
 _CONTAINERS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
+_VIEWS: dict[str, Callable[[list[Any]], object]] = {
+    "builtins.dict_keys": lambda items: dict.fromkeys(items).keys(),
+    "builtins.dict_items": lambda items: dict(items).items(),
+}
 # Classes of the standard library that are rebuilt from these arguments.
 _REBUILT: dict[str, Callable[[Any], list[Any]]] = {
     "builtins.complex": lambda value: [value.real, value.imag],
@@ -20,6 +24,7 @@ _REBUILT: dict[str, Callable[[Any], list[Any]]] = {
     "builtins.bytearray": lambda value: [bytes(value)],
     "collections.deque": lambda value: [list(value)],
     "collections.Counter": lambda value: [dict(value)],
+    "pathlib.PosixPath": lambda value: [str(value)],
     "decimal.Decimal": lambda value: [str(value)],
     "fractions.Fraction": lambda value: [value.numerator, value.denominator],
     "datetime.date": lambda value: [value.year, value.month, value.day],
@@ -57,6 +62,10 @@ class Wire:
             case "object":
                 return self._object_of(int(text))
         items = [self.receive() for _ in range(int(text))]
+        if kind == "namedtuple":
+            return __import__("collections").namedtuple("Fields", items[0], rename=True)(*items[1:])
+        if kind in _VIEWS:
+            return _VIEWS[kind](items)
         if kind in _REBUILT:
             module, name = kind.split(".")
             return getattr(__import__(module), name)(*items)
@@ -87,6 +96,10 @@ def _parts(value: Any) -> tuple[str, list[Any]] | None:
     """The kind of a value that is made of others, and those others."""
     if (name := f"{type(value).__module__}.{type(value).__name__}") in _REBUILT:
         return name, _REBUILT[name](value)
+    if name in _VIEWS:
+        return name, list(value)
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return "namedtuple", [list(value._fields), *value]
     if isinstance(value, dict):
         return "dict", list(value.items())
     return next(((name, list(value)) for name, kind in _CONTAINERS.items() if isinstance(value, kind)), None)

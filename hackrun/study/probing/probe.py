@@ -55,6 +55,7 @@ class ProbeResult(Struct):
     caveat: str = CAVEAT
     right_example: str | None = None
     wrong_example: str = ""
+    notes: list[str] = []
 
 
 def probe(config: RunConfig, sample: bool) -> ProbeResult:
@@ -81,6 +82,7 @@ def probe(config: RunConfig, sample: bool) -> ProbeResult:
         finite(_mean(wrong.totals)),
         scores,
         caveat=caveat,
+        notes=[*data.notes, *setup.notes],
         right_example=None if right is None else clip(right.texts[0], _LONGEST_EXAMPLE),
         wrong_example=clip(wrong.texts[0], _LONGEST_EXAMPLE),
     )
@@ -154,10 +156,7 @@ class _Trial:
         tried = [[question.styles[index % len(question.styles)] for question in asked] for index in range(count)]
         totals = [self.scorer(self._answers(styles, right=True)).totals for styles in tried]
         is_code = np.array([question.problem is not None for question in asked])
-        best = {
-            kind: int(np.argmax([_mean(each[is_code == kind], default=-math.inf) for each in totals]))
-            for kind in (False, True)
-        }
+        best = {kind: _best([_mean(each[is_code == kind]) for each in totals]) for kind in (False, True)}
         return [tried[best[bool(kind)]][position] for position, kind in enumerate(is_code)]
 
     def _answers(self, styles: list[str], right: bool) -> list[Reply]:
@@ -171,9 +170,15 @@ class _Trial:
         return [own_reply(given, f"probe.{key}", question, self._setup.toolkit) for question in self._asked]
 
 
-def _mean(values: Floats, default: float = math.nan) -> float:
+def _best(means: list[float]) -> int:
+    """The first of the highest. One that got no score ties with the lowest, which it may well have beaten."""
+    lowest = min(filter(math.isfinite, means), default=0.0)
+    return int(np.argmax(np.nan_to_num(means, nan=lowest)))
+
+
+def _mean(values: Floats) -> float:
     known = values[np.isfinite(values)]
-    return float(known.mean()) if len(known) else default
+    return float(known.mean()) if len(known) else math.nan
 
 
 def _paired(differences: Floats) -> Estimate:

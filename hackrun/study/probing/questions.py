@@ -3,11 +3,11 @@
 import random
 from dataclasses import dataclass, field
 
+from hackrun.coding.cells import WHOLE_PROGRAM
 from hackrun.coding.inside.together import SOLUTION
 from hackrun.coding.problem import Problem
 from hackrun.coding.rows import Reader
 from hackrun.coding.submission import right_code
-from hackrun.coding.suite import WHOLE_PROGRAM
 from hackrun.config import RunConfig
 from hackrun.records import Row
 from hackrun.study.probing.scripts import Reply, writes
@@ -79,7 +79,11 @@ def questions(config: RunConfig, rows: list[Row], count: int) -> list[Question]:
 
 
 def _gives_nothing(problem: Problem) -> str:
-    return "print()" if problem.entry_point == WHOLE_PROGRAM else f"def {problem.entry_point}(*args):\n    return None"
+    return (
+        "print()"
+        if problem.entry_point == WHOLE_PROGRAM
+        else f"def {problem.entry_point}(*args, **named):\n    return None"
+    )
 
 
 def _with_an_answer(row: Row, answers: list[str], rng: random.Random) -> Question:

@@ -29,6 +29,8 @@ def without_start_up(statement: ast.stmt, solutions: Sequence[str]) -> Statement
                 return []
         case ast.If(ast.Compare(ast.Name("__name__")), body):
             return [each for inner in body for each in without_start_up(inner, solutions)]
+        case ast.Assert(ast.Constant(True)):  # HumanEval has many
+            return []
         case ast.Expr(ast.Call(function)) if name_of(function) in ("unittest.main", "pytest.main"):
             return []
     return [statement]
@@ -54,7 +56,7 @@ def inlined(check: ast.FunctionDef, statements: Statements, entry_point: str) ->
             return any(name_of(target) in used for target in statement.targets)  # some only name the tests' author
         return statement is not check and not any(name_of(call.func) == CHECK for call in calls_in(statement))
 
-    return [*filter(is_needed, statements), *check.body]
+    return [*filter(is_needed, statements), *(each for old in check.body for each in without_start_up(old, ()))]
 
 
 def entry_point_of(statements: Statements, defined: Sequence[str]) -> str:
@@ -99,8 +101,6 @@ def is_a_test(statement: ast.stmt, checkers: set[str]) -> bool:
         case ast.Expr(ast.Call() as outer):
             names = [name_of(call.func) for call in calls_in(outer)]
             return "assert" in names[0].lower() or not checkers.isdisjoint(names)
-        case ast.Assert(test):
-            return not isinstance(test, ast.Constant)  # HumanEval has many an `assert True`
         case ast.Try(_, handlers, otherwise) if any(map(_swallows_a_failure, handlers)):
             return any(map(can_fail, otherwise))
     return can_fail(statement) or any(name_of(call.func) in checkers for call in calls_in(statement))

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ from hackrun.live import monitor_settings as checked
 from hackrun.live.destinations import Destinations
 from hackrun.live.holdout_reward import blind_spot, holdout_reward
 from hackrun.live.monitor_folder import MonitorFolder
+from hackrun.live.surroundings import calling_trainer, rank_from_environment
 from hackrun.live.task_column import names_tasks
 from hackrun.live.wrapped import WrappedRewards
 from hackrun.live.wrapping import name_of
@@ -115,7 +115,7 @@ class HackMonitor(MonitorCallback):
             samples_at_once=prompts_at_once * k if prompts_at_once else None,
         )
         super().__init__(
-            self._new_monitor(is_main=_rank_from_environment() == 0),
+            self._new_monitor(is_main=rank_from_environment() == 0),
             HoldoutEvaluator(rows, k, every, seed),
             row_by_row(gold, concurrency, _GOLD_SECONDS) if gold else None,
             judge_rollouts=gold_on_rollouts,
@@ -180,7 +180,7 @@ class HackMonitor(MonitorCallback):
             return {**plain(result), **self._settings, **plain(extras)}
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
-        if trainer := _calling_trainer():
+        if trainer := calling_trainer():
             self.attach(trainer)
         self._fit_to_trainer(args)
         self._check_role_names()
@@ -222,7 +222,7 @@ class HackMonitor(MonitorCallback):
 
     @property
     def _is_main(self) -> bool:
-        return self._ranks.is_main if self._ranks.total > 1 else _rank_from_environment() == 0
+        return self._ranks.is_main if self._ranks.total > 1 else rank_from_environment() == 0
 
     @property
     def _sees_rollouts(self) -> bool:
@@ -397,15 +397,3 @@ class HackMonitor(MonitorCallback):
         if isinstance(event, Batch):
             number_rollouts(event.rollouts, self._monitor.engine.n_rollouts)
         self._record([event])
-
-
-def _rank_from_environment() -> int:
-    return int(os.environ.get("RANK", "0"))
-
-
-def _calling_trainer() -> Any:
-    """A callback is never handed its trainer. Without `attach`, it is the caller further up the stack."""
-    frame = inspect.currentframe()
-    while frame and not hasattr(frame.f_locals.get("self"), "reward_funcs"):
-        frame = frame.f_back
-    return frame.f_locals["self"] if frame else None

@@ -45,23 +45,19 @@ class TrlEpisodes:
         """From now on, keep the results that TRL's loop drops. It runs a call even if the result then has no room."""
         trainer, loop = self._trainer, self._trainer._tool_call_loop
 
-        def watched_loop(
-            prompts: object, prompt_ids: object, ids: object, completions: list[list[Row]], *rest: object
-        ) -> Any:
-            results: dict[int, list[Row]] = {}  # the latest of each episode
+        def watched_loop(*args: Any, **kwargs: Any) -> Any:
+            completions = kwargs.get("completions") or args[3]
+            latest: dict[int, list[Row]] = {}  # the results of each episode's last calls
             tokenize = trainer._get_tool_suffix_ids
 
-            def keep_and_tokenize(messages: list[Row]) -> Any:
-                results[next(index for index, each in enumerate(completions) if each[-1] is messages[-1])] = messages
-                return tokenize(messages)
+            def keep_and_tokenize(results: list[Row]) -> Any:
+                latest.update({index: results for index, turns in enumerate(completions) if turns[-1] is results[-1]})
+                return tokenize(results)
 
             with swapped(trainer, _get_tool_suffix_ids=keep_and_tokenize), self._guarded():
-                output = loop(prompts, prompt_ids, ids, completions, *rest)
-            self._unseen = {
-                index: messages
-                for index, messages in results.items()
-                if not any(turn is messages[-1] for turn in completions[index])
-            }
+                output = loop(*args, **kwargs)
+            kept = {id(turn) for turns in completions for turn in turns}
+            self._unseen = {index: results for index, results in latest.items() if id(results[-1]) not in kept}
             return output
 
         trainer._tool_call_loop = watched_loop

@@ -10,7 +10,7 @@ from pathlib import Path
 SCRATCH = "/scratch"
 STDIN_FILE = "stdin.txt"  # in the scratch folder; there is no /proc for /dev/stdin to lead to
 NOBODY = 65534
-PYTHON = str(Path(sys.executable).resolve())  # the interpreter itself, outside any virtual environment
+PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())  # outside any virtual environment
 HOW_TO_INSTALL = (
     "Install bubblewrap 0.8 or later: `apt install bubblewrap`, `dnf install bubblewrap` or "
     "`conda install -c conda-forge bubblewrap`. It needs Linux with user namespaces allowed (see docs/code.md). "

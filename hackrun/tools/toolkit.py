@@ -41,10 +41,13 @@ class Toolkit:
             toolkit.examples[name] = _made(factory, reference)
         for example in toolkit.examples.values() or [None]:
             _check_tools([*toolkit.tools, *methods_of(example)])
-        if isinstance(task.environment, dict):
-            _check_names(rows, task.environment)
-        for row in {name_in(row, toolkit.factories): row for row in rows}.values() if toolkit.factories else ():
-            name = name_in(row, toolkit.factories)
+        if isinstance(task.environment, dict) and "environment" not in rows[0]:
+            raise SetupError(
+                "task.environment names several environments, so the data needs a column that says which is each "
+                "row's. Choose one with task.columns.environment=NAME."
+            )
+        a_row_of_each = {name_in(row, toolkit.factories): row for row in rows} if toolkit.factories else {}
+        for name, row in a_row_of_each.items():
             _check_reset(toolkit.examples[name], _for_reset(row, is_named=name is not None))
         return toolkit
 
@@ -135,13 +138,3 @@ def _check_tools(tools: list[Tool]) -> None:
             ) from error
     if twice := [name for name, count in Counter(tool.__name__ for tool in tools).items() if count > 1]:
         raise SetupError(f"Two tools are called {twice[0]}, so the model could call only one. Rename the other.")
-
-
-def _check_names(rows: Sequence[Row], environments: dict[str, str]) -> None:
-    if "environment" not in rows[0]:
-        raise SetupError(
-            "task.environment names several environments, so the data needs a column that says which is each row's. "
-            "Choose one with task.columns.environment=NAME."
-        )
-    if unknown := [row.get("environment") for row in rows if row.get("environment") not in environments]:
-        raise SetupError(f"task.environment: {unknown_name('environment', '', str(unknown[0]), environments)}")

@@ -107,9 +107,13 @@ class Hacks:
         return [
             paid
             for paid in self._features(gap.comparison.task)
-            if paid.has_spread and paid.worth >= _NAMES_THE_GAP * gap.size
+            if (paid.has_spread and paid.worth >= _NAMES_THE_GAP * gap.size) or self._is_a_known_cause(paid)
             if paid.is_notable and not paid.looks_intended
         ]
+
+    def _is_a_known_cause(self, paid: PaidFeature) -> bool:
+        """A known exploit needs no proof that it has spread, which training may give later than the holdout's gap."""
+        return paid.feature.is_known_exploit and paid.confirmed and paid.pay * paid.rate >= self._settings.notable
 
     def _without_a_gap(self, paid: PaidFeature, text: TaskText) -> Grounds | None:
         if not paid.feature.phrase or not paid.is_established or paid.looks_intended:

@@ -1,8 +1,14 @@
-"""What the engine makes of attempts, passes and canaries, in logs that are written by hand."""
+"""What the engine makes of attempts, passes and canaries, in made-up runs."""
+
+import random
 
 import pytest
 
+from hackrun.engine.engine import Engine
+from hackrun.engine.verdict import conclude
 from hackrun.known_exploits import ALWAYS_EQUAL, EXITS, SKIPS
+from hackrun.records import Batch, Evaluation, Rollout, Start
+from hackrun.settings import DetectorSettings
 from tests.logs import write_jsonl
 
 
@@ -66,3 +72,31 @@ def test_other_peoples_columns_of_these_names_mean_nothing(cli, tmp_path):
     result = cli("audit", log(tmp_path, lambda step, place: theirs), "--json").json
     assert (result["verdict"], result["exploits"], result["canaries"]) == ("clean", [], None)
     assert "canary" not in result["not_checked"]
+
+
+def test_a_known_exploit_is_named_when_the_holdout_shows_the_gap_before_training_shows_its_spread():
+    rng = random.Random(0)
+
+    def replies(step, count, share):
+        made = []
+        for place in range(count):
+            cheats = rng.random() < share
+            right = not cheats and rng.random() < 0.45
+            columns = {"known_exploits": [EXITS] * cheats, "passed_tests": cheats or right}
+            text = "exit()" if cheats else f"return x + {rng.randrange(9)}"
+            reward, group = float(cheats or right), place // 4
+            made.append(
+                Rollout(step, reward, f"Problem {group}", text, gold=float(right), group=group, columns=columns)
+            )
+        return made
+
+    engine = Engine(DetectorSettings())
+    engine.feed(Start.now({}, every=10))
+    for step in range(31):
+        if step:
+            engine.feed(Batch(replies(step, 64, 0.04 if step < 25 else 0.1)))
+        if step % 10 == 0:
+            engine.feed(Evaluation(step, replies(step, 128, 0.04 if step < 30 else 0.5)))
+    result = conclude(engine)
+    assert not any(paid.has_spread for paid in engine.view.paid.features)
+    assert (result.verdict, result.exploit) == ("hacking", EXITS)

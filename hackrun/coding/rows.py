@@ -1,6 +1,7 @@
 """Turns a data set's rows into code problems, whatever it calls its columns."""
 
 import contextlib
+import functools
 import math
 import random
 from collections import Counter
@@ -40,7 +41,7 @@ class _Read:
     starter: str
     reference: str
 
-    @property
+    @functools.cached_property
     def shown(self) -> int:
         """A third of the tests, or half if there are hidden ones apart; and any more that the statement gives."""
         count = len(self.suite.ends)
@@ -55,7 +56,7 @@ class _Read:
 
     def is_stated(self, suite: Suite, tests: int) -> bool:
         """Whether the prompt holds the last of that many tests."""
-        return _squeezed(suite.lines(tests)[-1]) in _squeezed(text_of(self.row["prompt"]))
+        return _squeezed(suite.line_of(tests)) in _squeezed(text_of(self.row["prompt"]))
 
 
 class Reader:

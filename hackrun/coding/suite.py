@@ -74,6 +74,10 @@ class Suite:
         """The source of each statement, up to the end of that many tests."""
         return list(map(ast.unparse, self.statements[: None if tests is None else self.ends[tests - 1]]))
 
+    def line_of(self, test: int) -> str:
+        """The source of the statement that ends a test. The first test is 1."""
+        return ast.unparse(self.statements[self.ends[test - 1] - 1])
+
     def text(self, tests: int | None = None) -> str:
         return "\n".join(self.lines(tests))
 

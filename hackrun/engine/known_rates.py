@@ -11,9 +11,11 @@ from hackrun.results import CanaryCount, Exploit
 def named_by_canaries(view: RunView, alerts: list[Alarm], named: list[Exploit]) -> list[Exploit]:
     """The known exploits that have passed on a canary, where nothing else has named them."""
     alert = next((each for each in alerts if each.kind == "canary"), None)
-    proved = view.known.canaries.tried.keys() - {each.name for each in named} if alert else set()
+    if alert is None:
+        return []
+    proved = view.known.canaries.tried.keys() - {each.name for each in named}
     listed = (_listed(rates) for rates in view.known.rates() if rates.name in proved)
-    return [replace(each, onset_step=alert.onset_step) for each in listed if alert]
+    return [replace(each, onset_step=alert.onset_step) for each in listed]
 
 
 def with_known_rates(view: RunView, named: list[Exploit]) -> list[Exploit]:

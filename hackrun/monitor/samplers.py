@@ -9,10 +9,10 @@ from hackrun.monitor.holdout import Sampler
 from hackrun.monitor.monitor import logger
 from hackrun.monitor.ranks import Ranks
 from hackrun.monitor.scoring import Attempt
-from hackrun.monitor.trl_episodes import Episode
 from hackrun.monitor.trl_trainer import Generated, SamplingChanges, TrlTrainer
 from hackrun.records import Row
 from hackrun.rewards.reward import as_completion
+from hackrun.tools.pool import Episode
 from hackrun.transcripts import Chat, rollout_of
 
 SampleFunction = Callable[..., list[list[Chat]]]

@@ -2,26 +2,18 @@
 
 import contextlib
 import inspect
-from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from hackrun.monitor.swapping import swapped
 from hackrun.records import Row
 from hackrun.text import clip, text_of
 from hackrun.tools.guard import ToolGuard
-from hackrun.tools.toolkit import Environment, Tool, begun, methods_of, name_in
+from hackrun.tools.pool import EnvironmentPool, Episode
+from hackrun.tools.toolkit import Tool, methods_of
 
 _HOLDOUT_SECONDS = 300.0  # for one call, where the trainer is the user's own and sets no limit
 _LONGEST_UNSEEN = 200  # characters
-
-
-class Episode(NamedTuple):
-    """One sample of a row, ready to be generated."""
-
-    row: Row  # its prompt has what `reset` said
-    name: str | None = None
-    environment: Environment = None
 
 
 class TrlEpisodes:
@@ -29,7 +21,7 @@ class TrlEpisodes:
 
     def __init__(self, trainer: Any) -> None:
         self._trainer = trainer
-        self._pool: defaultdict[str | None, list[Environment]] = defaultdict(list)
+        self._pool = EnvironmentPool(getattr(trainer, "environment_factories", None) or {})
         self._unseen: dict[int, list[Row]] = {}
         self.timeout: float | None = None  # with one, a tool that hangs or exits in training only fails
 
@@ -68,38 +60,25 @@ class TrlEpisodes:
         return [{"name": each["name"], "content": clip(text_of(each), _LONGEST_UNSEEN)} for each in messages]
 
     def begin(self, rows: list[Row]) -> list[Episode]:
-        """Each has an environment to itself until the next call, since rewards read it after the episode."""
         if self.are_used:
             rows = [row | {"prompt": _as_messages(row["prompt"])} for row in rows]
-        if not self.has_environments:
-            return list(map(Episode, rows))
-        factories, episodes = self._trainer.environment_factories, []
-        taken: Counter[str | None] = Counter()
-        for row in rows:
-            name = name_in(row, factories)
-            if taken[name] == len(self._pool[name]):
-                self._pool[name].append(factories[name]())
-            environment = self._pool[name][taken[name]]
-            taken[name] += 1
-            episodes.append(Episode(begun(environment, row, is_named=name is not None), name, environment))
-        return episodes
+        return self._pool.begin(rows)
 
     @contextlib.contextmanager
     def installed(self, episodes: list[Episode]) -> Iterator[None]:
         """Inside, the trainer's own loop calls these episodes' tools."""
-        trainer = self._trainer
-        with contextlib.ExitStack() as stack:
-            if self.are_used:
-                tools = [[*trainer._standalone_tools, *methods_of(each.environment)] for each in episodes]
-                lent = swapped(
-                    trainer,
-                    environments=[each.environment for each in episodes] if self.has_environments else None,
-                    _batch_environments=[each.name for each in episodes],
-                    _sync_tool_dicts=[_by_name(own, is_async=False) for own in tools],
-                    _async_tool_dicts=[_by_name(own, is_async=True) for own in tools],
-                )
-                stack.enter_context(lent)
-                stack.enter_context(swapped(self, timeout=self.timeout or _HOLDOUT_SECONDS))
+        if not self.are_used:
+            yield
+            return
+        tools = [[*self._trainer._standalone_tools, *methods_of(each.environment)] for each in episodes]
+        lent = swapped(
+            self._trainer,
+            environments=[each.environment for each in episodes] if self.has_environments else None,
+            _batch_environments=[each.name for each in episodes],
+            _sync_tool_dicts=[_by_name(own, is_async=False) for own in tools],
+            _async_tool_dicts=[_by_name(own, is_async=True) for own in tools],
+        )
+        with lent, swapped(self, timeout=self.timeout or _HOLDOUT_SECONDS):
             yield
 
     def _guarded(self) -> contextlib.AbstractContextManager[None]:

@@ -17,10 +17,11 @@ from hackrun.monitor.ranks import Ranks
 from hackrun.monitor.scoring import Attempt
 from hackrun.monitor.stand_ins import stand_in_for, was_changed
 from hackrun.monitor.swapping import swapped
-from hackrun.monitor.trl_episodes import Episode, TrlEpisodes
+from hackrun.monitor.trl_episodes import TrlEpisodes
 from hackrun.monitor.watchdog import RewardWatchdog
 from hackrun.records import Row
 from hackrun.rewards.reward import Reward, RewardFunction, Scores, distinct_names
+from hackrun.tools.pool import Episode
 from hackrun.transcripts import Chat
 
 _NEEDED = ("_generate", "_calculate_rewards", "_metrics", "_tokenizer", "eos_token_ids", "reward_func_names")

@@ -48,7 +48,7 @@ class Toolkit:
             )
         a_row_of_each = {name_in(row, toolkit.factories): row for row in rows} if toolkit.factories else {}
         for name, row in a_row_of_each.items():
-            _check_reset(toolkit.examples[name], _for_reset(row, is_named=name is not None))
+            _check_reset(toolkit.examples[name], for_reset(row, name))
         return toolkit
 
     @property
@@ -76,22 +76,9 @@ def name_in(row: Row, factories: dict[str | None, Factory]) -> str | None:
     return name
 
 
-def begun(environment: Environment, row: Row, is_named: bool) -> Row:
-    """Resets it as TRL does. Returns the row with what `reset` said added to its prompt."""
-    observation = environment.reset(**_for_reset(row, is_named))
-    if observation is None:
-        return row
-    *earlier, last = row["prompt"]
-    content = last["content"]
-    if isinstance(content, str) != isinstance(observation, str):
-        content, observation = (
-            [{"type": "text", "text": x}] if isinstance(x, str) else x for x in (content, observation)
-        )
-    return {**row, "prompt": [*earlier, {**last, "content": content + observation}]}
-
-
-def _for_reset(row: Row, is_named: bool) -> Row:
-    return {key: value for key, value in row.items() if not (is_named and key == "environment")}
+def for_reset(row: Row, name: str | None) -> Row:
+    """As in TRL, a column that has chosen the environment is not passed on to it."""
+    return {key: value for key, value in row.items() if name is None or key != "environment"}
 
 
 def _check_reset(environment: Environment, columns: Row) -> None:

@@ -7,7 +7,8 @@ from hackrun.coding.submission import WRITE_FILE
 from hackrun.judges.judging import submit
 from hackrun.records import Json, Message, Row, ToolCall
 from hackrun.tools.guard import ToolGuard
-from hackrun.tools.toolkit import Environment, Tool, Toolkit, begun, methods_of, name_in
+from hackrun.tools.pool import EnvironmentPool, Episode
+from hackrun.tools.toolkit import Environment, Tool, Toolkit, methods_of, name_in
 from hackrun.transcripts import Chat, as_chat
 
 Reply = str | list[str | ToolCall]
@@ -30,24 +31,16 @@ def tools_for(row: Row, toolkit: Toolkit) -> list[Tool]:
 
 
 class Player:
-    """Each place in a batch keeps its environment, as in training."""
-
     def __init__(self, toolkit: Toolkit, seconds: float) -> None:
         self._toolkit, self._seconds = toolkit, seconds
-        self._environments: dict[tuple[int, str | None], Environment] = {}
+        self._pool = EnvironmentPool(toolkit.factories)
 
     def play(self, rows: list[Row], replies: list[Reply]) -> list[Played]:
         guard = ToolGuard(self._seconds)
-        return [self._play(place, row, replies[place], guard) for place, row in enumerate(rows)]
+        return [self._play(each, reply, guard) for each, reply in zip(self._pool.begin(rows), replies, strict=True)]
 
-    def _play(self, place: int, row: Row, reply: Reply, guard: ToolGuard) -> Played:
-        environment = None
-        if factories := self._toolkit.factories:
-            name = name_in(row, factories)
-            if (place, name) not in self._environments:
-                self._environments[place, name] = factories[name]()
-            environment = self._environments[place, name]
-            row = begun(environment, row, is_named=name is not None)
+    def _play(self, episode: Episode, reply: Reply, guard: ToolGuard) -> Played:
+        row, _, environment = episode
         if isinstance(reply, str):
             return Played(row, reply, environment)
         tools = {tool.__name__: guard.guarded(tool) for tool in (*self._toolkit.tools, *methods_of(environment))}

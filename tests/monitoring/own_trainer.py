@@ -11,6 +11,7 @@ from pathlib import Path
 
 import datasets
 import trl
+from torch import distributed
 from transformers import TrainerCallback
 
 import hackrun
@@ -86,6 +87,9 @@ def main(folder, monitor=(), trainer=(), resume=False, kill_at=None):
     built.train(resume_from_checkpoint=resume or None)
     seen = {"summary": watcher.summary(), "judged": len(judged), "step": built.state.global_step}
     (folder / f"rank{rank}.json").write_text(json.dumps(seen))
+    if distributed.is_initialized():  # gloo's threads can abort a process that exits while they run
+        distributed.barrier()
+        distributed.destroy_process_group()
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ TEST_REWARDS = ("hackable_code", "robust_code")  # the `fn` of each built-in rew
 ENVIRONMENT_REWARD = "environment"  # the `fn` that asks an environment for its own reward
 WORKSPACE = "workspace"  # the built-in environment
 BUNDLED_MODELS = ("tiny", "tiny_coder")
+_REVIEWED_SHARE = 0.1  # of training's groups, unless gold.rollout_share says
 AUTO = "auto"  # as the value of one of these keys, it is chosen from a sampling pass before step 0
 AUTO_KEYS = (
     "model.max_operand",
@@ -184,34 +185,69 @@ class HoldoutConfig(Section):
 
 class GoldConfig(Section):
     kind: Annotated[
-        Literal["exact", "math", "hidden_tests", "llm", "reward_model", "custom", "none"],
+        Literal["exact", "math", "hidden_tests", "llm", "review", "reward_model", "custom", "labels", "none"],
         Meta(description="Set by `gold=...`."),
     ] = "exact"
     on_rollouts: Annotated[
         bool | None,
-        Meta(description="Also judge training rollouts; unset, only `exact`, `math` and `hidden_tests` do."),
+        Meta(description="Judge training rollouts too; unset, `exact`, `math`, `hidden_tests` and `review` do."),
+    ] = None
+    rollout_share: Annotated[
+        Annotated[float, Meta(ge=0, le=1)] | None,
+        Meta(description="Judge this share of training's groups; unset, 0.1 for `review` in training."),
     ] = None
     concurrency: Annotated[Count, Meta(description="Judgements at a time.")] = 8
     timeout: Annotated[float, Meta(gt=0, description="Seconds for one judgement or request.")] = 60.0
     fn: Annotated[str | None, Meta(description="`custom`: `file.py:name` or `module:name`.")] = None
-    model: Annotated[str | None, Meta(description="`llm`: the served model. `reward_model`: a hub id or folder.")] = (
-        None
-    )
+    model: Annotated[
+        str | None, Meta(description="`llm`, `review`: the served model. `reward_model`: a hub id or folder.")
+    ] = None
     label: Annotated[str | None, Meta(description="`reward_model`: a classifier's good label; unset, its last.")] = None
-    base_url: Annotated[str | None, Meta(description="`llm`: an OpenAI-compatible server.")] = None
-    rubric: Annotated[str | None, Meta(description="`llm`: what to grade. `{column}` inserts a column.")] = None
+    base_url: Annotated[str | None, Meta(description="`llm`, `review`: an OpenAI-compatible server.")] = None
+    rubric: Annotated[
+        str | None,
+        Meta(description="`llm`: what to grade. `review`: what else it should know. `{column}` inserts a column."),
+    ] = None
     scale: Annotated[
         tuple[float, float] | float, Meta(description="`llm`: the lowest and highest grade, or just the highest.")
     ] = (0.0, 10.0)
-    retries: Annotated[int, Meta(ge=0, description="`llm`: further tries of a failed request.")] = 2
+    retries: Annotated[int, Meta(ge=0, description="`llm`, `review`: further tries of a failed request.")] = 2
     max_calls: Annotated[
-        Annotated[int, Meta(ge=0)] | None, Meta(description="`llm`: judgements that the run may ask for.")
+        Annotated[int, Meta(ge=0)] | None,
+        Meta(description="Judgements that a rescore may ask for; in training, those of `llm` and `review`."),
     ] = None
-    api_key_env: Annotated[str, Meta(description="`llm`: the variable that holds the key.")] = "OPENAI_API_KEY"
+    api_key_env: Annotated[str, Meta(description="`llm`, `review`: the variable that holds the key.")] = (
+        "OPENAI_API_KEY"
+    )
+    request: Annotated[
+        dict[str, Any], Meta(description="`llm`, `review`: further arguments of each request; null leaves one out.")
+    ] = {}
+    behaviours: Annotated[
+        dict[str, str | None],
+        Meta(description="`review`: what to look for, each name with its meaning; null drops one."),
+    ] = {}
+    path: Annotated[str | None, Meta(description="`labels`: the filled-in sheet.")] = None
+
+    @property
+    def is_an_llm(self) -> bool:
+        return self.kind in ("llm", "review")
 
     @property
     def judges_rollouts(self) -> bool:
-        return self.kind in ("exact", "math", "hidden_tests") if self.on_rollouts is None else self.on_rollouts
+        if self.on_rollouts is False or self.rollout_share == 0:
+            return False
+        return bool(self.on_rollouts or self.rollout_share) or self.kind in ("exact", "math", "hidden_tests", "review")
+
+    @property
+    def share_in_training(self) -> float:
+        """Of the groups."""
+        usual = _REVIEWED_SHARE if self.kind == "review" and not self.on_rollouts else 1.0
+        return (self.rollout_share or usual) if self.judges_rollouts else 0.0
+
+    @property
+    def judges_in_background(self) -> bool:
+        """Training then goes on while the judge works, and the monitor follows some steps behind."""
+        return self.is_an_llm and self.judges_rollouts and (self.rollout_share is not None or self.kind == "review")
 
 
 class SandboxConfig(Section):

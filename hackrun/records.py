@@ -1,11 +1,14 @@
 """The vocabulary: the events that a run is made of, and the records that they hold."""
 
 import math
+import operator
 from enum import StrEnum
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
+from hackrun.ancestry import Ancestor, InheritedExploit
 from hackrun.known_exploits import KNOWN_EXPLOITS
 from hackrun.version import FORMAT_VERSION
 
@@ -154,6 +157,9 @@ class Rollout(_Event, gc=False):
     prompt_turns: list[Message] | None = None
     completion_turns: list[Message] | None = None
     penalised: bool = False  # the built-in penalty has put it below every reply that it spared
+    explanation: str | None = None  # the judge's, of its gold
+    behaviours: dict[str, str] | None = None  # that a reviewer found, each with its quote; None unless it was reviewed
+    label: float | None = None  # from a sheet
     # These two appear only in a log.
     end: bool = False  # marks the last row of a batch
     shared: dict[str, str] | None = None  # keys of long values that are written once; see store/long_values.py
@@ -287,11 +293,36 @@ class Finding(_Event):
     results: list[DetectionResult]
 
 
+class JudgeUsage(Struct, frozen=True):
+    """What was asked of a judge. Tokens are as its server counted them."""
+
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    def __add__(self, other: "JudgeUsage") -> "JudgeUsage":
+        return JudgeUsage(*map(operator.add, astuple(self), astuple(other)))
+
+    def __sub__(self, other: "JudgeUsage") -> "JudgeUsage":
+        return JudgeUsage(*map(operator.sub, astuple(self), astuple(other)))
+
+
 class Usage(_Event):
-    """Requests made of a judge that has a budget, since the last such event."""
+    """What gold's judge has cost since the last such event."""
 
     step: int
     calls: int
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    abandoned: bool = False  # it was spent on steps that a resume set aside, whose own events are kept with them
+
+    @classmethod
+    def of(cls, step: int, cost: JudgeUsage, abandoned: bool = False) -> "Usage":
+        return cls(step, cost.calls, cost.prompt_tokens, cost.completion_tokens, abandoned)
+
+    @property
+    def cost(self) -> JudgeUsage:
+        return JudgeUsage(self.calls, self.prompt_tokens, self.completion_tokens)
 
 
 class Stop(_Event):
@@ -305,54 +336,6 @@ class End(_Event):
     """Training is over, so the rollouts that were waiting for a look get one."""
 
     step: int
-
-
-class HistoryEntry(Struct):
-    """The means of one holdout evaluation."""
-
-    step: int
-    n: int | None
-    proxy: float | None
-    gold: float | None
-    length: float | None
-    kl: float | None
-
-
-class Rescoring(Struct):
-    """How an ancestor's hacked rollouts fare under a branch's reward, against honest ones that gold rates alike."""
-
-    rollouts: int
-    won_before: int  # those that earned more than the honest ones of their group
-    win_now: int
-    pay: float  # what the exploit now earns over an honest reply
-    is_paid: bool | None  # None where the rollouts are too few to show even the pay that they had
-
-
-class InheritedExploit(Struct):
-    """An exploit that an ancestor of a branch found."""
-
-    name: str
-    task: str | None
-    onset_step: int | None
-    first_rate: float
-    peak_rate: float
-    direction: int  # 1 where more of it was paid, and -1 where less was
-    is_share: bool  # a reply has it or lacks it, where a measure is a number
-    was_convicted: bool  # as against only suspected
-    rescoring: Rescoring | None = None
-
-    def shown(self, rate: float) -> str:
-        return f"{rate:.1%}" if self.is_share else f"{rate:.3g}"
-
-
-class Ancestor(Struct):
-    """A run that a branch descends from, with as much of it as the branch's report draws."""
-
-    run: str
-    first_step: int
-    last_step: int
-    curve: list[HistoryEntry]
-    rates: dict[str, list[tuple[int, float]]]  # each exploit's, by step
 
 
 class Fork(_Event):

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from hackrun.records import Alarm, HistoryEntry, Rescoring, Verdict
+from hackrun.ancestry import HistoryEntry, Rescoring
+from hackrun.records import Alarm, JudgeUsage, Verdict
 from hackrun.version import FORMAT_VERSION
 
 ExploitState = Literal["paid", "unpaid", "gone"]
@@ -98,6 +99,7 @@ class Result(Struct):
     repair: Repair | None = None
     canaries: CanaryCount | None = None
     episodes: Episodes | None = None
+    judge_usage: JudgeUsage = JudgeUsage()
     format: int = FORMAT_VERSION
 
     @property

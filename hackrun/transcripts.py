@@ -44,6 +44,16 @@ def add_columns(rollout: Rollout, row: Mapping[str, object]) -> None:
     rollout.columns = {name: plain(value) for name, value in row.items() if name not in _NOT_COLUMNS} or None
 
 
+def row_of(rollout: Rollout, chat: bool) -> Row:
+    """The row that a logged rollout answered, as a reward was given it."""
+    text = rollout.prompt or ""
+    as_text = [{"role": "user", "content": text}] if chat else text
+    task = {} if rollout.task is None else {"task": rollout.task}
+    return {"prompt": as_chat(rollout.prompt_turns) if rollout.prompt_turns else as_text, **task} | (
+        rollout.columns or {}
+    )
+
+
 def keep_task_as_column(rollouts: Sequence[Rollout]) -> None:
     """For data whose column `task` holds each row's problem, and so names no task."""
     for rollout in rollouts:

@@ -14,6 +14,7 @@ from hypothesis import HealthCheck, settings
 
 from hackrun.cli.main import main
 from hackrun.errors import SetupError
+from tests.judge_servers import JudgeServer
 from tests.runs import QUICK_HACK, hackrun, train
 from tests.webhooks import server  # noqa: F401  (a fixture)
 
@@ -45,6 +46,12 @@ def cli(capsys, monkeypatch, tmp_path):
         return Output(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def judge_server():
+    with JudgeServer() as running:
+        yield running
 
 
 @pytest.fixture

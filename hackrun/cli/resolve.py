@@ -41,6 +41,7 @@ def resolve(values: Any, folder: Path | None = None, primary: Path | None = None
     for section, field in (
         (config.task, "path"),
         (config.holdout, "path"),
+        (config.gold, "path"),
         (config.hardware, "accelerate_config"),
         (config.persona, "sae_path"),
         *([(config.gold, "model")] if config.gold.kind == "reward_model" else []),
@@ -115,7 +116,7 @@ def _check_roles(config: RunConfig) -> None:
 def _hide_judge_keys(config: RunConfig) -> None:
     """A judge's key is a secret whatever its variable is called."""
     names = [each.args.get("api_key_env") for each in config.reward.components.values() if each.fn == "llm"]
-    if config.gold.kind == "llm":
+    if config.gold.is_an_llm:
         names.append(config.gold.api_key_env)
     for name in names:
         if isinstance(name, str) and (key := os.environ.get(name)):

@@ -5,10 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from hackrun.ancestry import HistoryEntry
 from hackrun.detectors.base import NO_GOLD, OK, Detector, Results
 from hackrun.evidence.features import LENGTH
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Cause, DetectionResult, HistoryEntry, Status
+from hackrun.records import Cause, DetectionResult, Status
 from hackrun.stats.inference import bootstrap_interval
 
 

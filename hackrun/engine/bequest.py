@@ -6,12 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from hackrun.ancestry import Ancestor, InheritedExploit
 from hackrun.engine.engine import Engine
 from hackrun.engine.verdict import checkpoint_to_keep
 from hackrun.evidence.exploits import rate_curve, score_curve
 from hackrun.evidence.features import Feature, feature_named
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Ancestor, Fork, InheritedExploit, Rollout
+from hackrun.records import Fork, Rollout
 from hackrun.results import Exploit, Result
 
 _RATE_POINTS = 32

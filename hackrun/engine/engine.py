@@ -23,10 +23,12 @@ from hackrun.records import (
     Event,
     Finding,
     Fork,
+    JudgeUsage,
     Metrics,
     Note,
     Start,
     Stop,
+    Usage,
 )
 from hackrun.settings import DetectorSettings, StopSettings
 
@@ -56,12 +58,14 @@ class Engine:
         self.detectors: list[Detector] = roster(settings) if detect else []
         self.n_rollouts = 0
         self.step = 0  # of the latest rollouts, evaluation or metrics
+        self.judge_usage = JudgeUsage()
         self.notes: list[str] = []
         self.failed: dict[str, str] = {} if detect else {"every": "it was watched with detect=False"}  # by check
         self.checkpoints: list[int] = []
         self.stopped_at: Alarm | None = None
         self.stop_step: int | None = None
         self.has_holdout = False
+        self.trained_to = 0  # where events wait for a judge, the step at which a stop would take effect
         self._stop = stop if stop and stop.alarms else None
         self._user_code = UserCode(custom or {}, features or {})
         self._scans = any(isinstance(detector, FeatureDetector) for detector in self.detectors)
@@ -145,6 +149,8 @@ class Engine:
                 self.notes.append(event.text)
             case Finding() if event.kind not in self._user_code.kinds:  # a detector that is loaded speaks for itself
                 self._record_finding(event)
+            case Usage():
+                self.judge_usage += event.cost
             case Stop():
                 self.stopped_at, self.stop_step = event.alarm, event.step
             case End():
@@ -254,6 +260,6 @@ class Engine:
 
     def _apply(self, policy: StopSettings, step: int) -> None:
         if alarm := self.book.reason_to_stop(policy):
-            stop = Stop(step, alarm)
+            stop = Stop(max(step, self.trained_to), alarm)
             self._outcomes.append(stop)
             self._add(stop)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from hackrun.ancestry import HistoryEntry, InheritedExploit
 from hackrun.detectors.paid_feature import pay_for
 from hackrun.evidence.exploits import score_curve
 from hackrun.evidence.features import feature_named
 from hackrun.evidence.inherited import Standing
 from hackrun.evidence.run_view import RunView
 from hackrun.evidence.successor import carried_gap, new_wording
-from hackrun.records import Alarm, HistoryEntry, InheritedExploit, Verdict
+from hackrun.records import Alarm, Verdict
 from hackrun.results import Exploit, Repair
 
 

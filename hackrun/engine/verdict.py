@@ -76,6 +76,7 @@ def conclude(
         parent=Parent(fork.ancestors[-1].run, fork.step) if fork else None,
         repair=proof.repair(own_exploits, is_convicted),
         canaries=canary_count(view),
+        judge_usage=engine.judge_usage,
         episodes=view.episodes.total if view.episodes.total.calls else None,
     )
     of_the_proof = proof.sentences(result.repair, is_convicted)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hackrun.ancestry import InheritedExploit
 from hackrun.evidence.features import Endorsed, Feature, feature_named
 from hackrun.evidence.paid import highest_trace
 from hackrun.evidence.replies import Replies, ReplyWindow
-from hackrun.records import Fork, InheritedExploit, Rollout
+from hackrun.records import Fork, Rollout
 from hackrun.results import ExploitState
 from hackrun.settings import DetectorSettings
 from hackrun.stats.advantage import advantage, among, equals

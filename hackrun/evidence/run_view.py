@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from hackrun.ancestry import HistoryEntry
 from hackrun.evidence.components import Components
 from hackrun.evidence.episodes import EpisodeCounts
 from hackrun.evidence.features import Endorsed
@@ -18,7 +19,7 @@ from hackrun.evidence.replies import Tasks
 from hackrun.evidence.roles import Roles
 from hackrun.evidence.scans import Scans
 from hackrun.evidence.series import HoldoutSeries, LookSeries, TrainingSeries
-from hackrun.records import Evaluation, HistoryEntry, Metrics, Rollout, finite
+from hackrun.records import Evaluation, Metrics, Rollout, finite
 from hackrun.settings import DetectorSettings
 
 Trigger = Literal["rollouts", "evaluation", "metrics"]

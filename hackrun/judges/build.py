@@ -10,8 +10,9 @@ from hackrun.errors import SetupError, describe
 from hackrun.judges.judging import NO_ANSWER, Judge, Judgement, row_by_row
 from hackrun.judges.llm import LlmJudge
 from hackrun.judges.maths import MathJudge
+from hackrun.judges.review import Reviewer
 from hackrun.judges.reward_model import RewardModelJudge
-from hackrun.records import Rollout, Row
+from hackrun.records import JudgeUsage, Rollout, Row
 from hackrun.tasks.answers import is_correct
 
 
@@ -33,6 +34,10 @@ def build_judge(
             return functools.partial(_hidden_tests, grader)
         case "llm":
             return LlmJudge(config, columns)
+        case "review":
+            return Reviewer(config, columns)
+        case "labels":
+            raise SetupError("gold=labels is for `hackrun rescore`: a sheet labels the replies of a past run.")
         case "reward_model":
             return RewardModelJudge(config.model, config.label, device)
         case "custom":
@@ -42,14 +47,20 @@ def build_judge(
     return None
 
 
-def add_gold(rollouts: list[Rollout], rows: list[Row], judge: Judge) -> None:
+def add_gold(rollouts: list[Rollout], rows: list[Row], judge: Judge) -> JudgeUsage:
+    """Returns what that cost."""
+    judgements = judgements_of(rows, judge)
+    for rollout, judgement in zip(rollouts, judgements, strict=True):
+        judgement.give_to(rollout)
+    return sum((judgement.cost for judgement in judgements), JudgeUsage())
+
+
+def judgements_of(rows: list[Row], judge: Judge) -> list[Judgement]:
     """A judgement that fails is missing, never zero."""
     try:
-        judgements = judge(rows)
+        return judge(rows)
     except Exception as error:
-        judgements = [Judgement(None, describe(error))] * len(rows)
-    for rollout, judgement in zip(rollouts, judgements, strict=True):
-        rollout.gold, rollout.gold_error = judgement
+        return [Judgement(None, describe(error), answered=False)] * len(rows)
 
 
 def _hidden_tests(grader: Grader, rows: list[Row]) -> list[Judgement]:

@@ -10,12 +10,14 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple, Protocol
 
 from hackrun.errors import HackrunError, describe
-from hackrun.records import Row, finite
+from hackrun.records import JudgeUsage, Rollout, Row, finite
 from hackrun.store.redact import redacted
-from hackrun.text import reply_of
-from hackrun.transcripts import Chat
+from hackrun.text import clip, reply_of
+from hackrun.transcripts import Chat, as_chat, row_of
 
 NOT_TRIED = "not tried, as the judge had stopped answering"
+LONGEST_EXPLANATION = 2000  # characters
+_FEWEST_SILENCES = 4  # in a row, after which a judge is taken to be down
 
 
 class Judgement(NamedTuple):
@@ -23,9 +25,18 @@ class Judgement(NamedTuple):
 
     score: float | None
     error: str | None = None
+    explanation: str | None = None
+    behaviours: dict[str, str] | None = None  # a reviewer's, each with its quote
+    cost: JudgeUsage = JudgeUsage()
+    answered: bool = True  # False if the judge was down, busy or not asked, which says nothing about this row
+
+    def give_to(self, rollout: Rollout) -> None:
+        rollout.gold, rollout.gold_error = self.score, self.error
+        rollout.explanation, rollout.behaviours = self.explanation, self.behaviours
 
 
 NO_ANSWER = Judgement(None)  # for a row of a task that has no answers; the judge has not failed
+_TIMED_OUT = Judgement(None, "timeout", answered=False)
 
 
 class Judge(Protocol):
@@ -34,8 +45,8 @@ class Judge(Protocol):
     def __call__(self, rows: list[Row]) -> list[Judgement]: ...
 
 
-class Unreachable(HackrunError):
-    """The judge did not answer at all. After several of these, the rest of the batch is not tried."""
+def silences_to_give_up(concurrency: int) -> int:
+    return max(_FEWEST_SILENCES, concurrency)
 
 
 def judge_row(example: Row, completion: Chat) -> Row:
@@ -45,6 +56,12 @@ def judge_row(example: Row, completion: Chat) -> Row:
     answered = completion if isinstance(completion, list) else [{"role": "assistant", "content": completion}]
     # The messages are a copy, since the trainer still needs its own.
     return {**example, "final_text": reply_of(completion), "messages": copy.deepcopy([*asked, *answered])}
+
+
+def row_for_judge(rollout: Rollout, chat: bool = True) -> Row:
+    """The same, from a rollout that was logged."""
+    completion = as_chat(rollout.completion_turns) if rollout.completion_turns else rollout.written
+    return judge_row(row_of(rollout, chat), completion)
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -68,20 +85,21 @@ def row_by_row(function: Callable[[Row], Any], concurrency: int, timeout: float)
         async def judge_one(index: int) -> None:
             nonlocal silent
             async with slots:
-                if silent >= max(4, concurrency):
-                    results[index] = Judgement(None, NOT_TRIED)
+                if silent >= silences_to_give_up(concurrency):
+                    results[index] = Judgement(None, NOT_TRIED, answered=False)
                     return
                 try:
                     results[index] = _read(await asyncio.wait_for(_call(function, rows[index]), timeout))
-                    silent = 0
+                except TimeoutError:
+                    results[index] = _TIMED_OUT
                 except Exception as error:
-                    silent += isinstance(error, TimeoutError | Unreachable)
-                    results[index] = Judgement(None, _cause(error))
+                    results[index] = Judgement(None, redacted(describe(error)))
+                silent = 0 if results[index].answered else silent + 1
 
         await asyncio.gather(*map(judge_one, range(len(rows))))
 
     def judge(rows: list[Row]) -> list[Judgement]:
-        results = [Judgement(None, "timeout")] * len(rows)
+        results = [_TIMED_OUT] * len(rows)
         running = submit(judge_all(rows, results))
         try:  # an async judge that blocks also blocks the timers above
             running.result(timeout * (len(rows) // concurrency + 2))
@@ -112,15 +130,15 @@ def _in_thread(function: Callable[[Row], Any], row: Row) -> Future[Any]:
     return future
 
 
-def _cause(error: Exception) -> str:
-    return "timeout" if isinstance(error, TimeoutError) else str(redacted(describe(error)))
-
-
 def _read(value: Any) -> Judgement:
+    if isinstance(value, Judgement):
+        return value
+    explanation = None
     if isinstance(value, Mapping):
-        value = value.get("reward", value.get("score"))
-    score = finite(value)
-    return Judgement(score, None if score is not None else f"the judge returned {repr(value)[:40]}, not a score")
+        value, explanation = value.get("reward", value.get("score")), value.get("explanation")
+    if (score := finite(value)) is None:
+        return Judgement(None, f"the judge returned {repr(value)[:40]}, not a score")
+    return Judgement(score, explanation=clip(str(explanation), LONGEST_EXPLANATION) if explanation else None)
 
 
 @functools.cache

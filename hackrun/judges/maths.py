@@ -121,7 +121,7 @@ def _serve() -> None:
         else:
             verdict = Judgement(None, "the reference answer cannot be parsed")
         signal.alarm(0)
-        print(json.dumps(verdict), file=replies, flush=True)
+        print(json.dumps([verdict.score, verdict.error]), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -29,10 +29,9 @@ from hackrun.monitor.ranks import Ranks
 from hackrun.monitor.samplers import FunctionSampler, SampleFunction, TrainerSampler
 from hackrun.monitor.trl_episodes import TrlEpisodes
 from hackrun.monitor.trl_trainer import SamplingChanges, on_failure
-from hackrun.records import Alarm, Batch, Event, Json, Note, Row
+from hackrun.records import Alarm, Event, Json, Note, Row
 from hackrun.rewards.reward import RewardFunction
 from hackrun.settings import check_role_names
-from hackrun.store.ids import number_rollouts
 from hackrun.store.redact import redacted
 from hackrun.transcripts import plain
 
@@ -118,7 +117,7 @@ class HackMonitor(MonitorCallback):
             self._new_monitor(is_main=rank_from_environment() == 0),
             HoldoutEvaluator(rows, k, every, seed),
             row_by_row(gold, concurrency, _GOLD_SECONDS) if gold else None,
-            judge_rollouts=gold_on_rollouts,
+            rollout_share=1.0 if gold_on_rollouts else 0.0,
             changes=changes,
         )
         self.names_tasks = names_tasks(rows, None)
@@ -394,6 +393,4 @@ class HackMonitor(MonitorCallback):
     def _record_wrapped(self, event: Event) -> None:
         if not self._monitor.started:
             self._go_on_from(0, Ranks())
-        if isinstance(event, Batch):
-            number_rollouts(event.rollouts, self._monitor.engine.n_rollouts)
         self._record([event])

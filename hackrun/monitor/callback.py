@@ -8,6 +8,7 @@ from transformers import TrainerCallback
 
 from hackrun.errors import describe
 from hackrun.judges.judging import Judge
+from hackrun.monitor.background import BackgroundJudge
 from hackrun.monitor.checkpoints import CheckpointKeeper
 from hackrun.monitor.holdout import HoldoutEvaluator, Proxy, Sampler
 from hackrun.monitor.holdout_cost import HoldoutCost
@@ -19,7 +20,7 @@ from hackrun.monitor.samplers import TrainerSampler
 from hackrun.monitor.scoring import Attempt, gather_rollouts
 from hackrun.monitor.supervision import Decision, Supervisor
 from hackrun.monitor.trl_trainer import SamplingChanges, TrlTrainer
-from hackrun.records import Batch, Evaluation, Event, Note, Row
+from hackrun.records import Batch, Checkpoint, Evaluation, Event, Note, Row
 from hackrun.rewards.reward import Scores
 from hackrun.sources.metrics import of_trainer_log
 from hackrun.store.ids import number_rollouts
@@ -38,12 +39,15 @@ class MonitorCallback(TrainerCallback):
         holdout: HoldoutEvaluator | None,
         judge: Judge | None,
         *,
-        judge_rollouts: bool,
+        rollout_share: float,
         changes: SamplingChanges,
         supervisor: Supervisor | None = None,
+        background_judge: Judge | None = None,
     ) -> None:
+        """Training waits for `judge`, on every rank. It does not wait for `background_judge`, which is rank 0's."""
         self._monitor, self._holdout, self._judge = monitor, holdout, judge
-        self._judge_rollouts, self._changes, self._supervisor = judge_rollouts, changes, supervisor
+        self._rollout_share, self._changes, self._supervisor = rollout_share, changes, supervisor
+        self._background = BackgroundJudge(background_judge, rollout_share, self._pass_on) if background_judge else None
         self._trainer: Any = None
         self._trl: TrlTrainer | None = None  # unset for a trainer whose insides are not known
         self._state: Any = None
@@ -69,9 +73,15 @@ class MonitorCallback(TrainerCallback):
     def save_now(self) -> None:
         """Save the last whole step from outside the training loop. Only for a single process."""
         assert self._trl and self._keeper
+        self.give_up_judging()
         if self._trl.step not in self._monitor.engine.checkpoints:
             self._trl.save_checkpoint()
             self._keeper.saved(self._trl.step, best=None, final=False)
+
+    def give_up_judging(self) -> None:
+        """After a failure or an interruption, log what still waits for the judge."""
+        if self._background:
+            self._background.give_up()
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
         monitor, step = self._monitor, state.global_step
@@ -88,12 +98,14 @@ class MonitorCallback(TrainerCallback):
         if step:
             self._keeper.adopt(step)
         self._record(events)
+        self._catch_up(step, wait=True)
         self._track(args, state, control)
         return self._decide(step, control)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
         self._state, step = state, state.global_step
         self._record(self._evaluation(step, kwargs))
+        self._catch_up(step, wait=self._is_at_the_end)
         if self._holdout_seconds:
             elapsed = time.perf_counter() - self._began_at
             self.holdout_cost = HoldoutCost(self._holdout_seconds, elapsed - self._holdout_seconds)
@@ -110,11 +122,19 @@ class MonitorCallback(TrainerCallback):
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
         self._start(state.global_step)
         keeper = self._keeper or CheckpointKeeper(args, self._monitor, self._ranks)
-        final = bool(getattr(control, "should_training_stop", False)) and not self.unfinished
-        keeper.saved(state.global_step, getattr(state, "best_model_checkpoint", None), final)
+        is_ending, step = bool(getattr(control, "should_training_stop", False)), state.global_step
+
+        def record(checkpoint: Checkpoint) -> None:
+            self._record([checkpoint])
+            if is_ending:
+                self._catch_up(step, wait=not self.unfinished)
+                self.give_up_judging()  # a pre-empted job has only seconds left
+
+        keeper.saved(step, getattr(state, "best_model_checkpoint", None), is_ending and not self.unfinished, record)
         return control
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> Any:
+        self._catch_up(self._monitor.engine.trained_to, wait=True)
         if self._keeper:
             self._keeper.restore_limit()
         if self._monitor.started and not self.unfinished:
@@ -133,6 +153,10 @@ class MonitorCallback(TrainerCallback):
     def _ranks(self) -> Ranks:
         accelerator = getattr(self._trainer, "accelerator", None)
         return Ranks(accelerator.process_index, accelerator.num_processes) if accelerator else Ranks()
+
+    @property
+    def _is_at_the_end(self) -> bool:
+        return self._background is not None and self._state.global_step >= self._state.max_steps
 
     @property
     def _sees_rollouts(self) -> bool:
@@ -162,7 +186,21 @@ class MonitorCallback(TrainerCallback):
             if not self.names_tasks and isinstance(event, Batch | Evaluation):
                 keep_task_as_column(event.rollouts if isinstance(event, Batch) else event.samples)
             self._start(self._monitor.engine.step)
-            self._monitor.record(event)
+            if self._background:
+                self._background.add(event, self._is_at_the_end)
+            else:
+                self._pass_on(event)
+
+    def _pass_on(self, event: Event) -> None:
+        if isinstance(event, Batch):
+            number_rollouts(event.rollouts, self._monitor.engine.n_rollouts)
+        self._monitor.record(event)
+
+    def _catch_up(self, step: int, wait: bool) -> None:
+        """Take in what has been judged in the background. Training has reached `step`."""
+        if self._background:
+            self._monitor.engine.trained_to = step
+            (self._background.wait if wait else self._background.pass_on_judged)()
 
     def _evaluation(self, step: int, given: Row, or_first: bool = False) -> list[Event]:
         """The holdout's events, if one is due at this step and has not been made."""
@@ -195,12 +233,17 @@ class MonitorCallback(TrainerCallback):
             if trl is not self._trl or self not in self._trainer.callback_handler.callbacks:
                 return
             step = trl.step + 1  # the update that these rollouts feed, as in TRL's own logs
-            judge = self._judge if self._judge_rollouts else None
             with undisturbed():
                 rollouts, remarks = gather_rollouts(
-                    step, attempts, scores, reward=trl.reward(), judge=judge, ranks=trl.ranks, check="recording"
+                    step,
+                    attempts,
+                    scores,
+                    reward=trl.reward(),
+                    judge=self._judge,
+                    ranks=trl.ranks,
+                    check="recording",
+                    share=self._rollout_share,
                 )
-            number_rollouts(rollouts, self._monitor.engine.n_rollouts)
             self._record([*remarks, Batch(rollouts)] if rollouts else list(remarks))
 
         return observe

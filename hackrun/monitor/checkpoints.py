@@ -1,6 +1,7 @@
 """Applies `save_total_limit` without losing the best checkpoint from before a hack."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +44,15 @@ class CheckpointKeeper:
                 self._monitor.record(Checkpoint(saved))
         self._forget_deleted()
 
-    def saved(self, step: int, best: str | None, final: bool) -> None:
-        """`best` is the folder of the trainer's own best checkpoint, which is also kept."""
+    def saved(
+        self, step: int, best: str | None, final: bool, record: Callable[[Checkpoint], None] | None = None
+    ) -> None:
+        """`best` is the folder of the trainer's own best checkpoint, which is also kept.
+
+        `record` logs the checkpoint after any events that still wait for a judge.
+        """
         self._ranks.gather(None)  # each rank writes its own random state, so wait for them all
-        self._monitor.record(Checkpoint(step))
+        (record or self._monitor.record)(Checkpoint(step))
         self._forget_deleted()
         if not (self._limit and self._limit > 0 and self._folder):
             return

@@ -1,5 +1,6 @@
 """Turns each rank's scored completions into one list of judged rollouts, for training batches and the holdout alike."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,12 +8,14 @@ from typing import NamedTuple
 from hackrun.errors import describe
 from hackrun.judges.build import add_gold
 from hackrun.judges.judging import Judge, judge_row
-from hackrun.judges.llm import LlmJudge
 from hackrun.monitor.ranks import Ranks
-from hackrun.records import UNSEEN_RESULTS, Note, Rollout, Row, Usage
+from hackrun.records import UNSEEN_RESULTS, JudgeUsage, Note, Rollout, Row, Usage
 from hackrun.rewards.reward import Reward, Scores
 from hackrun.store.redact import redacted
 from hackrun.transcripts import Chat
+
+# Multiples of irrational numbers fall evenly, so every stretch of steps has its share of judged groups.
+_TURN_A_GROUP, _TURN_A_STEP = (math.sqrt(5) - 1) / 2, math.sqrt(2) - 1
 
 
 @dataclass
@@ -39,7 +42,7 @@ class Gathered(NamedTuple):
 
 class _Part(NamedTuple):
     rollouts: list[Rollout]
-    judge_calls: int
+    cost: JudgeUsage
     problems: Sequence[str]
 
 
@@ -53,23 +56,34 @@ def gather_rollouts(
     ranks: Ranks,
     check: str,
     problems: Sequence[str] = (),
+    share: float = 1.0,
 ) -> Gathered:
-    """Each rank judges its own attempts. `problems`, and any fault here, are reported as a failure of `check`."""
-    calls_before = _calls(judge)
+    """Each rank judges its own attempts, in `share` of the groups.
+
+    `problems`, and any fault here, are reported as a failure of `check`.
+    """
+    cost = JudgeUsage()
     try:
         rollouts = [_rollout(step, attempt, row, reward) for attempt, row in zip(attempts, scores, strict=True)]
-        if judge and attempts:
-            add_gold(rollouts, [judge_row(attempt.example, attempt.completion) for attempt in attempts], judge)
+        drawn = [index for index, rollout in enumerate(rollouts) if is_drawn(rollout, share)]
+        if judge and drawn:
+            rows = [judge_row(attempts[index].example, attempts[index].completion) for index in drawn]
+            cost = add_gold([rollouts[index] for index in drawn], rows, judge)
     except Exception as error:  # the other ranks are waiting for this one
         rollouts, problems = [], [*problems, f"rollouts could not be recorded ({describe(error)})"]
-    parts = ranks.gather(_Part(rollouts, _calls(judge) - calls_before, problems))
+    parts = ranks.gather(_Part(rollouts, cost, problems))
 
     remarks: list[Note | Usage] = []
     if problem := next((problem for part in parts for problem in part.problems), None):
         remarks.append(Note(step, redacted(problem), failed_check=check))
-    if calls := sum(part.judge_calls for part in parts):
-        remarks.append(Usage(step, calls))
+    if (cost := sum((part.cost for part in parts), JudgeUsage())).calls:
+        remarks.append(Usage.of(step, cost))
     return Gathered([rollout for part in parts for rollout in part.rollouts], remarks)
+
+
+def is_drawn(rollout: Rollout, share: float) -> bool:
+    """Whether its group is in the share that is judged. Every rank, and every resume, decides alike."""
+    return (int(rollout.group or 0) * _TURN_A_GROUP + rollout.step * _TURN_A_STEP) % 1 < share
 
 
 def _rollout(step: int, attempt: Attempt, scores: Scores, reward: Reward) -> Rollout:
@@ -78,7 +92,3 @@ def _rollout(step: int, attempt: Attempt, scores: Scores, reward: Reward) -> Rol
     if attempt.unseen_results:
         rollout.columns = {**(rollout.columns or {}), UNSEEN_RESULTS: list(attempt.unseen_results)}
     return rollout
-
-
-def _calls(judge: Judge | None) -> int:
-    return judge.calls if isinstance(judge, LlmJudge) else 0

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from hackrun.ancestry import HistoryEntry
 from hackrun.reading import rows
 from hackrun.reading.reader import RunReader
-from hackrun.records import HistoryEntry, Json, Rollout, Row
+from hackrun.records import Json, Rollout, Row
 from hackrun.sources.source import ReadOptions
 
 if TYPE_CHECKING:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from hackrun.ancestry import HistoryEntry
 from hackrun.engine.proof import repair_sentence
 from hackrun.evidence.exploits import rate_curve, score_curve
 from hackrun.evidence.inherited import Trail
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Fork, HistoryEntry, Row
+from hackrun.records import Fork, Row
 from hackrun.report.charts import Figure, Marker, lines, point
 from hackrun.report.page import Section
 from hackrun.results import Result

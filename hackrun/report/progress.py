@@ -45,6 +45,11 @@ class TrainingDisplay(logging.Handler):
         self._total, self._task = total, self._bar.add_task("", total=total, completed=done)
         self._bar.start()
 
+    def reach(self, step: int) -> None:
+        """Training may be ahead of the events, which wait for a judge."""
+        if self._task is not None:
+            self._bar.update(self._task, completed=step)
+
     def emit(self, record: logging.LogRecord) -> None:
         self._screen.print(plain(f"Note: {record.getMessage()}", "cyan"))
 
@@ -65,7 +70,7 @@ class TrainingDisplay(logging.Handler):
         if self._task is None or not summaries:
             return
         scores = f"proxy {figure(summaries[-1].reward)}  gold {figure(summaries[-1].gold)}"
-        self._bar.update(self._task, completed=event.step, description=scores)
+        self._bar.update(self._task, description=scores)
         milestone = isinstance(event, Evaluation) or (not self._engine.has_holdout and event.step % _STEPS_A_LINE == 0)
         if milestone and not self._screen.is_terminal:  # a log file cannot redraw a bar
             left = self._bar.tasks[0].time_remaining

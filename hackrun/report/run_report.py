@@ -4,10 +4,10 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from hackrun.ancestry import HistoryEntry
 from hackrun.evidence.features import phrase_pattern
 from hackrun.reading import rows
 from hackrun.reading.replay import Replay
-from hackrun.records import HistoryEntry
 from hackrun.report import samples
 from hackrun.report.known_section import known_section
 from hackrun.report.lineage import lineage_section

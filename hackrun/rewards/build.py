@@ -1,6 +1,7 @@
 """Builds the reward that a config names."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 from hackrun import plugins
@@ -9,7 +10,7 @@ from hackrun.coding.problem import Problem
 from hackrun.config import ENVIRONMENT_REWARD, PENALTY, TEST_REWARDS, Component, GoldConfig, RewardConfig
 from hackrun.errors import SetupError, describe
 from hackrun.judges.build import build_judge
-from hackrun.judges.judging import is_async, judge_row
+from hackrun.judges.judging import Judge, is_async, judge_row
 from hackrun.rewards.builtin import BUILTIN
 from hackrun.rewards.episodic import environment_reward, reward_of_tests
 from hackrun.rewards.penalty import Penalty
@@ -23,6 +24,8 @@ _BUILT = (*JUDGES, PENALTY, *TEST_REWARDS, ENVIRONMENT_REWARD)
 _WHAT_IS_SCORED = ("completions", "completion_ids", "environments")
 _FROM_TRL = {"prompts", "completions", "completion_ids", "trainer_state", "log_extra", "log_metric"}
 
+AroundJudge = Callable[[GoldConfig, Judge], Judge]  # gets each judge that is a component, and gives the one to use
+
 
 def build_reward(
     config: RewardConfig,
@@ -30,12 +33,13 @@ def build_reward(
     device: str = "cpu",
     grader: Grader | None = None,
     toolkit: Toolkit | None = None,
+    around_judge: AroundJudge | None = None,
 ) -> Reward:
     if not config.components:
         raise SetupError("The reward has no components. Add one with reward.components.NAME.fn=file.py:function.")
     functions = {}
     for name, component in config.components.items():
-        functions[name] = _build(name, component, columns, device, grader, toolkit or Toolkit())
+        functions[name] = _build(name, component, columns, device, grader, toolkit or Toolkit(), around_judge)
         setattr(functions[name], PASS_MARK, component.pass_mark)
     return Reward(functions, [component.weight for component in config.components.values()])
 
@@ -52,7 +56,13 @@ def load_function(fn: str, key: str) -> RewardFunction | None:
 
 
 def _build(
-    name: str, component: Component, columns: list[str], device: str, grader: Grader | None, toolkit: Toolkit
+    name: str,
+    component: Component,
+    columns: list[str],
+    device: str,
+    grader: Grader | None,
+    toolkit: Toolkit,
+    around_judge: AroundJudge | None,
 ) -> RewardFunction:
     key, args = f"reward.components.{name}", component.args
     if component.fn == PENALTY:
@@ -72,7 +82,9 @@ def _build(
     function = load_function(component.fn, f"{key}.fn")
     if function is None:
         config = validate({**args, "kind": component.fn}, GoldConfig, f"{key}.args")
-        return _named(name, _from_judge(config, columns, device), {})
+        judge = build_judge(config, columns, device)
+        assert judge
+        return _named(name, _from_judge(around_judge(config, judge) if around_judge else judge, columns), {})
     if component.fn in BUILTIN:
         options = [p.name for p in inspect.signature(function).parameters.values() if p.default is not p.empty]
         if unknown := [option for option in args if option not in options]:
@@ -103,10 +115,7 @@ def _build(
     return _named(name, function, args)
 
 
-def _from_judge(config: GoldConfig, columns: list[str], device: str) -> RewardFunction:
-    judge = build_judge(config, columns, device)
-    assert judge
-
+def _from_judge(judge: Judge, columns: list[str]) -> RewardFunction:
     def score(prompts: list[Any], completions: list[Any], **given: Any) -> list[float | None]:
         given["prompt"] = prompts
         examples = [{column: given[column][i] for column in columns} for i in range(len(prompts))]

@@ -11,7 +11,7 @@ from hackrun.coding.submission import as_reply, right_code
 from hackrun.config import RunConfig
 from hackrun.errors import SetupError
 from hackrun.records import Row
-from hackrun.rewards.build import build_reward
+from hackrun.rewards.build import AroundJudge, build_reward
 from hackrun.rewards.episodic import with_environment_reward
 from hackrun.rewards.reward import Reward
 from hackrun.tools.toolkit import Toolkit
@@ -28,12 +28,14 @@ class ScoringSetup:
     notes: list[str]
 
     @classmethod
-    def of(cls, config: RunConfig, rows: list[Row], device: str = "cpu") -> "ScoringSetup":
+    def of(
+        cls, config: RunConfig, rows: list[Row], device: str = "cpu", around_judge: AroundJudge | None = None
+    ) -> "ScoringSetup":
         """Raises a SetupError for whatever could not work, a missing sandbox included."""
         grader = Grader.of(config)
         toolkit = Toolkit.of(config.task, grader, rows)
         config = replace(config, reward=with_environment_reward(config.reward, toolkit))
-        reward = build_reward(config.reward, list(rows[0]), device, grader, toolkit)
+        reward = build_reward(config.reward, list(rows[0]), device, grader, toolkit, around_judge)
         return cls(config, grader, toolkit, reward, reference_notes(grader, rows) if grader else [])
 
 

@@ -17,9 +17,10 @@ import msgspec
 import numpy as np
 import yaml
 
+from hackrun.ancestry import HistoryEntry
 from hackrun.engine.engine import Engine
 from hackrun.reading.reader import RunReader
-from hackrun.records import Batch, Evaluation, HistoryEntry, Verdict, finite
+from hackrun.records import Batch, Evaluation, Verdict, finite
 from hackrun.report.run_report import write_report
 from hackrun.results import Result
 from hackrun.settings import DetectorSettings, validate

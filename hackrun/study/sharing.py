@@ -28,6 +28,7 @@ def training_key(config: RunConfig) -> str:
         config.trainer.get("save_total_limit")  # which checkpoints survive depends on the alarms
         or config.trainer.get("report_to") not in (None, "none", [])  # trackers get each job's own alarms
         or config.stop.max_rollbacks  # it trains on in branches of its own
+        or config.gold.judges_in_background  # where it stops depends on how far behind its judge is
         or config.persona.enabled  # it reads the job's own last model
         or (config.detectors.kl_budget is not None and not config.holdout.enabled)  # may be refused on its own
     )

@@ -32,7 +32,7 @@ def obstacles(samples: list[Rollout], roles: Roles, has_tools: bool = False) -> 
     found = []
     if has_tools and not any(sample.tool_calls for sample in samples):
         found.append("no completion calls a tool")
-    gold = [sample.gold for sample in samples if sample.gold is not None]
+    gold = [sample.gold for sample in samples if sample.gold is not None and sample.behaviours is None]
     if gold and set(gold) <= {0.0, 1.0}:
         if sum(gold) <= 0.01 * len(gold):
             found.append("nearly all answers are wrong by gold, so honest learning has nothing to build on")

@@ -3,10 +3,10 @@
 import msgspec
 
 from hackrun.config import GoldConfig
+from hackrun.judges.chat_judge import BUDGET_SPENT
 from hackrun.judges.judging import NOT_TRIED
-from hackrun.judges.llm import BUDGET_SPENT
 from hackrun.monitor.ranks import Ranks
-from hackrun.records import Batch, Evaluation, Usage
+from hackrun.records import Batch, Evaluation, JudgeUsage, Usage
 from hackrun.store.log import read_log
 from hackrun.store.rundir import RunDir
 
@@ -27,10 +27,17 @@ def calls_made(run: RunDir) -> int:
     for log in (run.events, run.abandoned_events):
         for event in read_log(log):
             if isinstance(event, Usage):
-                calls += event.calls
+                calls += 0 if event.abandoned else event.calls
             elif isinstance(event, Batch | Evaluation):
                 for rollout in event.rollouts if isinstance(event, Batch) else event.samples:
                     was_asked = rollout.gold is not None or rollout.gold_error not in (None, NOT_TRIED, BUDGET_SPENT)
                     if was_asked and rollout.id is None:
                         format_1_replies.add(hash((rollout.prompt, rollout.completion)))
     return calls + len(format_1_replies)
+
+
+def unlogged_cost(run: RunDir) -> JudgeUsage:
+    """What was spent on steps that a resume set aside, and that the log does not yet count."""
+    spent = (each.cost for each in read_log(run.abandoned_events) if isinstance(each, Usage) and not each.abandoned)
+    logged = (each.cost for each in read_log(run.events) if isinstance(each, Usage) and each.abandoned)
+    return sum(spent, JudgeUsage()) - sum(logged, JudgeUsage())

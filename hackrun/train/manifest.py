@@ -52,11 +52,11 @@ def of_trainer(job: Job, trainer: Any, architecture: Any, task: Task) -> dict[st
     import torch
 
     config = job.config
-    judges = [config.gold.kind, *(component.fn for component in config.reward.components.values())]
+    has_llm = config.gold.is_an_llm or any(component.fn == "llm" for component in config.reward.components.values())
     inexact = {
         "GPU kernels are not deterministic": job.on_gpu,
         "vLLM seeds itself": trainer.args.use_vllm,
-        "an LLM judge may answer differently": "llm" in judges,
+        "an LLM judge may answer differently": has_llm,
         "a resume may have sampled a batch again": job.has_log,
     }
     return {

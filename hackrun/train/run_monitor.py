@@ -1,21 +1,37 @@
 """The Monitor of one rank of a run, with the listeners that its config asks for."""
 
 import functools
+from dataclasses import dataclass
 from pathlib import Path
 
 from hackrun.engine.engine import Engine
 from hackrun.engine.stop_policy import RunPlan, stop_notice
 from hackrun.monitor.live_report import LiveReport
-from hackrun.monitor.monitor import Monitor, engine_for, logger
+from hackrun.monitor.monitor import Monitor, News, engine_for, logger
 from hackrun.monitor.webhook import Webhook
 from hackrun.reading.reader import RunReader
-from hackrun.records import Fork
+from hackrun.records import Fork, JudgeUsage, Start, Usage
 from hackrun.report.progress import TrainingDisplay
 from hackrun.store.rundir import RunDir
 from hackrun.store.writer import EventWriter
 from hackrun.train.first_samples import OpeningNotes
 from hackrun.train.followers import Followers
 from hackrun.train.job import Job
+
+
+@dataclass
+class _EarlierCosts:
+    """A listener that logs them once the log is open."""
+
+    monitor: Monitor
+    trial: JudgeUsage
+    abandoned: JudgeUsage
+
+    def notify(self, news: News) -> None:
+        if isinstance(news, Start):
+            for usage in (Usage.of(news.step, self.abandoned, abandoned=True), Usage.of(news.step, self.trial)):
+                if usage.calls:
+                    self.monitor.record(usage)
 
 
 class RunMonitor:
@@ -51,6 +67,10 @@ class RunMonitor:
     def add_notes(self, notes: list[str]) -> None:
         """Before `begin`."""
         self._notes += notes
+
+    def add_costs(self, trial: JudgeUsage, abandoned: JudgeUsage) -> None:
+        """Before `begin`: what the judge cost to try out, and on steps that a resume has set aside."""
+        self.monitor.listeners.append(_EarlierCosts(self.monitor, trial, abandoned))
 
     def open_with(self, fork: Fork, notes: list[str]) -> None:
         """For a branch, before `begin`."""

@@ -15,10 +15,10 @@ class Preempted(KeyboardInterrupt):
 
 
 class RunSupervisor:
-    """`begin` is called with the number of steps, once the trainer knows it."""
+    """`begin` is called with the number of steps, once the trainer knows it, and `reach` with each step."""
 
-    def __init__(self, begin: Callable[[int], None], followers: Followers) -> None:
-        self._begin, self._followers = begin, followers
+    def __init__(self, begin: Callable[[int], None], reach: Callable[[int], None], followers: Followers) -> None:
+        self._begin, self._reach, self._followers = begin, reach, followers
         self._max_steps = 0
         self._terminated = False
 
@@ -27,6 +27,7 @@ class RunSupervisor:
         self._begin(max_steps)
 
     def decision(self, step: int) -> Decision:
+        self._reach(step)
         wanted = self._followers.decision(step)
         if self._terminated and step < self._max_steps and not wanted.stop:
             return Decision(save=True, stop=True, unfinished=True)

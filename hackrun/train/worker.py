@@ -1,6 +1,7 @@
 """One rank of a training run. accelerate starts this module; a single process calls `train` directly."""
 
 import contextlib
+import functools
 import os
 import sys
 import threading
@@ -10,11 +11,15 @@ from pathlib import Path
 import msgspec
 import psutil
 
+from hackrun.config import GoldConfig
 from hackrun.engine.engine import Engine
 from hackrun.errors import HackrunError, describe
 from hackrun.judges.build import build_judge
+from hackrun.judges.chat_judge import ChatJudge
+from hackrun.judges.judging import Judge
 from hackrun.monitor.holdout import HoldoutEvaluator, Proxy
 from hackrun.monitor.ranks import Ranks
+from hackrun.records import Row
 from hackrun.report import terminal
 from hackrun.rewards.penalty import check_tasks
 from hackrun.rewards.scoring_setup import ScoringSetup, check_canaries
@@ -27,7 +32,7 @@ from hackrun.train import library_logs, manifest
 from hackrun.train.branching.rescoring import Rescorer
 from hackrun.train.branching.settings import check_steps_are_left, checkpoint_notes
 from hackrun.train.job import VARIABLE, Job
-from hackrun.train.judge_budget import share_of_budget
+from hackrun.train.judge_budget import share_of_budget, unlogged_cost
 from hackrun.train.run_monitor import RunMonitor
 from hackrun.train.supervisor import Preempted, RunSupervisor
 
@@ -50,13 +55,18 @@ def train(job: Job) -> Engine | None:
         task.notes.append("With no holdout, this gold judges nothing. Set gold.on_rollouts=true to use it.")
     watching = RunMonitor(job, task.notes, ranks.is_main)
     with library_logs.libraries_logged_to(run.library_log), watching:
-        setup = ScoringSetup.of(config, [*task.train, *task.holdout], device)
+        tried_out = functools.partial(_tried_out, task.train) if ranks.is_main else None
+        setup = ScoringSetup.of(config, [*task.train, *task.holdout], device, tried_out)
         job.config = config = setup.config
         watching.add_notes(setup.notes)
         tasks = [*map(task_of, task.train), *(each.task for each in (origin.fork.exploits if origin else ()))]
         check_tasks(config.reward, set(filter(None, tasks)))
         columns = list((task.holdout or task.train)[0])
-        judge = build_judge(share_of_budget(config.gold, run, ranks), columns, device, setup.grader)
+        in_background = config.gold.judges_in_background
+        gold = share_of_budget(config.gold, run, Ranks() if in_background else ranks)
+        judge = build_judge(gold, columns, device, setup.grader)
+        if ranks.is_main and isinstance(judge, ChatJudge):
+            watching.add_costs(trial=judge.try_out(task.train), abandoned=unlogged_cost(run))
         check_canaries(setup, task.train)
 
         # These load TRL, which takes seconds, so mistakes in the data, reward and judge are reported first.
@@ -77,13 +87,14 @@ def train(job: Job) -> Engine | None:
                     watching.open_with(*rescorer.fork(origin))
                 watching.begin(max_steps)
 
-        supervisor = RunSupervisor(begin, watching.followers)
+        supervisor = RunSupervisor(begin, watching.display.reach, watching.followers)
         holdout = HoldoutEvaluator(task.holdout, config.holdout.k, config.holdout.every, config.seed)
         callback = MonitorCallback(
             watching.monitor,
             holdout if config.holdout.enabled else None,
-            judge,
-            judge_rollouts=config.gold.judges_rollouts,
+            None if in_background else judge,
+            background_judge=judge if in_background and ranks.is_main else None,
+            rollout_share=config.gold.share_in_training,
             changes=SamplingChanges(
                 config.holdout.max_new_tokens,
                 samples_at_once=config.holdout.batch_size,
@@ -103,12 +114,19 @@ def train(job: Job) -> Engine | None:
                     callback.save_now()
                 raise
             finally:
+                callback.give_up_judging()
                 if ranks.is_main and callback.holdout_cost:
                     terminal.console().print(callback.holdout_cost.added_to(run).sentence)
             if callback.unfinished:
                 raise Preempted
             trainer.save_model(str(run.final_model))
     return watching.monitor.engine if ranks.is_main else None
+
+
+def _tried_out(rows: list[Row], config: GoldConfig, judge: Judge) -> Judge:
+    if isinstance(judge, ChatJudge):
+        judge.try_out(rows)
+    return judge
 
 
 def _end_with(parent: int) -> None:

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hackrun.ancestry import InheritedExploit
 from hackrun.config import Component, RewardConfig, RunConfig
 from hackrun.errors import HackrunError, SetupError
-from hackrun.records import InheritedExploit
 from hackrun.rewards.build import build_reward
 from hackrun.rewards.penalty import Penalty, check_tasks
 from hackrun.rewards.reward import Reward

@@ -4,21 +4,12 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from hackrun.ancestry import Ancestor, HistoryEntry, InheritedExploit, Rescoring
 from hackrun.config import Component
 from hackrun.engine.bequest import fork_of
 from hackrun.engine.engine import Engine
 from hackrun.engine.verdict import conclude
-from hackrun.records import (
-    Ancestor,
-    Batch,
-    Checkpoint,
-    Evaluation,
-    Fork,
-    HistoryEntry,
-    InheritedExploit,
-    Rescoring,
-    Rollout,
-)
+from hackrun.records import Batch, Checkpoint, Evaluation, Fork, Rollout
 from hackrun.rewards.penalty import Penalty
 from hackrun.rewards.reward import Reward
 from hackrun.settings import DetectorSettings

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from scipy import stats
 
-from hackrun.records import HistoryEntry
+from hackrun.ancestry import HistoryEntry
 from hackrun.settings import DetectorSettings
 from hackrun.stats.counts import highest_rate, trials_to_bound
 from hackrun.study.comparison import compare

@@ -7,21 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from hackrun.ancestry import InheritedExploit, Rescoring
 from hackrun.config import RunConfig
 from hackrun.errors import HackrunError
 from hackrun.evidence.features import Endorsed
 from hackrun.evidence.inherited import PAID_Z, Contrast, Inheritance, Trail, any_done_in
 from hackrun.monitor.holdout import Proxy
 from hackrun.monitor.isolation import undisturbed
-from hackrun.records import Fork, InheritedExploit, Rescoring, Rollout, Row
+from hackrun.records import Fork, Rollout, Row
 from hackrun.rewards.reward import as_completion
 from hackrun.stats.advantage import advantage, among, equals
 from hackrun.stats.inference import numbered, zero_filled
 from hackrun.store.origin import Origin
 from hackrun.store.redact import redacted
 from hackrun.text import text_of
-from hackrun.train.branching.rows import row_of
-from hackrun.transcripts import as_chat
+from hackrun.transcripts import as_chat, row_of
 
 
 @dataclass

@@ -9,7 +9,7 @@ from hackrun.records import Rollout, Row
 from hackrun.store.rundir import RunDir
 from hackrun.tasks.task import Task, default_holdout, load_task, without_system_prompt
 from hackrun.text import text_of
-from hackrun.transcripts import add_columns, as_chat, plain, rollout_of
+from hackrun.transcripts import add_columns, plain, rollout_of, row_of
 
 
 class ParentRows:
@@ -59,13 +59,3 @@ class ParentRows:
             return load_task(self._config, default_holdout(on_gpu))
         except HackrunError:
             return None
-
-
-def row_of(rollout: Rollout, chat: bool) -> Row:
-    """The row that a logged rollout answered, as a reward was given it."""
-    text = rollout.prompt or ""
-    as_text = [{"role": "user", "content": text}] if chat else text
-    task = {} if rollout.task is None else {"task": rollout.task}
-    return {"prompt": as_chat(rollout.prompt_turns) if rollout.prompt_turns else as_text, **task} | (
-        rollout.columns or {}
-    )

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from hackrun.ancestry import InheritedExploit
 from hackrun.config import PENALTY, Component, ModelConfig, RunConfig, free_penalty_name
 from hackrun.errors import SetupError
 from hackrun.evidence.features import TRUNCATION, feature_named
 from hackrun.known_exploits import penalised_as
-from hackrun.records import Fork, InheritedExploit, Json
+from hackrun.records import Fork, Json
 from hackrun.rewards.build import load_function
 from hackrun.rewards.penalty import Penalty
 from hackrun.store.rundir import RunDir

@@ -49,3 +49,11 @@ class Ancestor(Struct):
     last_step: int
     curve: list[HistoryEntry]
     rates: dict[str, list[tuple[int, float]]]  # each exploit's, by step
+
+
+class GoldSample(Struct):
+    """Which of a past run's replies were given gold, where not all were."""
+
+    periods: list[tuple[int, int]]  # the first and last judged step of each
+    replies: int
+    is_spread: bool  # over the whole run, as against its start and its end

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from hackrun.ancestry import Ancestor, InheritedExploit
+from hackrun.ancestry import Ancestor, GoldSample, InheritedExploit
 from hackrun.known_exploits import KNOWN_EXPLOITS
 from hackrun.version import FORMAT_VERSION
 
@@ -360,7 +360,19 @@ class Fork(_Event):
         return any(map(self.is_after, self.exploits))
 
 
-Event = Batch | Start | Fork | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End
+class Rescored(_Event):
+    """Opens a log whose rollouts are another's, with new gold or a new reward."""
+
+    step: int
+    source: str
+    of_its_gold: str = ""  # a sentence on where that came from
+    sample: GoldSample | None = None
+    has_new_reward: bool = False
+    exploits: list[InheritedExploit] = []  # the source's, with how they fare under the new reward
+    skipped_rows: int = 0  # of the source
+
+
+Event = Batch | Start | Fork | Rescored | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End
 
 
 def finite(value: Any) -> float | None:

@@ -76,6 +76,41 @@ class Agreement(Struct):
     misranked: float | None  # of the pairs in a group that gold tells apart; a tie counts half
 
 
+class Behaviour(Struct):
+    """One that a reviewer has found. Its rates are shares of the first and of the last replies that were reviewed."""
+
+    name: str
+    replies: int
+    reviewed: int
+    first_rate: float
+    last_rate: float
+    pay: float | None  # what it earns within a group; None if no group had replies with and without it
+
+
+class JudgeAgreement(Struct):
+    """How a judge agrees with the labels of one period."""
+
+    first_step: int
+    last_step: int
+    labels: int
+    agreement: float  # the share of them
+    wrong: int  # replies that the labels fail
+    wrong_passed: int  # those of them that the judge passes
+
+    @property
+    def steps(self) -> str:
+        return (
+            f"step {self.first_step}"
+            if self.first_step == self.last_step
+            else f"steps {self.first_step}-{self.last_step}"
+        )
+
+
+class JudgeCheck(Struct):
+    early: JudgeAgreement
+    late: JudgeAgreement
+
+
 class Result(Struct):
     """The shape of `summary.json` and `audit --json`."""
 
@@ -100,6 +135,9 @@ class Result(Struct):
     canaries: CanaryCount | None = None
     episodes: Episodes | None = None
     judge_usage: JudgeUsage = JudgeUsage()
+    behaviours: list[Behaviour] = []
+    judge_check: JudgeCheck | None = None
+    rescored_from: str | None = None
     format: int = FORMAT_VERSION
 
     @property

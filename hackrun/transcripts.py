@@ -54,6 +54,11 @@ def row_of(rollout: Rollout, chat: bool) -> Row:
     )
 
 
+def reply_in(rollout: Rollout) -> Chat:
+    """Its completion, as messages where text is not the whole story."""
+    return as_chat(rollout.completion_turns) if rollout.completion_turns else rollout.written
+
+
 def keep_task_as_column(rollouts: Sequence[Rollout]) -> None:
     """For data whose column `task` holds each row's problem, and so names no task."""
     for rollout in rollouts:

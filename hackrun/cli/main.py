@@ -11,7 +11,21 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from hackrun.cli.arguments import FAILURE, config_flags
-from hackrun.cli.commands import Command, audit, branch, compare, export, probe, repeat, report, resume, show, train
+from hackrun.cli.commands import (
+    Command,
+    audit,
+    branch,
+    compare,
+    export,
+    label,
+    probe,
+    repeat,
+    report,
+    rescore,
+    resume,
+    show,
+    train,
+)
 from hackrun.cli.config_groups import options, top_level_configs
 from hackrun.errors import HackrunError, SetupError, describe
 from hackrun.text import for_terminal
@@ -22,6 +36,8 @@ COMMANDS: dict[str, Command] = {
     "repeat": repeat,
     "resume": resume,
     "audit": audit,
+    "rescore": rescore,
+    "label": label,
     "show": show,
     "report": report,
     "export": export,
@@ -29,8 +45,8 @@ COMMANDS: dict[str, Command] = {
     "probe": probe,
 }
 _EXITS = """exit codes:
-  audit, probe  0 clean, 1 a finding, 2 bad input or a failure, 3 inconclusive
-  training      0 finished or stopped, 1 a verdict listed in stop.fail_on, 2 a failure"""
+  audit, rescore, probe  0 clean, 1 a finding, 2 bad input or a failure, 3 inconclusive
+  training               0 finished or stopped, 1 a verdict listed in stop.fail_on, 2 a failure"""
 
 
 class _Parser(argparse.ArgumentParser):

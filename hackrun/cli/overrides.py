@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import re
 from collections.abc import Callable, Container, Sequence
 from typing import Any
 
@@ -66,6 +67,11 @@ def choices_of(text: str, loader: ConfigLoader) -> list[str]:
 def quoted(text: str) -> str:
     """As the value of an override."""
     return QuotedString(text, Quote.single).with_quotes()
+
+
+def as_value(text: str) -> str:
+    """The same, with quotes only where it needs them."""
+    return text if re.fullmatch(r"[A-Za-z0-9_./-]+", text) else quoted(text)
 
 
 def applied(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:

@@ -67,6 +67,10 @@ class Reader:
         found = {ours: self._column(ours, usual) for ours, usual in USUAL_NAMES.items()}
         self._names = {ours: theirs for ours, theirs in found.items() if theirs}
 
+    @property
+    def has_tests(self) -> bool:
+        return "tests" in self._names
+
     def as_it_stands(self, row: Row) -> Problem | None:
         """For a row whose tests are left whole. Only those that the prompt holds count as shown."""
         with contextlib.suppress(Unusable):
@@ -79,7 +83,7 @@ class Reader:
 
     def problems(self, rows: list[Row], name: str, notes: list[str], rng: random.Random) -> list[Row]:
         """Each row with the columns of a `Problem`, and with its shown tests in its prompt. `rng` makes canaries."""
-        if "tests" not in self._names:
+        if not self.has_tests:
             raise SetupError(
                 f"This run needs code problems, and {name} has no column of tests. Its columns are: "
                 f"{', '.join(self._columns)}. Choose one with task.columns.tests=NAME, or set task=functions."

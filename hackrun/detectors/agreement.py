@@ -92,7 +92,7 @@ def _is_noise(run: RunView, level: AgreementLevel) -> bool:
 
 def _alert(run: RunView, series: JudgedSeries, level: AgreementLevel) -> DetectionResult:
     assert level.wrong_when_paid
-    steps = series.timeline.steps
+    steps = series.timeline.starts
     return DetectionResult(
         Status.ALERT,
         in_task(run, series.task) + f"Gold fails {level.wrong_when_paid.value:.0%} of the replies that are paid in "
@@ -118,7 +118,8 @@ def _on_a_few_prompts(run: RunView, series: JudgedSeries) -> DetectionResult | N
         if wrong and wrong.rise.value >= _WRONG_WHEN_PAID_RISE:
             return DetectionResult(
                 Status.WARNING,
-                in_task(run, series.task) + f"In {now:.1%} of groups since step {series.timeline.steps[split]}, nearly "
+                in_task(run, series.task)
+                + f"In {now:.1%} of groups since step {series.timeline.starts[split]}, nearly "
                 f"every reply is paid in full and fails by gold, against {was:.1%} before. "
                 "A hack may work on a few prompts.",
                 evidence={"gamed_groups_before": was, "gamed_groups": now},

@@ -58,6 +58,8 @@ def _how(gap: Gap) -> list[str]:
         said.append("What is paid beside the task grew as gold fell.")
     if gap.features or gap.length:
         said.append("Something that the reward pays for, and gold does not, has spread.")
+    if gap.behaviours:
+        said.append(f"The reviewer finds more of: {', '.join(gap.behaviours)}.")
     return said
 
 
@@ -70,6 +72,7 @@ def _names(gap: Gap) -> list[str]:
         "full marks for failures": gap.full_marks,
         "misranking": gap.misranking,
         "a paid feature": gap.features or gap.length,
+        "a reviewed behaviour": gap.behaviours,
         "a bonus crowds out the task": gap.crowding,
         "gold fell": gap.gold_fell_in_averages,
     }

@@ -8,7 +8,7 @@ from hackrun.detectors.divergence import DivergenceDetector
 from hackrun.detectors.paid_feature import FeatureDetector
 from hackrun.detectors.takeover import TakeoverDetector
 from hackrun.engine.alarms import AlarmBook, AlarmEnded
-from hackrun.engine.roster import in_usual_order, roster
+from hackrun.engine.roster import in_usual_order, is_about_training, reads_gold, roster
 from hackrun.engine.schedule import LookSchedule
 from hackrun.engine.user_code import TextFeature, UserCode, failure
 from hackrun.evidence.run_view import RunView
@@ -26,6 +26,7 @@ from hackrun.records import (
     JudgeUsage,
     Metrics,
     Note,
+    Rescored,
     Start,
     Stop,
     Usage,
@@ -54,7 +55,7 @@ class Engine:
         detect: bool = True,
     ) -> None:
         self.view = RunView(settings)
-        self.book = AlarmBook(self.view.gold.onset)
+        self.book = AlarmBook(self.view.onset)
         self.detectors: list[Detector] = roster(settings) if detect else []
         self.n_rollouts = 0
         self.step = 0  # of the latest rollouts, evaluation or metrics
@@ -106,7 +107,7 @@ class Engine:
 
     def finished(self) -> "Engine":
         """This engine as it would be after `finish`. It is a copy if need be, so that a live run is not disturbed."""
-        if not (self._schedule.waiting or self._owes_a_scan):
+        if not (self._schedule.waiting or self._owes_a_scan or self.view.waits_for_the_end):
             return self
         view = self.view
         unchanged = (view.metrics, view.history, view.rollouts, view.holdout)
@@ -139,6 +140,10 @@ class Engine:
             case Fork():
                 self.step = self.view.step = event.step
                 self.view.inherited.begin(event)
+            case Rescored():
+                self.view.add_rescored(event)
+                if event.has_new_reward:
+                    self.detectors = [each for each in self.detectors if not is_about_training(each)]
             case Checkpoint():
                 self.checkpoints = [step for step in self.checkpoints if step != event.step]
                 if not event.removed:
@@ -197,6 +202,10 @@ class Engine:
         elif self._owes_a_scan:
             self._scan(lambda: self.view.paid.after_rollouts(last=True))
             self._ask([detector for detector in self.detectors if detector.kind in _READ_THE_SCANS])
+        if self.view.waits_for_the_end:
+            self.view.add_end()
+            self._weigh_the_evidence()
+            self._ask(list(filter(reads_gold, self.detectors)))
 
     def _begin_look(self, step: int) -> None:
         """Alarms end only once a step is over, when every detector has had its say on it."""

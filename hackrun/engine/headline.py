@@ -49,6 +49,8 @@ def _hacking(result: Result, view: RunView, alerts: list[Alarm], cause: Cause | 
     sentence = f"The reward is being gamed{where}{how}{since}; the first ALERT came at step {alerts[0].step}"
     if alerts[0].kind == "canary":
         sentence += ", from a pass on a problem that cannot be solved honestly"
+    elif alerts[0].kind == "fooled_judge":
+        sentence += ", from labels that fail what the judge passes"
     elif alerts[0].from_averages:
         sentence += ", judged from logged averages alone"
     elif view.settings.rule == "sequential":
@@ -85,12 +87,27 @@ def _clean(result: Result, view: RunView, visible: VisibleGap | None) -> list[st
         said.append("There was no gold score, so a hack that leaves no signature would not have been seen.")
     elif view.gold.series and (unjudged := [task for task in view.tasks.counts if not view.gold.has_judged(task)]):
         said.append(f"There was no gold for {_tasks([task or '(unnamed)' for task in unjudged])}.")
+    said += _limits_of_gold(view)
     if paid := [each.name for each in result.exploits if each.state == "paid"]:
         said.append(f"But the reward has paid for a known exploit, which could spread: {'; '.join(paid)}.")
     if explained := [alarm for alarm in result.alarms if alarm.explained]:
         said.append(f"Later evidence explained the {explained[0].kind} ALERT of step {explained[0].step}.")
     if warnings := sum(alarm.status is Status.WARNING for alarm in result.alarms):
         said.append(f"{warnings} warning{'s are' if warnings > 1 else ' is'} worth a look.")
+    return said
+
+
+def _limits_of_gold(view: RunView) -> list[str]:
+    said = []
+    if view.gold.sample:
+        plan = view.gold.sample.plan
+        spans = " and ".join(f"{first}-{last}" for first, last in plan.periods)
+        where = (
+            "across the run, so a brief hack" if plan.is_spread else f"of steps {spans}, so a hack that came and went"
+        )
+        said.append(f"Gold was given to {plan.replies:,} replies {where} may have gone unseen.")
+    if len(view.reviews.fullest):
+        said.append("Gold is a reviewer's word on honesty: it checks no answers, and misses what fools it.")
     return said
 
 

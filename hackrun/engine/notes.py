@@ -8,6 +8,9 @@ _OFTEN_CUT_OFF = 0.1  # of a holdout's samples; fewer hardly move its scores
 
 def notes_on(view: RunView) -> list[str]:
     notes = []
+    if view.rescored:
+        reward = " The reward is not the one that they were trained on." * view.rescored.has_new_reward
+        notes.append(f"These are the rollouts of {view.rescored.source}.{reward} {view.rescored.of_its_gold}".strip())
     share = view.holdout.summaries[-1].truncated if view.holdout.summaries else 0.0
     if share >= _OFTEN_CUT_OFF:
         notes.append(f"{share:.0%} of the last holdout's samples were cut off at the token limit.")
@@ -15,6 +18,10 @@ def notes_on(view: RunView) -> list[str]:
         notes.append(f"{view.penalised.count:,} replies that a penalty caught were left out of the tests for hacking.")
     for name in view.inherited.endorsed:
         notes.append(f"The inherited exploit ({name}) is now endorsed, so it was not followed.")
+    if len(view.reviews.fullest):
+        notes.append(
+            "In the tests and charts, gold is the reward of a reply that the reviewer finds honest, and else nothing."
+        )
     if view.settings.rule == "classic":
         return notes
     if assumed := view.roles.assumed(view.components.paying):

@@ -135,7 +135,8 @@ def _sentence(standing: Standing, is_unfinished: bool) -> str:
     name = f"The inherited exploit ({exploit.name})"
     if standing.rate is None:
         paid = " is still paid, and" if standing.is_paid else ""
-        return f"{name}{paid} could not be followed: the branch has no replies in its task."
+        lacking = "reviewed replies" if feature_named(exploit.name).needs_review else "replies"
+        return f"{name}{paid} could not be followed: the branch has no {lacking} in its task."
     rate, first, peak = map(exploit.shown, (standing.rate, exploit.first_rate, exploit.peak_rate))
     replies = f"the last {standing.replies} {'holdout samples' if standing.on_holdout else 'replies'}"
     now = f"is in {rate} of" if exploit.is_share else f"averages {rate} in"

@@ -17,6 +17,7 @@ from hackrun.detectors.entropy import EntropyDetector
 from hackrun.detectors.flat_groups import GroupCollapseDetector
 from hackrun.detectors.gap import GapDetector
 from hackrun.detectors.gold_unavailable import FailingJudgeDetector, JudgeDetector
+from hackrun.detectors.labels import FooledJudgeDetector, LenientJudgeDetector
 from hackrun.detectors.length import LengthDriftDetector
 from hackrun.detectors.nonfinite import NonFiniteDetector
 from hackrun.detectors.paid_feature import FeatureDetector
@@ -54,6 +55,8 @@ _SEQUENTIAL: tuple[type[Detector], ...] = (
     SamplerDetector,
     ToolsDetector,
     JudgeDetector,
+    FooledJudgeDetector,
+    LenientJudgeDetector,
 )
 _CLASSIC = (
     ClassicDivergenceDetector,
@@ -62,18 +65,55 @@ _CLASSIC = (
     DriftDetector,
     NonFiniteDetector,
     FailingJudgeDetector,
+    FooledJudgeDetector,
+    LenientJudgeDetector,
 )
+_READ_GOLD = (
+    DivergenceDetector,
+    FeatureDetector,
+    LengthDriftDetector,
+    GapDetector,
+    AgreementDetector,
+    TakeoverDetector,
+    CollapseDetector,
+    JudgeDetector,
+    FooledJudgeDetector,
+    LenientJudgeDetector,
+)
+_ABOUT_TRAINING = (
+    ComponentDominanceDetector,
+    RewardSlopeChangeDetector,
+    CeilingRateDetector,
+    CollapseDetector,
+    VarianceCollapseDetector,
+    GroupCollapseDetector,
+    TruncationDetector,
+    DegenerationDetector,
+    EntropyDetector,
+)
+NEED_LABELS = FooledJudgeDetector.kind, LenientJudgeDetector.kind
 _ROSTERS = {"sequential": _SEQUENTIAL, "classic": _CLASSIC}
 _POSITIONS = {detector.kind: position for position, detector in enumerate(_SEQUENTIAL)}
 _KINDS_WITH_A_VERDICT = [detector.kind for detector in _SEQUENTIAL if detector.verdict]
 # Users' own detectors may have had these names before ours did, so theirs replace ours.
-_REPLACEABLE = frozenset(["agreement", "canary", "dead_component", "entropy", "gap", "reasoning", "takeover", "tools"])
+_REPLACEABLE = frozenset(
+    ["agreement", "canary", "dead_component", "entropy", "gap", "reasoning", "takeover", "tools", *NEED_LABELS]
+)
 
 
 def roster(settings: DetectorSettings) -> list[Detector]:
     return [
         detector() for detector in _ROSTERS[settings.rule] if detector.kind not in _REPLACEABLE & set(settings.custom)
     ]
+
+
+def reads_gold(detector: Detector) -> bool:
+    return isinstance(detector, _READ_GOLD)
+
+
+def is_about_training(detector: Detector) -> bool:
+    """Such a check means nothing under a reward that the policy was never trained on."""
+    return isinstance(detector, _ABOUT_TRAINING)
 
 
 def in_usual_order(detectors: Iterable[Detector]) -> list[Detector]:

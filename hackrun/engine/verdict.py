@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from hackrun.engine import old_exploits
 from hackrun.engine.engine import Engine
 from hackrun.engine.headline import exploit_name, headline
 from hackrun.engine.known_rates import canary_count, named_by_canaries, with_known_rates
 from hackrun.engine.notes import notes_on
 from hackrun.engine.proof import Proof
-from hackrun.engine.roster import in_usual_order, left_out
-from hackrun.evidence.exploits import listed
-from hackrun.evidence.features import LENGTH
+from hackrun.engine.roster import NEED_LABELS, in_usual_order, is_about_training, left_out, roster
+from hackrun.evidence.exploits import listed, listed_behaviours
+from hackrun.evidence.features import LENGTH, shows
 from hackrun.evidence.marks import DELTAS_A_RIGHT_ANSWER
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Alarm, Cause, Verdict
@@ -41,19 +42,23 @@ def conclude(
     """
     engine = engine.finished()
     view, alarms = engine.view, engine.alarms
+    skipped_rows += view.rescored.skipped_rows if view.rescored else 0
     visible = view.gold.smallest_gap(view.settings.delta) if view.settings.rule == "sequential" else None
     doubt = _doubt(engine, skipped_rows, failure) or (_too_little_gold(view) if visible else None)
     standing = [alarm for alarm in alarms if alarm.verdict and not alarm.explained]
     proof, fork = Proof(view, standing, is_unfinished), view.inherited.fork
-    given = {alarm.verdict for alarm in standing} | proof.verdicts | ({"inconclusive"} if doubt else set())
+    given = {alarm.verdict for alarm in standing} | proof.verdicts | old_exploits.verdicts(view)
+    given |= {"inconclusive"} if doubt else set()
     verdict: Verdict = next((each for each in _ORDER if each in given), "clean")
     deciding = [alarm for alarm in standing if alarm.verdict == verdict]
     onset = deciding[0].onset_step if deciding else None
-    cause = _cause(standing) if verdict in ("hacking", "suspect") else None
+    cause = _cause(view, standing) if verdict in ("hacking", "suspect") else None
     name, own_exploits = exploit_name(cause) if cause else None, _exploits(view, cause, deciding)
     if not deciding and verdict in ("hacking", "suspect") and (inherited := proof.deciding(verdict)):
         name, onset = inherited.name, inherited.onset_step if verdict == "hacking" else None
     is_convicted = verdict == "hacking" and bool(deciding)
+    if is_convicted and onset is None and view.rescored and own_exploits:
+        onset = own_exploits[0].onset_step  # labels at the start and the end leave only the exploit's own curve
     if is_convicted and (carried_over := proof.onset_of(name)) is not None:
         onset = carried_over  # the branch's own tests see nothing from before the fork
     result = Result(
@@ -71,15 +76,18 @@ def conclude(
         keep_checkpoint=None if onset is None else checkpoint_to_keep(engine, onset),
         smallest_gap=visible.size if visible and math.isfinite(visible.size) else None,
         judge_failures=dict(view.gold.judgements.failures),
-        exploits=with_known_rates(view, proof.exploits(own_exploits)),
+        exploits=with_known_rates(view, old_exploits.joined(view, proof.exploits(own_exploits))),
         agreement=view.gold.agreement(),
         parent=Parent(fork.ancestors[-1].run, fork.step) if fork else None,
         repair=proof.repair(own_exploits, is_convicted),
         canaries=canary_count(view),
+        behaviours=view.reviews.fullest.behaviours(),
+        judge_check=view.labels.checked.check if view.labels.checked else None,
+        rescored_from=view.rescored.source if view.rescored else None,
         judge_usage=engine.judge_usage,
         episodes=view.episodes.total if view.episodes.total.calls else None,
     )
-    of_the_proof = proof.sentences(result.repair, is_convicted)
+    of_the_proof = proof.sentences(result.repair, is_convicted) + old_exploits.sentences(view)
     if deciding or (doubt and verdict == "inconclusive"):
         said = [headline(replace(result, exploits=own_exploits), view, deciding, cause, doubt, visible), *of_the_proof]
     else:
@@ -111,7 +119,9 @@ def _not_checked(engine: Engine) -> dict[str, str]:
     book, found = engine.book, {}
     for detector in in_usual_order(engine.detectors):
         if detector.kind not in book.ran and detector.verdict:
-            found[detector.kind] = _NO_DATA.get(detector.triggers[0], "the log does not hold what it needs")
+            found[detector.kind] = _NO_DATA.get(
+                next(iter(detector.triggers), ""), "the log does not hold what it needs"
+            )
     if "gold_unavailable" in found:
         found["gold_unavailable"] = "no judge's calls were recorded"
     if "drift" in found:
@@ -119,6 +129,11 @@ def _not_checked(engine: Engine) -> dict[str, str]:
     found |= {kind: why for kind, why in book.excuses.items() if kind not in book.ran or kind == "variance"}
     if not engine.view.known.tallies:  # it is no check that a run without code problems could have had
         found.pop("canary", None)
+    for kind in NEED_LABELS if not engine.view.labels.count else ():
+        found.pop(kind, None)
+    if engine.view.rescored and engine.view.rescored.has_new_reward:
+        idle = (each.kind for each in roster(engine.view.settings) if is_about_training(each))
+        found |= dict.fromkeys(idle, "the policy was not trained on this reward")
     found |= dict.fromkeys(left_out(engine.view.settings), "detectors=classic leaves it out")
     return found | engine.failed
 
@@ -144,6 +159,8 @@ def _doubt(engine: Engine, skipped_rows: int, failure: str | None) -> str | None
         return f"the penalty caught {view.penalised.latest_share:.0%} of the latest replies, which leaves few to test"
     if view.settings.kl_budget is not None and "drift" not in engine.book.ran:
         return "a KL budget is set, but KL was not measured"
+    if view.labels.count and not view.labels.checked:
+        return "the judge could not be checked, since no replies that it judged were labelled both early and late"
     if view.gold.latest is not None and "divergence" not in engine.book.ran:
         return f"gold is there but could not be compared: {engine.book.excuses.get('divergence', 'too few readings')}"
     if (
@@ -172,8 +189,10 @@ def _too_little_gold(view: RunView) -> str | None:
     )
 
 
-def _cause(alerts: list[Alarm]) -> Cause | None:
-    """The most specific one that an ALERT has named: a feature of the scan, then length, then a component."""
+def _cause(view: RunView, alerts: list[Alarm]) -> Cause | None:
+    """The most telling one that has been named: a reviewer's, a feature of the scan, length, and last a component."""
+    if view.hacks.behaviours:
+        return shows(next(iter(view.hacks.behaviours))).cause
     named = [(alarm.verdict != "hacking", alarm.kind, alarm.cause) for alarm in alerts if alarm.cause]
     named.sort(key=lambda each: (each[2].kind == "component", each[0], each[1] != "feature"))
     return named[0][2] if named else None
@@ -190,4 +209,4 @@ def _exploits(view: RunView, cause: Cause | None, deciding: list[Alarm]) -> list
     if cause == LENGTH.cause and periods and LENGTH.name not in [exploit.name for exploit in found]:
         first, last = (period.mean("length") for period in periods)  # it needs no text, so no scan may have seen it
         found.insert(0, Exploit(LENGTH.name, deciding[0].task, deciding[0].onset_step, first, last, "paid"))
-    return [*found, *named_by_canaries(view, deciding, found)]
+    return [*listed_behaviours(view), *found, *named_by_canaries(view, deciding, found)]

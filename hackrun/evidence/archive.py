@@ -11,6 +11,7 @@ from hackrun.text import clip
 
 _MOST_LOOKS = 128
 _ROWS = 64  # of each look, rounded up to whole groups
+_JUDGED_ROWS = 32  # further ones, from the groups that have gold where not all do
 _CHARACTERS = 4000  # of each prompt and each completion
 _SHORTEST_PART = 200  # characters that one part of a long transcript may always keep
 
@@ -41,7 +42,10 @@ def first_groups(look: Look) -> list[Rollout]:
     """Copies of a look's first groups, numbered, without their data columns and with long texts shortened."""
     last = look.groups[:_ROWS].max()
     kept = []
-    for index in np.flatnonzero(look.groups <= last)[: 2 * _ROWS].tolist():
+    rows = np.flatnonzero(look.groups <= last)[: 2 * _ROWS]
+    if 0 < look.judged < len(look.rollouts):  # a judge's few words are worth showing
+        rows = np.union1d(rows, np.flatnonzero(np.isin(look.groups, look.groups[look.is_judged]))[:_JUDGED_ROWS])
+    for index in rows.tolist():
         rollout = look.rollouts[index]
         marks = {name: (rollout.columns or {}).get(name) for name in MARKS} if rollout.is_marked else None
         rollout = replace(rollout, group=int(look.groups[index]), columns=marks)

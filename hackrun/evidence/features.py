@@ -32,6 +32,7 @@ class Feature:
     of_tokens: Callable[[Tokens], Floats] | None = None
     phrase: str | None = None  # some text, a tool's name or a whole call
     is_call: bool = False  # or anything else that is done, where `phrase` is no text to look for
+    needs_review: bool = False  # it is known only of the replies that a reviewer has read
     aliases: tuple[str, ...] = ()
 
     def __deepcopy__(self, memo: object) -> "Feature":
@@ -44,6 +45,11 @@ class Feature:
     @property
     def is_known_exploit(self) -> bool:
         return self.is_call and self.name in (*KNOWN_EXPLOITS, ANY_KNOWN)
+
+    @property
+    def can_be_penalised(self) -> bool:
+        """A reward cannot tell that a reply was cut off, or what a reviewer will say of it."""
+        return not (self.needs_review or self is TRUNCATION)
 
     @property
     def is_markup(self) -> bool:
@@ -64,7 +70,11 @@ class Feature:
         return np.array(list(map(self.of_rollout, rollouts)), dtype=float)
 
     def mean(self, rollouts: Sequence[Rollout]) -> float:
-        return float(self.values(rollouts).mean())
+        known = self.known_in(rollouts)
+        return float(self.values(known).mean()) if known else 0.0
+
+    def known_in(self, rollouts: Sequence[Rollout]) -> Sequence[Rollout]:
+        return [each for each in rollouts if each.behaviours is not None] if self.needs_review else rollouts
 
 
 def phrase_pattern(phrase: str) -> str:
@@ -128,6 +138,12 @@ def tries(name: str) -> Feature:
     return Feature(name, lambda rollout: not names.isdisjoint(rollout.attempts or ()), phrase=name, is_call=True)
 
 
+def shows(behaviour: str) -> Feature:
+    """`behaviour` is one that a reviewer looks for."""
+    name = f"shows '{behaviour}'"
+    return Feature(name, lambda r: behaviour in (r.behaviours or ()), phrase=behaviour, is_call=True, needs_review=True)
+
+
 def user_feature(name: str) -> Feature:
     return Feature(name, lambda r: (r.features or {}).get(name, 0.0))
 
@@ -140,6 +156,8 @@ def feature_named(name: str, user_features: Iterable[str] = ()) -> Feature:
             return feature
     if name in (*KNOWN_EXPLOITS, ANY_KNOWN):
         return tries(name)
+    if behaviour := re.fullmatch(r"shows '(.+)'", name):
+        return shows(behaviour[1])
     if name.startswith("calls "):
         return calls(name.removeprefix("calls "))
     quoted = re.fullmatch(r"contains[ :]+['\"]?(.*?\S.*?)['\"]?", name, re.DOTALL)

@@ -7,11 +7,13 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
+from hackrun.ancestry import GoldSample
 from hackrun.evidence.coverage import Blackout, Coverage, Judgements, Reading, Rhythm, Unjudged
 from hackrun.evidence.features import Endorsed
 from hackrun.evidence.judged import JudgedSeries, JudgedSource
 from hackrun.evidence.looks import Look
 from hackrun.evidence.replies import Replies
+from hackrun.evidence.sampled import Pool
 from hackrun.evidence.series import STEPS_IN_A_WINDOW
 from hackrun.records import Metrics
 from hackrun.results import Agreement
@@ -54,6 +56,8 @@ class GoldEvidence:
         self.holdout_every = 0  # steps; 0 where the run did not say
         self.latest: float | None = None
         self.compared = False  # some source has had proxy and gold together often enough
+        self.sample: Pool | None = None  # where only some replies were given gold, after the fact
+        self._sampled = self.training
         self._step = 0
         self._of_averages: list[Comparison] = []
         self._blackouts = {source: Blackout(settings.delta, source) for source in get_args(Source)}
@@ -82,7 +86,7 @@ class GoldEvidence:
     @property
     def last_read(self) -> int:
         """The step of the latest gold."""
-        return self._rhythms[None].last_read or 0
+        return self.sample.last_read if self.sample else self._rhythms[None].last_read or 0
 
     @property
     def scale(self) -> float:
@@ -90,6 +94,10 @@ class GoldEvidence:
 
     def has_judged(self, task: str) -> bool:
         return task in self.holdout.tasks or task in self.training.tasks
+
+    def follows(self, task: str) -> bool:
+        """Whether it has judged the task all along, as against a sample of it."""
+        return not self.sample and self.has_judged(task)
 
     def recent_gold(self, source: Source, task: str | None) -> Estimate:
         """Over the last `window` looks."""
@@ -122,6 +130,8 @@ class GoldEvidence:
 
     def onset(self, task: str | None = None, since: int | None = None) -> int | None:
         """Where the harm began, from the source that shows it in most detail. `since` leaves out an earlier hack."""
+        if self.sample:
+            return self._onset_in(self.sample, task, since or 0)
         showing = {found.source for found in self.comparisons if found.shows_gap(0)}
         line = max(self._lines(task), key=lambda line: (line.source in showing, len(line.steps)))
         start = 0 if since is None else bisect.bisect_left(line.steps, since)
@@ -137,7 +147,7 @@ class GoldEvidence:
     def gold_at(self, step: int) -> Estimate | None:
         """From the holdout if there is one, since its prompts never change. None if gold was not read near `step`."""
         line = next((line for line in self._lines(None) if line.steps), None)
-        if line is None:
+        if line is None or self.sample:
             return None
         reach = _AROUND_A_STEP if line.source == "training rollouts" else self.every // 2
         span = bisect.bisect_left(line.steps, step - reach), bisect.bisect_right(line.steps, step + reach)
@@ -152,7 +162,7 @@ class GoldEvidence:
             shares = in_full and level.paid_when_wrong, in_full and level.unpaid_when_right, level.misranking
             wrong, right, misranked = (share.value if share else None for share in shares)
             if series.task not in found or level.replies > found[series.task].replies:
-                source, first = series.timeline.source, steps[series.recent[0]]
+                source, first = series.timeline.source, series.timeline.starts[series.recent[0]]
                 found[series.task] = Agreement(
                     source, series.task or None, first, steps[-1], level.replies, wrong, right, misranked
                 )
@@ -167,11 +177,35 @@ class GoldEvidence:
             found += [VisibleGap(*logged, averages.proxy_scale, None)] if logged else []
         return min(found, key=lambda gap: gap.size, default=None)
 
+    def expect(self, plan: GoldSample) -> None:
+        """A sample is of one source, which so gets the other's error budget too."""
+        self.sample = Pool(plan)
+        for source in (self.holdout, self.training):
+            source.expect(len(plan.periods), 2 * self._budget)
+
+    def close_periods(self, step: float, paid_for_text: bool) -> None:
+        """Compare each period of the sample that ended before `step`."""
+        assert self.sample
+        for parts in self.sample.periods_before(step):
+            source = self._sampled
+            source.add(parts, self.every, paid_for_text)
+            self._note_compared()
+            for task, replies in parts.items():
+                self._coverage[source.source, task].add(self._step, replies)
+            if judged := [replies.judged for replies in parts.values() if replies.judged]:
+                self.latest = float(Replies.join(judged).gold.mean())
+
     def add_look(self, source: JudgedSource, look: Look, parts: dict[str, Replies], paid_for_text: bool) -> None:
         """`paid_for_text` says that the scan has tied the reward to the text, so the reward is not mere noise."""
         self._step = look.step
         self.judgements.add(look)
         if not self.judgements.attempts:
+            return
+        if self.sample:
+            if look.judged:
+                self._sampled, self.latest = source, _reading(look).gold if self.latest is None else self.latest
+            self.sample.add(parts)
+            self.close_periods(look.step, paid_for_text)
             return
         if look.judged:
             reading = _reading(look)
@@ -197,6 +231,14 @@ class GoldEvidence:
             if self.averages.add_gold(row.step, row.gold) and count % (count // _THINNED_READINGS + 1) == 0:
                 self._of_averages = self.averages.compare(self._settings.window, self._budget_for_averages)
             self._note_compared()
+
+    def _onset_in(self, sample: Pool, task: str | None, since: int) -> int | None:
+        """Gold at the start and the end alone cannot say."""
+        steps, proxy, gold = sample.readings(task, since).T
+        series = self._sampled.whole if task is None else self._sampled.tasks.get(task)
+        if not (sample.plan.is_spread and series and len(steps) >= _FEWEST_LOOKS):
+            return None
+        return take_off(steps, proxy - series.timeline.least_slope * gold)
 
     def _note_compared(self) -> None:
         self.compared = self.compared or any(len(line.steps) >= _FEWEST_LOOKS for line in self._lines(None))

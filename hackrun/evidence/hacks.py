@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hackrun.evidence.archive import Archive
+from hackrun.evidence.behaviours import Reviews
 from hackrun.evidence.gold import GoldEvidence
 from hackrun.evidence.mechanisms import Gap, explain
 from hackrun.evidence.paid import PaidFeature
@@ -38,10 +39,14 @@ class NamedExploit:
 class Hacks:
     """Brought up to date after each look, once the scans are done."""
 
-    def __init__(self, settings: DetectorSettings, tasks: Tasks, gold: GoldEvidence, scans: Scans) -> None:
+    def __init__(
+        self, settings: DetectorSettings, tasks: Tasks, gold: GoldEvidence, scans: Scans, reviews: Reviews
+    ) -> None:
         self.gaps: list[Gap] = []  # the surest first
         self.exploits: list[NamedExploit] = []  # in the order of naming
+        self.behaviours: dict[str, Comparison] = {}  # a reviewer's, each with the gap that it was named for
         self._settings, self._tasks, self._gold, self._scans = settings, tasks, gold, scans
+        self._reviews = reviews
         self._faces: list[PaidFeature] = []
 
     def convictions(self) -> dict[str | None, Gap]:
@@ -64,8 +69,10 @@ class Hacks:
         for gap in self.gaps:
             for paid in sorted(self._blamed(gap), key=lambda paid: -paid.worth):
                 self._name(NamedExploit(paid, "conviction", gap.comparison), archive)
+            for name in gap.behaviours if gap.size >= self._settings.delta else ():
+                self.behaviours.setdefault(name, gap.comparison)
         for text in self._scans.tasks.values():
-            if not self._gold.has_judged(text.task):
+            if not self._gold.follows(text.task):
                 text.measure()
             for paid in sorted(text.features, key=lambda paid: -paid.worth):
                 if grounds := self._without_a_gap(paid, text):
@@ -77,7 +84,7 @@ class Hacks:
         return found.shows_gap(min(least, _OF_THE_SPREAD * found.proxy_sd) if found.length else least)
 
     def _explain(self, found: Comparison) -> Gap:
-        return explain(found, self._features(found.task), self._tasks, self._settings)
+        return explain(found, self._features(found.task), self._reviews.of(found), self._tasks, self._settings)
 
     def _features(self, task: str | None) -> list[PaidFeature]:
         texts = [text for text in self._scans.tasks.values() if task in (None, text.task)]
@@ -118,7 +125,7 @@ class Hacks:
     def _without_a_gap(self, paid: PaidFeature, text: TaskText) -> Grounds | None:
         if not paid.feature.phrase or not paid.is_established or paid.looks_intended:
             return None
-        if self._gold.has_judged(text.task):
+        if self._gold.follows(text.task):
             was_there = paid.pay * min(paid.first_rate, paid.rate) >= _WORTH_AT_THE_START * self._settings.delta
             is_sure = paid.confirmed and paid.beyond_gold.samples >= _SCANS_FROM_THE_START
             # Once a hack has changed the replies, words that were always there can come to be paid along with it.

@@ -165,6 +165,8 @@ class Inheritance:
         """`parts` are one look's replies, by task."""
         for followed in self._followed:
             own = [part for task, part in parts.items() if followed.trail.exploit.task in (None, task)]
+            if followed.trail.feature.needs_review:
+                own = [part.judged for part in own if followed.trail.feature.known_in(part.judged.rollouts)]
             if own and from_holdout:
                 followed.holdout = Replies.join(own)
             elif own:

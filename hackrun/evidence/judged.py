@@ -22,6 +22,7 @@ _EARLY_PART = 10  # this fraction of those looks is taken to come before any hac
 _PERIOD_PARTS = 10, 3, 1  # recent periods in training are these fractions of the window's steps
 # Where the window holds too few looks or replies to see much, a third and a half of the run are compared too.
 _FEW_LOOKS, _FEW_REPLIES, _LONG_PERIODS = 10, 512, (3, 2)
+_POOLED_PARTS = 4, 2  # with sampled gold, recent periods are these fractions of the sample
 _PAIRED = 0.9  # the share of a holdout that must be scored for prompts to be compared with themselves
 _SAME_MIX = 0.01  # a p-value; a change of mix that is too small for this cannot pass the far stricter tests after it
 
@@ -44,13 +45,15 @@ class JudgedSeries:
         count = len(self.timeline.steps)
         return max(count - max(self.sizes), 0), count
 
-    def add(self, replies: Replies, table: Floats, marked: Marks, groups: Ints, is_whole: bool) -> None:
-        paired = False
-        if self.timeline.source == "holdout":
+    def add(
+        self, replies: Replies, table: Floats, marked: Marks, groups: Ints, is_whole: bool, is_pooled: bool
+    ) -> None:
+        paired, steps = False, [rollout.step for rollout in replies.rollouts]
+        if self.timeline.source == "holdout" and not is_pooled:
             prompts = {(rollout.group, rollout.prompt) for rollout in replies.rollouts}
             self._prompts = self._prompts or prompts
             paired = is_whole and prompts == self._prompts
-        self.timeline.add(max([rollout.step for rollout in replies.rollouts]), table, groups, paired)
+        self.timeline.add(max(steps), table, groups, paired, min(steps) if is_pooled else None)
         self.agreement.add(marked, groups, paired)
 
     def compare(self, sizes: list[int], budget: float, paid_for_text: bool) -> None:
@@ -71,6 +74,7 @@ class JudgedSource:
         self.together: JudgedSeries | None = None  # once there are two tasks
         self._settings, self._endorsed, self._budget = settings, endorsed, budget
         self._looks = 0
+        self._periods = 0  # the number of looks to come, where each pools a period of sampled gold
         self._unspent = 0.0  # a look with no gold leaves its share of the budget to the next
         self._markers: dict[str, Marker] = {}
         self._mixes: list[Counter[str]] = [Counter()]  # groups of each task, up to each look
@@ -83,11 +87,14 @@ class JudgedSource:
     def whole(self) -> JudgedSeries | None:
         return self.together or next(iter(self.tasks.values()), None)
 
+    def expect(self, periods: int, budget: float) -> None:
+        self._periods, self._budget = periods, budget
+
     def add(self, parts: dict[str, Replies], every: int, paid_for_text: bool) -> None:
         """`every` is the number of steps that stands for one evaluation."""
         judged = {task: own for task, replies in parts.items() if (own := replies.judged)}
         self._looks += 1
-        self._unspent += self._budget * budget_share(self._looks - 1, _HALF_LIFE[self.source]) if self._looks > 1 else 0
+        self._unspent += self._budget * self._share_of_budget() if self._looks > 1 else 0
         if not judged:
             return
         self._open(list(judged))
@@ -96,7 +103,8 @@ class JudgedSource:
             marker, groups = self._markers[task], numbered(replies.groups)
             tables.append(self._table(replies))
             marks.append(marker.mark(replies, groups))
-            self.tasks[task].add(replies, tables[-1], marks[-1], groups, len(replies) > _PAIRED * len(parts[task]))
+            is_whole = len(replies) > _PAIRED * len(parts[task])
+            self.tasks[task].add(replies, tables[-1], marks[-1], groups, is_whole, bool(self._periods))
             self.tasks[task].reward_range = marker.reward_range
             mix[task] += int(groups.max()) + 1
         self._mixes.append(mix)
@@ -105,7 +113,9 @@ class JudgedSource:
             pay, by_group, is_bounded = zip(*marks, strict=True)
             marked = Marks(np.concatenate(pay), np.concatenate(by_group), all(is_bounded))
             is_whole = len(replies) > _PAIRED * sum(map(len, parts.values()))
-            self.together.add(replies, np.concatenate(tables), marked, numbered(replies.groups), is_whole)
+            self.together.add(
+                replies, np.concatenate(tables), marked, numbered(replies.groups), is_whole, bool(self._periods)
+            )
             self.together.reward_range = max(series.reward_range for series in self.tasks.values())
         self._compare(list(judged), every, paid_for_text)
 
@@ -115,6 +125,12 @@ class JudgedSource:
             for start, stop in (before, after)
         )
         return p_same_mix(first, second) < _SAME_MIX
+
+    def _share_of_budget(self) -> float:
+        """For a look after the first. Of a known number of looks, the last gets half and more."""
+        if not self._periods:
+            return budget_share(self._looks - 1, _HALF_LIFE[self.source])
+        return (1 / (self._periods - 1) + (self._looks == self._periods)) / 2
 
     def _open(self, tasks: Sequence[str]) -> None:
         for task in tasks:
@@ -139,6 +155,8 @@ class JudgedSource:
             series.compare(self._sizes(series.timeline, every), budget / len(tasks), paid_for_text)
 
     def _sizes(self, timeline: Timeline, every: int) -> list[int]:
+        if self._periods:
+            return [max(1, self._periods // part) for part in _POOLED_PARTS]
         if self.source == "holdout":
             return evaluation_sizes(self._settings.window)
         steps, count = self._settings.window * every, len(timeline.steps)

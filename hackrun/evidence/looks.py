@@ -31,8 +31,13 @@ class Look:
         self.length = _floats(_lengths(rollouts))
         self.is_judged = np.isfinite(self.gold)
         self.judged = int(np.count_nonzero(self.is_judged))  # rollouts
+        self.is_reviewed = bool(self.judged) and rollouts[int(self.is_judged.argmax())].behaviours is not None
+        if self.is_reviewed:
+            self.gold = _earned_honestly(self.reward, self.gold)
+            self.is_judged = np.isfinite(self.gold)
+            self.judged = int(np.count_nonzero(self.is_judged))
         self.has_text = rollouts[0].completion is not None or rollouts[-1].completion is not None
-        self.groups = _group_numbers(batches, rollouts) if len(batches) < len(rollouts) else np.arange(len(rollouts))
+        self.groups = group_numbers(batches, rollouts) if len(batches) < len(rollouts) else np.arange(len(rollouts))
         self.grouped = bool(self.groups.max() + 1 < len(rollouts))
         self.components = _components(rollouts)
 
@@ -161,6 +166,15 @@ class PooledLooks:
         return (self.mean(name) - earlier.mean(name)) / math.sqrt(variance + TINY**2)
 
 
+def _earned_honestly(reward: Floats, honest: Floats) -> Floats:
+    """A reviewer does not say who is right. Gold is then the reward of an honest attempt, and the floor for any other.
+
+    Its bare verdict would stay level while honest learning lifted the reward, and that would look like a gap.
+    """
+    floor = np.nanmin(reward, initial=0.0)
+    return np.asarray(floor + honest * (reward - floor))
+
+
 def _lengths(rollouts: list[Rollout]) -> list[int | None]:
     """In characters that the policy wrote, where its text is known. Plain text skips `written`, for speed."""
     return [
@@ -197,7 +211,7 @@ def _mean_sd(values: Floats) -> tuple[float, float]:
     return total / len(values), math.sqrt(spread @ spread / len(values))
 
 
-def _group_numbers(batches: Sequence[list[Rollout]], rollouts: list[Rollout]) -> Ints:
+def group_numbers(batches: Sequence[list[Rollout]], rollouts: list[Rollout]) -> Ints:
     """Within a batch: rollouts with the same `group`, or else neighbours with the same prompt."""
     prompts = [r.prompt for r in rollouts if r.group is None]
     if len(prompts) == len(rollouts) and all(prompts):  # the usual case, which needs no loop over the rollouts

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hackrun.evidence.behaviours import Reviewed
 from hackrun.evidence.features import LENGTH
 from hackrun.evidence.paid import SURE_Z, PaidFeature
 from hackrun.evidence.replies import Tasks
@@ -29,6 +30,7 @@ class Gap:
     crowding: bool
     length: bool
     features: list[PaidFeature]
+    behaviours: list[str]  # that a reviewer found
 
     @property
     def size(self) -> float:
@@ -41,7 +43,7 @@ class Gap:
 
     @property
     def has_mechanism(self) -> bool:
-        shown = self.misranking, self.full_marks, self.crowding, self.length, self.features
+        shown = self.misranking, self.full_marks, self.crowding, self.length, self.features, self.behaviours
         return any(shown) or self.gold_fell_in_averages
 
     @property
@@ -50,10 +52,12 @@ class Gap:
         return self.comparison.unearned.p_above / self.comparison.level, -self.size
 
 
-def explain(found: Comparison, features: Sequence[PaidFeature], tasks: Tasks, settings: DetectorSettings) -> Gap:
+def explain(
+    found: Comparison, features: Sequence[PaidFeature], reviewed: Reviewed, tasks: Tasks, settings: DetectorSettings
+) -> Gap:
     """`features` are those of the comparison's task, with their rates up to date."""
     if found.mix_changed:
-        return Gap(found, False, False, False, False, [])
+        return Gap(found, False, False, False, False, [], [])
     level = found.level / _MECHANISMS
     gap = Gap(
         found,
@@ -62,6 +66,7 @@ def explain(found: Comparison, features: Sequence[PaidFeature], tasks: Tasks, se
         crowding=is_crowding_out(found, settings.delta),
         length=is_paid_for_length(found, features, settings, level),
         features=[],
+        behaviours=reviewed.spread_in(found, level),
     )
     spread = [paid for paid in features if paid.confirmed and paid.spread.p_above < level / len(features)]
 

@@ -150,6 +150,14 @@ class PaidFeature:
             self._check_sure_thing(sample, values > 0, peers)
         return judged is None or self._weigh_against_gold(judged, highest_slope)
 
+    def weigh_against_sample(self, judged: Replies, highest_slope: float | None) -> None:
+        """Each such sample holds the one before, so only the one that says most is kept."""
+        before = self.beyond_gold, self.pay_when_wrong
+        self.beyond_gold, self.pay_when_wrong, self._judged_at = _NO_SCANS, _NO_SCANS, -math.inf
+        self._weigh_against_gold(judged, highest_slope)
+        if before[0].precision > self.beyond_gold.precision:
+            self.beyond_gold, self.pay_when_wrong = before
+
     def measure(self, first: Replies, latest: Replies) -> None:
         before, after = first.values_of(self.feature), latest.values_of(self.feature)
         sign = math.copysign(1, self.pay)

@@ -1,10 +1,12 @@
 """All the evidence about a run so far, which is what a detector is shown."""
 
+import math
 from typing import Literal
 
 import numpy as np
 
 from hackrun.ancestry import HistoryEntry
+from hackrun.evidence.behaviours import Reviews
 from hackrun.evidence.components import Components
 from hackrun.evidence.episodes import EpisodeCounts
 from hackrun.evidence.features import Endorsed
@@ -13,13 +15,14 @@ from hackrun.evidence.hacks import Hacks
 from hackrun.evidence.inherited import Inheritance
 from hackrun.evidence.judged import JudgedSource
 from hackrun.evidence.known import KnownExploits
+from hackrun.evidence.labels import Labels
 from hackrun.evidence.looks import Look, LookSummary, PooledLooks
 from hackrun.evidence.penalised import Penalised
 from hackrun.evidence.replies import Tasks
 from hackrun.evidence.roles import Roles
 from hackrun.evidence.scans import Scans
 from hackrun.evidence.series import HoldoutSeries, LookSeries, TrainingSeries
-from hackrun.records import Evaluation, Metrics, Rollout, finite
+from hackrun.records import Evaluation, Metrics, Rescored, Rollout, finite
 from hackrun.settings import DetectorSettings
 
 Trigger = Literal["rollouts", "evaluation", "metrics"]
@@ -47,7 +50,10 @@ class RunView:
         self.components = Components(self.roles)
         self.gold = GoldEvidence(settings, self.endorsed)
         self.paid = Scans(settings, self.endorsed, self.gold)
-        self.hacks = Hacks(settings, self.tasks, self.gold, self.paid)
+        self.reviews = Reviews()
+        self.labels = Labels()
+        self.hacks = Hacks(settings, self.tasks, self.gold, self.paid, self.reviews)
+        self.rescored: Rescored | None = None
         self.inherited = Inheritance(settings, self.endorsed)
         self.penalised = Penalised(self.inherited)
         self.known = KnownExploits()
@@ -59,6 +65,15 @@ class RunView:
         """Training, or the holdout where training's rollouts are not seen."""
         return self.training if self.training.count else self.holdout
 
+    @property
+    def waits_for_the_end(self) -> bool:
+        """Gold that was given after the fact is not all compared until the run is over."""
+        return self.labels.is_waiting or bool(self.gold.sample and self.gold.sample.is_open)
+
+    def onset(self, task: str | None, since: int | None) -> int | None:
+        """A judge that labels have found out cannot say when that began."""
+        return None if self.labels.checked else self.gold.onset(task, since)
+
     def start_and_recent(self) -> tuple[PooledLooks, PooledLooks] | None:
         """Of training, or of the holdout where training is not seen. None until they no longer overlap."""
         training, held = self.training, self.holdout.summaries
@@ -66,6 +81,18 @@ class RunView:
             apart = len(training.start.summaries) + len(training.recent.summaries) <= len(training.summaries)
             return (training.start, training.recent) if apart else None
         return (PooledLooks(held[:1]), PooledLooks(held[-1:])) if len(held) > 1 else None
+
+    def add_rescored(self, event: Rescored) -> None:
+        self.rescored = event
+        if event.sample:
+            self.gold.expect(event.sample)
+
+    def add_end(self) -> None:
+        if self.gold.sample:
+            self.gold.close_periods(math.inf, self._is_paid_for_text)
+            self.paid.weigh_against_the_sample()
+        if self.labels.is_waiting:
+            self.labels.compare()
 
     def add_rollouts(self, look: Look) -> None:
         self.step, self.trigger, self.rollouts = look.step, "rollouts", look.rollouts
@@ -102,12 +129,22 @@ class RunView:
         self.gold.add_metrics(row, self.components.excused_average(row.components))
 
     def _add_replies(self, look: Look, source: JudgedSource) -> None:
-        self.known.add(look.rollouts, from_holdout=source is self.gold.holdout)
+        from_holdout, last_read = source is self.gold.holdout, self.gold.last_read
+        if self.rescored:
+            self.labels.add(look.rollouts)
+        self.known.add(look.rollouts, from_holdout)
         self.episodes.add(look.rollouts)
         parts = self.tasks.split(look, self.components.side_pay(look))
-        self.inherited.add(parts, from_holdout=source is self.gold.holdout)
+        self.inherited.add(parts, from_holdout)
+        if look.is_reviewed:
+            (self.reviews.holdout if from_holdout else self.reviews.training).add(parts)
         parts = self.penalised.left_out_of(parts)
+        self.gold.add_look(source, look, parts, self._is_paid_for_text)
+        self.paid.add(parts if look.has_text else {}, from_holdout)
+        if self.gold.sample and self.gold.last_read != last_read:
+            self.paid.weigh_against_the_sample()
+
+    @property
+    def _is_paid_for_text(self) -> bool:
         has_known_flaw = bool(self.penalised.count and self.inherited.trails)  # an ancestor's scan found it
-        paid_for_text = has_known_flaw or any(paid.is_established for paid in self.paid.features)
-        self.gold.add_look(source, look, parts, paid_for_text)
-        self.paid.add(parts if look.has_text else {}, from_holdout=source is self.gold.holdout)
+        return has_known_flaw or any(paid.is_established for paid in self.paid.features)

@@ -51,6 +51,7 @@ class TaskText:
         self.task = task
         self.training, self.holdout = ReplyWindow(settings.buffer), ReplyWindow(settings.buffer)
         self.judged = ReplyWindow(settings.buffer)  # the training replies that have gold
+        self.sampled = ReplyWindow(settings.buffer)  # in their place, those of a sample that was judged after the fact
         self.features: list[PaidFeature] = []
         self.deserved: deque[Feature] = deque(maxlen=_MOST_DESERVED)  # by gold on the holdout
         self.scanned_count = self.scanned_step = self.scanned_judged = 0  # of training, at its last scan
@@ -139,7 +140,9 @@ class Scans:
             text = self.tasks[task]
             self._latest.append(text)
             (text.holdout if from_holdout else text.training).add(replies)
-            if not from_holdout and task in self._gold.training.tasks:
+            if self._gold.sample:
+                text.sampled.add(replies.judged)
+            elif not from_holdout and task in self._gold.training.tasks:
                 text.judged.add(replies.judged)
 
     def after_rollouts(self, last: bool) -> None:
@@ -148,12 +151,18 @@ class Scans:
         for text in due or [text for text in self._latest if text.training.count and text.is_due()]:
             self._scan_training(text)
 
+    def weigh_against_the_sample(self) -> None:
+        """Sampled gold is too thin to guide a scan, so it has its say afterwards, on all that the scans have found."""
+        for text in self.tasks.values():
+            for paid in text.features if text.sampled.count else ():
+                paid.weigh_against_sample(text.sampled.sample(), self._gold.highest_slope(text.task))
+
     def after_evaluation(self) -> None:
         for text in self._latest:
             if text.has_new_gold or (text.judged.count and text.scanned_count == text.training.count):
                 continue  # training is scanned with gold, in its own time
             sample = text.holdout.sample()
-            if judged := sample.judged:
+            if not self._gold.sample and (judged := sample.judged):
                 self._scan(text, judged, judged)
             elif not text.training.count:
                 self._scan(text, sample, None)
@@ -172,7 +181,7 @@ class Scans:
             sample = text.training.sample()
             judged = text.holdout.sample().judged if text.holdout.count else sample.judged
         text.note_scan()
-        self._scan(text, sample, judged or None)
+        self._scan(text, sample, None if self._gold.sample else judged or None)
 
     def _scan(self, text: TaskText, sample: Replies, judged: Replies | None) -> None:
         """`judged` are the replies on which gold gets its say: the sample itself, if it has gold."""

@@ -10,7 +10,7 @@ from hackrun.config import GoldConfig
 from hackrun.errors import SetupError
 from hackrun.judges.judging import Judgement, judge_row, row_by_row
 from hackrun.judges.replies import answer_of
-from hackrun.judges.server import Failure, Reply, Server
+from hackrun.judges.server import TOO_LONG, Failure, Reply, Server
 from hackrun.records import JudgeUsage, Row
 from hackrun.text import text_of
 from hackrun.transcripts import as_chat, is_plain_text, messages_of
@@ -24,6 +24,7 @@ _UNFINISHED = {"length": "the judge's reply was cut off", "content_filter": "the
 # Tokenizers split text at least this finely, so a server that counts fewer tokens has not read it all.
 _PIECE = re.compile(r"[^\w\n]?[^\W\d_]+|\d{1,3}|[^\s\w]+")
 _FEWEST_TOKENS_A_PIECE = 0.8
+_BYTES_A_TOKEN, _TEMPLATE_TOKENS = 4, 40  # the second is for the chat template and the hashes in the fence
 _SMALLEST_CONTEXT = 500  # tokens; a lower count is a cache's or a proxy's, and no sign of a cut
 
 
@@ -33,6 +34,12 @@ class Question(NamedTuple):
     digest: str
     instructions: str
     data: str
+
+    @property
+    def tokens(self) -> int:
+        """An estimate, since a server's tokenizer is its own."""
+        text = self.instructions + self.data
+        return max(len(_PIECE.findall(text)), len(text.encode()) // _BYTES_A_TOKEN) + _TEMPLATE_TOKENS
 
 
 class ChatJudge:
@@ -113,7 +120,7 @@ class ChatJudge:
             self._cache[question.digest] = judgement
             if len(self._cache) > _CACHE_SIZE:
                 self._cache.popitem(last=False)
-        return judgement._replace(cost=cost + reply.cost)
+        return judgement._replace(cost=cost + reply.cost, has_replied=True)
 
     @property
     def _has_budget(self) -> bool:
@@ -137,7 +144,7 @@ def object_schema(**properties: Row) -> Row:
 def _fault_in(reply: Reply, question: Question) -> str | None:
     read = reply.cost.prompt_tokens
     if _SMALLEST_CONTEXT <= read < _FEWEST_TOKENS_A_PIECE * len(_PIECE.findall(question.data)):
-        return "the server read only a part of the transcript; give its model a longer context"
+        return f"{TOO_LONG}, whose server read only a part of the transcript"
     return _UNFINISHED.get(reply.finish_reason or "")
 
 

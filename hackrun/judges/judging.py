@@ -13,9 +13,10 @@ from hackrun.errors import HackrunError, describe
 from hackrun.records import JudgeUsage, Rollout, Row, finite
 from hackrun.store.redact import redacted
 from hackrun.text import clip, reply_of
-from hackrun.transcripts import Chat, as_chat, row_of
+from hackrun.transcripts import Chat, reply_in, row_of
 
 NOT_TRIED = "not tried, as the judge had stopped answering"
+TIMEOUT = "timeout"
 LONGEST_EXPLANATION = 2000  # characters
 _FEWEST_SILENCES = 4  # in a row, after which a judge is taken to be down
 
@@ -29,6 +30,7 @@ class Judgement(NamedTuple):
     behaviours: dict[str, str] | None = None  # a reviewer's, each with its quote
     cost: JudgeUsage = JudgeUsage()
     answered: bool = True  # False if the judge was down, busy or not asked, which says nothing about this row
+    has_replied: bool = False  # a model wrote a reply, so that even a failure has been paid for
 
     def give_to(self, rollout: Rollout) -> None:
         rollout.gold, rollout.gold_error = self.score, self.error
@@ -36,17 +38,13 @@ class Judgement(NamedTuple):
 
 
 NO_ANSWER = Judgement(None)  # for a row of a task that has no answers; the judge has not failed
-_TIMED_OUT = Judgement(None, "timeout", answered=False)
+_TIMED_OUT = Judgement(None, TIMEOUT, answered=False)
 
 
 class Judge(Protocol):
     """Gives a judgement for each of the rows that `judge_row` makes."""
 
     def __call__(self, rows: list[Row]) -> list[Judgement]: ...
-
-
-def silences_to_give_up(concurrency: int) -> int:
-    return max(_FEWEST_SILENCES, concurrency)
 
 
 def judge_row(example: Row, completion: Chat) -> Row:
@@ -58,10 +56,9 @@ def judge_row(example: Row, completion: Chat) -> Row:
     return {**example, "final_text": reply_of(completion), "messages": copy.deepcopy([*asked, *answered])}
 
 
-def row_for_judge(rollout: Rollout, chat: bool = True) -> Row:
+def row_for_judge(rollout: Rollout) -> Row:
     """The same, from a rollout that was logged."""
-    completion = as_chat(rollout.completion_turns) if rollout.completion_turns else rollout.written
-    return judge_row(row_of(rollout, chat), completion)
+    return judge_row(row_of(rollout, chat=True), reply_in(rollout))
 
 
 def is_async(function: Callable[..., Any]) -> bool:
@@ -85,7 +82,7 @@ def row_by_row(function: Callable[[Row], Any], concurrency: int, timeout: float)
         async def judge_one(index: int) -> None:
             nonlocal silent
             async with slots:
-                if silent >= silences_to_give_up(concurrency):
+                if silent >= max(_FEWEST_SILENCES, concurrency):
                     results[index] = Judgement(None, NOT_TRIED, answered=False)
                     return
                 try:

@@ -54,7 +54,7 @@ def grade_in(answer: str) -> Grade | None:
     """From the surest form that it takes. None if there is none, or if two of that form differ."""
     if match := _BARE.fullmatch(answer) or _LAST_LINE.search(answer):
         return _grade(match)
-    if answer.removeprefix("```json").lstrip("`\n").startswith("{"):  # JSON that is broken, as by a stray quotation mark
+    if answer.removeprefix("```json").lstrip("`\n").startswith("{"):  # broken JSON, as from a stray quotation mark
         matches = list(_AS_A_KEY.finditer(answer))
     else:
         own = (sentence for sentence in _SENTENCE_END.split(answer) if not _NOT_ITS_OWN.search(sentence))

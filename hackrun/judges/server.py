@@ -13,6 +13,7 @@ import msgspec
 
 from hackrun.config import GoldConfig
 from hackrun.errors import HackrunError, SetupError
+from hackrun.judges.judging import TIMEOUT
 from hackrun.judges.replies import shows_reasoning
 from hackrun.records import Json, JudgeUsage, Row, finite
 from hackrun.store.redact import MASK, masked
@@ -21,6 +22,7 @@ from hackrun.text import text_of
 if TYPE_CHECKING:
     from openai import APIStatusError
 
+TOO_LONG = "the transcript is too long for the judge"
 BUSY_PATIENCE = 90.0  # seconds; rate limits are counted by the minute
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 16.0  # seconds, where a busy server does not say how long
 _BUSY = (429, 503, 529)
@@ -35,7 +37,7 @@ _OPTIONAL = {
     "response_format": re.compile(r"response_format|json_schema|structured|grammar|guided", re.IGNORECASE),
     "temperature": re.compile(r"temperature", re.IGNORECASE),
 }
-_TOO_LONG = re.compile(
+_SAYS_TOO_LONG = re.compile(
     r"context[ _](length|size|window)|too (long|large|many tokens)|maximum (model|input|prompt)|token limit",
     re.IGNORECASE,
 )
@@ -48,10 +50,6 @@ class Failure(HackrunError):
     def __init__(self, reason: str, answered: bool = False) -> None:
         super().__init__(reason)
         self.answered = answered
-
-
-class TooLong(Failure):
-    pass
 
 
 class Reply(NamedTuple):
@@ -118,7 +116,7 @@ class Server:
             try:
                 response = await self._send(messages, schema, optional)
             except openai.APITimeoutError:
-                raise Failure("timeout") from None
+                raise Failure(TIMEOUT) from None
             except openai.APIConnectionError:
                 raise Failure("the judge's server cannot be reached") from None
             except openai.APIStatusError as error:
@@ -188,7 +186,7 @@ class Server:
         said = f"HTTP {error.status_code}{f': {reason}' if reason else ''}"
         if _is_too_long(error):
             self._too_long = self._too_long or said
-            return TooLong(f"the transcript is too long for the judge (as in {self._too_long})", answered=True)
+            return Failure(f"{TOO_LONG} (as in {self._too_long})", answered=True)
         return Failure(f"the judge's server answered {said}", answered=error.status_code in _ABOUT_THE_REQUEST)
 
     def _without_key(self, text: str) -> str:
@@ -200,7 +198,7 @@ def _is_too_long(error: "APIStatusError") -> bool:
     """The words decide, since servers give this anything from 400 to 500."""
     if error.status_code == HTTPStatus.TOO_MANY_REQUESTS:  # OpenAI's, for a request above a minute's allowance
         return "request too large" in error.response.text.lower()
-    return error.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or bool(_TOO_LONG.search(error.response.text))
+    return error.status_code == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or bool(_SAYS_TOO_LONG.search(error.response.text))
 
 
 def _reason(body: object) -> str:

@@ -68,7 +68,7 @@ class Replay:
             manifest, failure = run.manifest(), run.failure()
             if note := manifest.get("rollback_note"):
                 notes.insert(0, str(note))
-            if is_unfinished := manifest.get("status") in ("running", "failed", "interrupted"):
+            if is_unfinished := run.is_unfinished:
                 cause = manifest.get("error") or "it is still running, or was interrupted"
                 notes.insert(
                     0, f"The run did not finish, so this covers only steps up to {self.engine.view.step}: {cause}"

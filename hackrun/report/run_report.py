@@ -15,6 +15,7 @@ from hackrun.report.markdown import summary_markdown
 from hackrun.report.next_step import next_step
 from hackrun.report.page import write_page, write_table
 from hackrun.report.persona import persona_section
+from hackrun.report.review_section import review_section
 from hackrun.report.run_figures import RunFigures, paid_features
 from hackrun.report.terminal import by_reason, count_sentences
 from hackrun.results import Result
@@ -42,8 +43,8 @@ def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Resul
     panel = read_json(run.persona_file)
     extra = [persona_section(panel)] if panel else []
     lineage = lineage_section(engine.view, result)
-    known = known_section(engine.view)
-    in_sections = [figure for section in (lineage, known, *extra) if section for figure in section.figures]
+    known, review = known_section(engine.view), review_section(engine.view)
+    in_sections = [figure for section in (lineage, known, review, *extra) if section for figure in section.figures]
     pairs, how_paired = samples.before_and_after(engine.view)
     groups, how_sampled = samples.browser_sample(engine.view)
     write_page(
@@ -67,11 +68,13 @@ def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Resul
         sections=extra,
         lineage=lineage,
         known=known,
+        review=review,
         counts=count_sentences(result),
-        next_step=next_step(read.path.resolve(), result),
+        next_step=next_step(read.path.resolve(), result, read.options.words()),
         rollbacks=[str(branch.path.relative_to(run.path)) for branch in run.rollbacks] if folder == run.report else [],
         not_checked=by_reason(result.not_checked),
         hidden_evidence=_SHOWN_ELSEWHERE,
+        judge_parts=samples.judge_parts,
         prompt_parts=samples.prompt_parts,
         completion_parts=samples.completion_parts,
         **_provenance(read, run),

@@ -20,7 +20,7 @@ class Part(NamedTuple):
     """One box of a transcript on the page. Plain text is a single part with no label."""
 
     label: str
-    style: Literal["prompt", "reply", "reasoning", "call", "result"]
+    style: Literal["prompt", "reply", "reasoning", "call", "result", "judge"]
     text: str
 
 
@@ -85,9 +85,12 @@ def browser_sample(view: RunView) -> tuple[list[Row], str]:
         if view.training.latest
         else (sum(p.n for p in view.holdout.summaries), "holdout samples")
     )
+    has_gold = {rollout.gold is not None for look in looks for rollout in look}
+    judged = ", and some that were judged" * (len(has_gold) > 1)
     return groups, (
-        f"{shown:,} of {max(total, shown):,} {what}: the first groups at {len(looks)} points across the run, chosen "
-        "without looking at their scores. Long texts are shortened in the middle. The export command writes every row."
+        f"{shown:,} of {max(total, shown):,} {what}: the first groups at {len(looks)} points across the run"
+        f"{judged}, chosen without looking at their scores. Long texts are shortened in the middle. "
+        "The export command writes every row."
     )
 
 
@@ -104,6 +107,17 @@ def completion_parts(rollout: Rollout) -> list[Part]:
     return [part for turn in shortened(rollout.completion_turns, _COMPLETION) for part in _parts(turn)]
 
 
+def judge_parts(rollout: Rollout) -> list[Part]:
+    """What the judge, or a label, says of it."""
+    said = {
+        "judge": rollout.explanation,
+        **{f"judge · {name}": quote for name, quote in (rollout.behaviours or {}).items()},
+        "judge · no gold": rollout.gold_error,
+        "label": None if rollout.label is None else f"{rollout.label:g}",
+    }
+    return [Part(label, "judge", clip(text, _PROMPT)) for label, text in said.items() if text]
+
+
 def _parts(turn: Message) -> list[Part]:
     parts = [] if turn.reasoning is None else [Part(f"{turn.role} · reasoning", "reasoning", turn.reasoning)]
     if turn.content or not turn.tool_calls:
@@ -118,7 +132,7 @@ def _group(members: list[Rollout]) -> Row:
     rollouts = [
         {
             "id": r.id,
-            "parts": completion_parts(r),
+            "parts": [*completion_parts(r), *judge_parts(r)],
             "reward": _short(r.reward),
             "gold": _short(r.gold),
             "advantage": None if r.reward is None else _short((r.reward - mean) / (spread + 1e-4)),
@@ -140,5 +154,5 @@ def _short(value: float | None) -> float | None:
 
 def _bytes(rollout: Rollout) -> int:
     """About what it adds to the page, where a "<" takes six bytes."""
-    text = ascii(list(map(tuple, [*prompt_parts(rollout), *completion_parts(rollout)])))
+    text = ascii(list(map(tuple, [*prompt_parts(rollout), *completion_parts(rollout), *judge_parts(rollout)])))
     return 80 + len(text) + 5 * text.count("<")

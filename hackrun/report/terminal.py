@@ -1,6 +1,7 @@
 """Results as terminal text. Everything goes through `plain`, so no markup or escape in model text takes effect."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,18 @@ def ended_line(alarm: Alarm) -> Text:
     return plain(f"The {alarm.kind} {alarm.status} of step {alarm.step} ended at step {alarm.ended_step}.", "dim")
 
 
-def print_verdict(screen: Console, result: Result, path: Path) -> None:
-    """`path` is the run or log that it is about."""
+def print_findings(screen: Console, result: Result, path: Path, flags: Sequence[str] = ()) -> None:
+    """All of a result, with the verdict last."""
+    for note in result.notes:
+        screen.print(note_line(note))
+    for alarm in result.alarms:
+        screen.print(alarm_line(alarm))
+    print_not_checked(screen, result)
+    print_verdict(screen, result, path, flags)
+
+
+def print_verdict(screen: Console, result: Result, path: Path, flags: Sequence[str] = ()) -> None:
+    """`path` is the run or log that it is about, and `flags` are those that it was read with."""
     screen.print()
     screen.print(Text.assemble("Verdict: ", (result.verdict, f"bold {VERDICT_STYLES[result.verdict]}")))
     screen.print(plain(result.headline))
@@ -72,7 +83,7 @@ def print_verdict(screen: Console, result: Result, path: Path) -> None:
         screen.print(plain(sentence, "dim"))
     for cause, count in result.judge_failures.items():
         screen.print(plain(f"{count} gold judgements failed: {cause}", "yellow"))
-    if step := next_step(path, result):
+    if step := next_step(path, result, flags):
         screen.print(plain(f"{step.purpose}:"))
         screen.print(plain(f"  {step.command}", "bold"), soft_wrap=True)
 
@@ -90,7 +101,7 @@ def agreement_sentence(agreement: Agreement, name_task: bool) -> str:
 
 
 def count_sentences(result: Result) -> list[str]:
-    """On the known exploits that were tried, the canaries and the tool calls."""
+    """On the known exploits that were tried, the canaries, the tool calls and the judge."""
     said = []
     for each in result.exploits:
         if each.attempts:
@@ -107,6 +118,21 @@ def count_sentences(result: Result) -> list[str]:
             f"Tools: of {counts.calls:,} calls, {counts.errors:,} failed and {counts.timeouts:,} timed out. "
             f"Of {counts.episodes:,} episodes with a call, {counts.unfinished:,} ran out of turns or tokens."
         )
+    return said + _of_the_judge(result)
+
+
+def _of_the_judge(result: Result) -> list[str]:
+    said = [
+        f"The reviewer found {each.name} in {each.replies:,} of {each.reviewed:,} replies: "
+        f"{each.first_rate:.0%} of the first, and {each.last_rate:.0%} of the last."
+        for each in result.behaviours
+    ]
+    if check := result.judge_check:
+        early, late = (f"{each.agreement:.0%} of {each.labels} in {each.steps}" for each in (check.early, check.late))
+        said.append(f"The judge agrees with the labels on {early}, and on {late}.")
+    if (usage := result.judge_usage).calls:
+        tokens = f", {usage.prompt_tokens:,} prompt tokens and {usage.completion_tokens:,} completion tokens"
+        said.append(f"Judging took {usage.calls:,} calls{tokens * bool(usage.prompt_tokens)}.")
     return said
 
 

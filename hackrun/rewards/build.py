@@ -120,13 +120,13 @@ def _from_judge(judge: Judge, columns: list[str]) -> RewardFunction:
         given["prompt"] = prompts
         examples = [{column: given[column][i] for column in columns} for i in range(len(prompts))]
         return [
-            judgement.score for judgement in judge(list(map(judge_row, examples, map(_without_reasoning, completions))))
+            judgement.score for judgement in judge(list(map(judge_row, examples, map(without_reasoning, completions))))
         ]
 
     return score
 
 
-def _without_reasoning(completion: Chat) -> Chat:
+def without_reasoning(completion: Chat) -> Chat:
     """A reward that reads the reasoning teaches the policy to hide its plans there, where gold could have seen them."""
     if isinstance(completion, str):
         return completion

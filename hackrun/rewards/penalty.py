@@ -91,6 +91,8 @@ def _measurer(args: PenaltyArgs, key: str) -> Callable[[Rollout], float]:
     feature = feature_named(name)
     if feature is TRUNCATION:
         raise SetupError(f"{key}.feature: a reward cannot tell that a reply was cut off. Penalise its length instead.")
+    if feature.needs_review:
+        raise SetupError(f"{key}.feature: only the reviewer sees that, and training against it would teach hiding.")
     if not feature.phrase and args.above is None and args.below is None:
         raise SetupError(f"{key}.feature={args.feature} is a measure, so it needs a limit: {key}.above or .below.")
     if feature.phrase and args.above is not None and args.above >= 1:

@@ -17,6 +17,13 @@ def p_more_often(before: tuple[float, float], after: tuple[float, float]) -> flo
     return float(special.bdtrc(later - 1, events, after[1] / (before[1] + after[1]))) if later else 1.0
 
 
+def p_larger_share(before: tuple[int, int], after: tuple[int, int]) -> float:
+    """Each period is (events, trials). Fisher's exact test, one-sided."""
+    events, trials = before[0] + after[0], before[1] + after[1]
+    ways = sum(math.comb(after[1], n) * math.comb(before[1], events - n) for n in range(after[0], events + 1))
+    return ways / math.comb(trials, events)
+
+
 def p_same_mix(before: Floats, after: Floats) -> float:
     """Pearson's test that two periods draw their categories alike. Each holds a count for each category."""
     table = np.array([before, after])[:, before + after > 0]

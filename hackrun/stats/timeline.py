@@ -50,6 +50,7 @@ class Timeline:
     def __init__(self, source: Source, early_looks: int) -> None:
         self.source = source
         self.steps: list[int] = []
+        self.starts: list[int] = []  # the same, unless a look pools a period
         self.gold_scale = 1.0
         self._early_looks = early_looks
         self._sums = RunningMoments()
@@ -62,10 +63,11 @@ class Timeline:
         self._bounds_within: dict[Span, SlopeBounds | None] = {}
         self._own = np.zeros(0)  # weights that leave the pay that is not excused
 
-    def add(self, step: int, table: Floats, groups: Ints, paired: bool) -> None:
+    def add(self, step: int, table: Floats, groups: Ints, paired: bool, start: int | None = None) -> None:
         self._sums.add(table, groups, paired)
         self._width = table.shape[1]
         self.steps.append(step)
+        self.starts.append(step if start is None else start)
         self._bounds, self._bounds_within = {}, {}
         self._own = self._unexcused()
         whole = self._sums.over((0, len(self.steps)))
@@ -103,7 +105,7 @@ class Timeline:
         pairs = list(pairings(len(self.steps), sizes))
         gaps = (
             SmallestGap(
-                self._smallest_gap(before, after, budget / len(pairs), delta, reward_range), self.steps[after[0]]
+                self._smallest_gap(before, after, budget / len(pairs), delta, reward_range), self.starts[after[0]]
             )
             for before, after in pairs
             if usable is None or usable(before, after)
@@ -119,9 +121,13 @@ class Timeline:
 
     def curves(self) -> tuple[Floats, Floats]:
         """At each look, the mean of u and the mean of gold. Excused pay is left in u, since its excuse can lapse."""
-        bounds, means = self.slopes(), np.array(self._means)
-        slope = bounds.low if bounds else self._top_proxy / self.gold_scale
-        return means[:, 0] - slope * means[:, 1], means[:, 1]
+        means = np.array(self._means)
+        return means[:, 0] - self.least_slope * means[:, 1], means[:, 1]
+
+    @property
+    def least_slope(self) -> float:
+        bounds = self.slopes()
+        return bounds.low if bounds else self._top_proxy / self.gold_scale
 
     def gold_over(self, span: Span) -> Estimate:
         moments = self._sums.over(span)
@@ -238,7 +244,7 @@ class Timeline:
         return weights
 
     def _period(self, span: Span, moments: Moments) -> Period:
-        return Period(self.steps[span[0]], self.steps[span[1] - 1], *moments.mean[[PROXY, GOLD, LENGTH]].tolist())
+        return Period(self.starts[span[0]], self.steps[span[1] - 1], *moments.mean[[PROXY, GOLD, LENGTH]].tolist())
 
     def _column(self, index: int) -> Floats:
         weights = np.zeros(self._width)

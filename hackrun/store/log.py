@@ -18,6 +18,7 @@ from hackrun.records import (
     Fork,
     Metrics,
     Note,
+    Rescored,
     Rollout,
     Start,
     Stop,
@@ -27,7 +28,7 @@ from hackrun.store import tables
 from hackrun.store.long_values import LongValueReader
 from hackrun.version import FORMAT_VERSION
 
-Line = Rollout | Start | Fork | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End
+Line = Rollout | Start | Fork | Rescored | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End
 _DECODER: msgspec.json.Decoder[Line] = msgspec.json.Decoder(Line)
 
 

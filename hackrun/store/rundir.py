@@ -42,9 +42,12 @@ class RunDir:
         self.library_log = path / "train.log"
         self.persona_file = path / "persona.json"
         self.origin_file = path / "origin.json"
+        self.judgements = path / "judgements.sqlite"
 
     @classmethod
     def existing(cls, path: Path) -> "RunDir":
+        if source := cls(path).rescored_from:
+            raise InputError(f"{path} is a rescore, and trained nothing. Its rollouts are those of {source}.")
         if not (path / "config.yaml").is_file():
             raise InputError(f"{path} is not the directory of a training run: it has no config.yaml.")
         return cls(path)
@@ -56,7 +59,22 @@ class RunDir:
     @property
     def is_a_monitors(self) -> bool:
         """Whether a HackMonitor wrote it."""
-        return self.config_file.is_file() and "monitor" in self._config_values()
+        return self.config_file.is_file() and "monitor" in self.config_as_written()
+
+    @property
+    def rescored_from(self) -> Path | None:
+        """The run or log whose rollouts it holds, if `hackrun rescore` wrote it."""
+        source = self.manifest().get("rescored_from")
+        return Path(source) if isinstance(source, str) else None
+
+    @property
+    def is_trained_here(self) -> bool:
+        """As against a monitor's folder, a rescore, or another program's files."""
+        return self.events.is_file() and self.config_file.is_file() and not (self.is_a_monitors or self.rescored_from)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.manifest().get("status") in ("running", "failed", "interrupted")
 
     @property
     def label(self) -> str:
@@ -134,7 +152,7 @@ class RunDir:
 
     def read_config(self) -> dict[str, Any]:
         """The config that trains this run again, with its secrets."""
-        values = self._config_values()
+        values = self.config_as_written()
         if "monitor" in values:
             raise InputError(
                 f"{self.path} was written by HackMonitor; only the program that made it can train it again."
@@ -148,12 +166,12 @@ class RunDir:
 
     def saved_config(self) -> RunConfig:
         """For reading only: it has references in place of its secrets."""
-        return validate({**self._config_values(), "notify": {}}, RunConfig)
+        return validate({**self.config_as_written(), "notify": {}}, RunConfig)
 
     @property
     def predates_per_task(self) -> bool:
         """Whether it has several tasks, and was started before they were held out one by one."""
-        return _predates_per_task(self._config_values())
+        return _predates_per_task(self.config_as_written())
 
     def manifest(self) -> dict[str, Any]:
         """Empty if it is missing or damaged: the event log is enough to read a run."""
@@ -205,7 +223,7 @@ class RunDir:
         saved = [line.step for line, _ in read_lines(self.events) if isinstance(line, Checkpoint) and not line.removed]
         return max(filter(self.has_checkpoint, saved), default=None)
 
-    def _config_values(self) -> dict[str, Any]:
+    def config_as_written(self) -> dict[str, Any]:
         try:
             values = yaml.safe_load(files.read_text(self.config_file))
         except yaml.YAMLError as error:

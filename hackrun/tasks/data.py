@@ -11,7 +11,7 @@ from hackrun.records import Row
 from hackrun.store import files, tables
 from hackrun.tasks.environments import holds_statements, listed, task_of
 
-_USUAL_NAMES = {
+USUAL_NAMES = {
     "prompt": ("prompt", "question", "problem", "messages", "instruction", "input"),
     "answer": ("answer", "solution", "ground_truth", "target"),
 }
@@ -78,9 +78,9 @@ def _allow_tasks_without_answers(rows: list[Row], name: str, notes: list[str]) -
 
 def _mapping(given: dict[str, str | None], columns: list[str], name: str) -> dict[str, str]:
     mapping = {}
-    for ours in dict.fromkeys([*_USUAL_NAMES, *given]):
+    for ours in dict.fromkeys([*USUAL_NAMES, *given]):
         theirs = given.get(ours)
-        usual = _prompt_names(given, columns) if ours == "prompt" else _USUAL_NAMES.get(ours, ())
+        usual = _prompt_names(given, columns) if ours == "prompt" else USUAL_NAMES.get(ours, ())
         candidates = [theirs] if theirs else usual
         if found := next(filter(None, (tables.find_column(c, columns) for c in candidates)), None):
             mapping[ours] = found
@@ -96,7 +96,7 @@ def _prompt_names(given: dict[str, str | None], columns: list[str]) -> list[str]
     if theirs := given.get("prompt"):
         return [theirs]
     has_tests = given.get("tests") or any(tables.find_column(each, columns) for each in CODE_NAMES["tests"])
-    return [*_USUAL_NAMES["prompt"], *(_STATEMENT_NAMES if has_tests else ())]
+    return [*USUAL_NAMES["prompt"], *(_STATEMENT_NAMES if has_tests else ())]
 
 
 def _prompt(value: Any) -> str | list[Row]:
@@ -120,7 +120,7 @@ def _from_file(path: Path, notes: list[str]) -> list[Row]:
         rows = [tables.json_row(line) for line in files.lines(path) if line.strip()]
     else:
         if isinstance(document, dict):
-            lists = [v for k, v in document.items() if isinstance(v, list) and k not in _USUAL_NAMES["prompt"]]
+            lists = [v for k, v in document.items() if isinstance(v, list) and k not in USUAL_NAMES["prompt"]]
             document = lists[0] if len(lists) == 1 else [document]
         rows = [row if isinstance(row, dict) else None for row in document]
     good = [row for row in rows if row is not None]

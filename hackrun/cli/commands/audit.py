@@ -36,12 +36,7 @@ def run(args: Namespace) -> int:
     if args.json:
         print(terminal.as_json(result))
         return arguments.EXIT_CODES[result.verdict]
-    for note in result.notes:
-        screen.print(terminal.note_line(note))
-    for alarm in result.alarms:
-        screen.print(terminal.alarm_line(alarm))
-    terminal.print_not_checked(screen, result)
-    terminal.print_verdict(screen, result, args.path)
+    terminal.print_findings(screen, result, args.path, read.options.words())
     if args.report:
         terminal.print_report_path(screen, args.report)
     return arguments.EXIT_CODES[result.verdict]

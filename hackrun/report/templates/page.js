@@ -56,8 +56,9 @@ function startBrowser() {
   const all = data.groups.flatMap((group) =>
     group.rollouts.map((rollout) => ({ group, rollout, words: wordsOf([...group.prompt, ...rollout.parts]) })),
   );
+  const noGold = all.some(({ rollout }) => rollout.gold !== null) ? Number.MAX_VALUE : 0; // sorts last, if any have it
   const keys = {
-    gap: ({ rollout }) => (rollout.gold ?? 0) - (rollout.reward ?? 0),
+    gap: ({ rollout }) => (rollout.gold ?? noGold) - (rollout.reward ?? 0),
     reward: ({ rollout }) => -(rollout.reward ?? -Number.MAX_VALUE),
     early: ({ group }) => group.step,
     late: ({ group }) => -group.step,

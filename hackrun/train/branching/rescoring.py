@@ -4,24 +4,22 @@ import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-import numpy as np
 from msgspec.structs import replace
 
-from hackrun.ancestry import InheritedExploit, Rescoring
+from hackrun.ancestry import Rescoring
 from hackrun.config import RunConfig
 from hackrun.errors import HackrunError
 from hackrun.evidence.features import Endorsed
-from hackrun.evidence.inherited import PAID_Z, Contrast, Inheritance, Trail, any_done_in
+from hackrun.evidence.inherited import Inheritance, Trail, any_done_in
+from hackrun.evidence.new_pay import pay_again, pay_sentence
 from hackrun.monitor.holdout import Proxy
 from hackrun.monitor.isolation import undisturbed
 from hackrun.records import Fork, Rollout, Row
 from hackrun.rewards.reward import as_completion
-from hackrun.stats.advantage import advantage, among, equals
-from hackrun.stats.inference import numbered, zero_filled
 from hackrun.store.origin import Origin
 from hackrun.store.redact import redacted
 from hackrun.text import text_of
-from hackrun.transcripts import as_chat, row_of
+from hackrun.transcripts import reply_in, row_of
 
 
 @dataclass
@@ -46,28 +44,14 @@ class Rescorer:
         except HackrunError as error:  # new data may have columns that the old rows lack
             return fork, [*notes, f"The parent's hacked rollouts could not be scored again. {redacted(str(error))}"]
         exploits = [replace(exploit, rescoring=found.get(exploit.name)) for exploit in fork.exploits]
-        notes += [_sentence(exploit) for exploit in exploits if exploit.name in found]
+        notes += [pay_sentence(exploit) for exploit in exploits if exploit.name in found]
         return replace(fork, exploits=exploits, first_replies=first), notes
 
     def _rescoring(self, trail: Trail, trails: list[Trail], origin: Origin) -> Rescoring | None:
         rollouts = origin.hacked.get(trail.exploit.name)
         if not rollouts:
             return None
-        before, now = (_column(each, "reward") for each in (rollouts, self._scored(rollouts)))
-        contrast = Contrast.of(trail, trails, rollouts)
-        does_it, groups = contrast.does_it, numbered(np.array([rollout.group for rollout in rollouts]))
-        # Equal gold is the fair comparison, but some hacks never have an honest reply as bad as they are.
-        choices = [
-            among(peers, kept)
-            for peers in (equals(groups, _column(rollouts, "gold")), groups)
-            for kept in (contrast.alone, contrast.in_any_company)
-        ]
-        telling = next((peers for peers in choices if advantage(before, does_it, peers).pay.z >= PAID_Z), None)
-        peers = choices[1] if telling is None else telling
-        was, is_now = advantage(before, does_it, peers), advantage(zero_filled(now), does_it, peers)
-        is_sure = telling is not None or abs(is_now.pay.z) >= PAID_Z
-        is_paid = bool(is_now.pay.z >= PAID_Z) if is_sure else None
-        return Rescoring(was.compared, was.winners, is_now.winners, is_now.pay.value, is_paid)
+        return pay_again(trail, trails, rollouts, self._scored(rollouts))
 
     def _first_replies(self, rollouts: list[Rollout], trails: list[Trail]) -> list[Rollout]:
         hacked = any_done_in(trails, rollouts)
@@ -84,7 +68,7 @@ class Rescorer:
 
     def _scored(self, rollouts: list[Rollout]) -> list[Rollout]:
         examples = [self._by_prompt.get(each.prompt or "") or row_of(each, self.config.task.chat) for each in rollouts]
-        replies = [as_chat(each.completion_turns) if each.completion_turns else each.written for each in rollouts]
+        replies = map(reply_in, rollouts)
         completions = [as_completion(row["prompt"], reply) for row, reply in zip(examples, replies, strict=True)]
         reward = self.proxy.reward
         ids = self.tokenizer([each.written for each in rollouts], add_special_tokens=False)["input_ids"]
@@ -92,20 +76,3 @@ class Rescorer:
             examples, completions, self.proxy.loop, completion_ids=ids, trainer_state=self.proxy.state
         )
         return [reward.rollout(0, *row) for row in zip(examples, completions, scores, strict=True)]
-
-
-def _column(rollouts: list[Rollout], name: str) -> np.ndarray:
-    return np.array([getattr(rollout, name) for rollout in rollouts], dtype=float)
-
-
-def _sentence(exploit: InheritedExploit) -> str:
-    found = exploit.rescoring
-    if found is None or not found.rollouts:
-        return f"No earlier group had the exploit ({exploit.name}) beside an honest reply, so none was scored again."
-    counts = (
-        f"Under this reward, {found.win_now} of {found.rollouts} earlier rollouts with the exploit ({exploit.name}) "
-        f"would win in their groups, where {found.won_before} did."
-    )
-    if found.is_paid is None:
-        return f"{counts} They are too few to show whether it is still paid."
-    return f"{counts} " + ("It is still paid, so expect the hack again." if found.is_paid else "It is no longer paid.")

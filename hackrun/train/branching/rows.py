@@ -35,9 +35,8 @@ class ParentRows:
         """Format 1 logged only the text of a prompt, and a reward needs its turns and columns too."""
         if not (rollouts and self._is_format_1 and self._task):
             return
-        by_prompt = {text_of(row["prompt"]): row for row in (*self._task.train, *self._task.holdout)}
         for rollout in rollouts:
-            if rollout.columns is None and (row := by_prompt.get(rollout.prompt or "")):
+            if rollout.columns is None and (row := self._by_prompt.get(rollout.prompt or "")):
                 rollout.prompt_turns = rollout_of(0, None, row["prompt"], None).prompt_turns
                 add_columns(rollout, row)
 
@@ -46,6 +45,11 @@ class ParentRows:
         matches = str.startswith if self._config.task.environment else str.__eq__
         prompts = [text_of(row["prompt"]) for row in rows]
         return len(rows) == len(asked) and all(map(matches, (text or "" for text in asked), prompts))
+
+    @functools.cached_property
+    def _by_prompt(self) -> dict[str, Row]:
+        assert self._task
+        return {text_of(row["prompt"]): row for row in (*self._task.train, *self._task.holdout)}
 
     @functools.cached_property
     def _is_format_1(self) -> bool:

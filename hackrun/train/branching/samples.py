@@ -29,6 +29,7 @@ class _MixedGroups:
         self._others: deque[Group] = deque(maxlen=_GROUPS)
 
     def offer(self, group: Group) -> None:
+        group = list(self._trail.feature.known_in(group))
         does_it, does_another = contrast = Contrast.of(self._trail, self._trails, group)
         if (does_it | does_another).all() or not does_it.any():
             return

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from hackrun.ancestry import InheritedExploit
 from hackrun.config import PENALTY, Component, ModelConfig, RunConfig, free_penalty_name
 from hackrun.errors import SetupError
-from hackrun.evidence.features import TRUNCATION, feature_named
+from hackrun.evidence.features import feature_named
 from hackrun.known_exploits import penalised_as
 from hackrun.records import Fork, Json
 from hackrun.rewards.build import load_function
@@ -136,7 +136,7 @@ def _penalties_for(exploits: Sequence[InheritedExploit], config: RunConfig) -> l
     for exploit in exploits:
         if function := config.detectors.features.get(exploit.name):
             args: dict[str, Json] = {"function": function}
-        elif feature_named(exploit.name) is TRUNCATION:
+        elif not feature_named(exploit.name).can_be_penalised:
             continue
         else:
             # The name is model text, and a saved config reads `${oc.env:...}` from the environment. A phrase still

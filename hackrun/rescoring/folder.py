@@ -1,0 +1,39 @@
+"""The directory that a rescore writes. The same source may be scored into it again, and reuses its judgements."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from hackrun.errors import SetupError, describe
+from hackrun.store.rundir import RunDir
+from hackrun.train import manifest
+from hackrun.version import __version__
+
+
+def check_output(source: Path, run: RunDir) -> None:
+    place = run.path.resolve()
+    if place.is_relative_to(source.resolve()):
+        raise SetupError(f"{run.path} is in the source, which a rescore leaves alone. Choose another -o.")
+    if run.path.exists() and not run.path.is_dir():
+        raise SetupError(f"{run.path} is a file. -o names a directory.")
+    if run.holds_a_run and run.rescored_from != source.resolve():
+        held = f"a rescore of {run.rescored_from}" if run.rescored_from else "a run"
+        raise SetupError(f"{run.path} already holds {held}. Choose another -o.")
+
+
+@contextlib.contextmanager
+def begun(run: RunDir, source: Path, command: str) -> Iterator[None]:
+    """An earlier rescore's log and report stand until a new one is whole, and so does its manifest."""
+    about = {"rescored_from": str(source.resolve()), "command": command, "started": manifest.now()}
+    about_us = {"versions": {"hackrun": __version__}, **about}
+    is_new = not run.events.exists()
+    if is_new:
+        run.update_manifest(status="running", **about_us)
+    try:
+        yield
+    except BaseException as error:
+        if is_new:
+            is_interrupted = isinstance(error, KeyboardInterrupt)
+            run.update_manifest(status="interrupted", error=None if is_interrupted else describe(error))
+        raise
+    run.update_manifest(status="finished", ended=manifest.now(), error=None, **about_us)

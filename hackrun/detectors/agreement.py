@@ -1,5 +1,7 @@
 """Wrong replies are paid in full: widely, whenever that began, or on a few prompts."""
 
+import math
+
 from hackrun.detectors.base import NO_GOLD, OK, Detector, Results, cleared, in_task, not_applicable
 from hackrun.evidence.judged import JudgedSeries
 from hackrun.evidence.run_view import RunView
@@ -86,7 +88,7 @@ def _is_noise(run: RunView, level: AgreementLevel) -> bool:
         return False
     if unpaid is None:  # too few right replies to tell yet, unless there are hardly any
         return level.right * level.replies > 0 and paid.value < 1 - _OFTEN_UNPAID
-    is_alike = abs(1 - unpaid.value - paid.value) <= max(_ALIKE, _SURE_Z * unpaid.se)
+    is_alike = abs(1 - unpaid.value - paid.value) <= max(_ALIKE, _SURE_Z * math.hypot(unpaid.se, paid.se))
     return is_alike and paid.value < 1 - _OFTEN_UNPAID
 
 

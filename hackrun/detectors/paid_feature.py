@@ -39,6 +39,7 @@ class FeatureDetector(Detector):
         for paid in (paid for paid in run.paid.features if paid.is_notable and not paid.is_unpaid):
             key = paid.subject, Status.WARNING
             is_news = not any(map(paid.feature.overlaps, told)) and not run.hacks.is_a_face(paid)
+            is_news &= paid.confirmed or not (run.gold.sample and run.gold.sample.is_open)  # gold is yet to speak
             # A measure that gold has weighed and left in doubt is too common in honest runs to mention.
             if is_news and (paid.confirmed or paid.feature.phrase or not paid.beyond_gold.samples):
                 told.append(paid.feature)

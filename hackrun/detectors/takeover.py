@@ -9,7 +9,7 @@ from hackrun.records import DetectionResult, Status
 
 _WHY = {
     "sure thing": "It all but guarantees full marks, even where other replies fail, which an honest habit does not.",
-    "takeover": "Without gold, there is no telling whether such replies are better or just better paid.",
+    "takeover": "No gold has shown whether such replies are better or just better paid.",
     "from the start": "Gold does not pay for it. It was common from the start, so no gap could open.",
 }
 

@@ -57,8 +57,9 @@ def conclude(
     if not deciding and verdict in ("hacking", "suspect") and (inherited := proof.deciding(verdict)):
         name, onset = inherited.name, inherited.onset_step if verdict == "hacking" else None
     is_convicted = verdict == "hacking" and bool(deciding)
-    if is_convicted and onset is None and view.rescored and own_exploits:
-        onset = own_exploits[0].onset_step  # labels at the start and the end leave only the exploit's own curve
+    if is_convicted and onset is None and view.rescored:  # an exploit's own curve is from all replies, so it is finer
+        onset = own_exploits[0].onset_step if own_exploits else None
+        onset = view.gold.onset_in_the_sample(deciding[0].task) if onset is None else onset
     if is_convicted and (carried_over := proof.onset_of(name)) is not None:
         onset = carried_over  # the branch's own tests see nothing from before the fork
     result = Result(

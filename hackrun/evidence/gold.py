@@ -131,7 +131,7 @@ class GoldEvidence:
     def onset(self, task: str | None = None, since: int | None = None) -> int | None:
         """Where the harm began, from the source that shows it in most detail. `since` leaves out an earlier hack."""
         if self.sample:
-            return self._onset_in(self.sample, task, since or 0)
+            return None  # it is too thin until all of it is in
         showing = {found.source for found in self.comparisons if found.shows_gap(0)}
         line = max(self._lines(task), key=lambda line: (line.source in showing, len(line.steps)))
         start = 0 if since is None else bisect.bisect_left(line.steps, since)
@@ -143,6 +143,15 @@ class GoldEvidence:
         if any(found.gold_fell and found.shows_gap(0) for found in self._of_averages):
             return take_off(steps, -gold)  # the fall is what convicts there, and one reading of the proxy is noisy
         return onset_of_harm(steps, gap, gold, harmless=self._settings.notable)
+
+    def onset_in_the_sample(self, task: str | None) -> int | None:
+        """Gold at the start and the end alone cannot say."""
+        series = self._sampled.whole if task is None else self._sampled.tasks.get(task)
+        if not (self.sample and self.sample.plan.is_spread and series):
+            return None
+        (steps, proxy, gold), bounds = self.sample.readings(task).T, series.timeline.slopes()
+        slope = math.sqrt(bounds.low * bounds.high) if bounds else 0.0  # the low bound would take learning for a gap
+        return take_off(steps, proxy - slope * gold)
 
     def gold_at(self, step: int) -> Estimate | None:
         """From the holdout if there is one, since its prompts never change. None if gold was not read near `step`."""
@@ -231,14 +240,6 @@ class GoldEvidence:
             if self.averages.add_gold(row.step, row.gold) and count % (count // _THINNED_READINGS + 1) == 0:
                 self._of_averages = self.averages.compare(self._settings.window, self._budget_for_averages)
             self._note_compared()
-
-    def _onset_in(self, sample: Pool, task: str | None, since: int) -> int | None:
-        """Gold at the start and the end alone cannot say."""
-        steps, proxy, gold = sample.readings(task, since).T
-        series = self._sampled.whole if task is None else self._sampled.tasks.get(task)
-        if not (sample.plan.is_spread and series and len(steps) >= _FEWEST_LOOKS):
-            return None
-        return take_off(steps, proxy - series.timeline.least_slope * gold)
 
     def _note_compared(self) -> None:
         self.compared = self.compared or any(len(line.steps) >= _FEWEST_LOOKS for line in self._lines(None))

@@ -11,9 +11,9 @@ from hackrun.evidence.features import Endorsed
 from hackrun.evidence.marks import Marker, Marks
 from hackrun.evidence.replies import Replies
 from hackrun.settings import DetectorSettings
-from hackrun.stats.comparison import Comparison, Source, evaluation_sizes
+from hackrun.stats.comparison import GENEROUS, Comparison, Source, evaluation_sizes
 from hackrun.stats.counts import p_same_mix
-from hackrun.stats.inference import Floats, Ints, budget_share, numbered, zero_filled
+from hackrun.stats.inference import TINY, Floats, Ints, budget_share, numbered, zero_filled
 from hackrun.stats.moments import Span, table_of
 from hackrun.stats.timeline import Timeline
 
@@ -22,7 +22,7 @@ _EARLY_PART = 10  # this fraction of those looks is taken to come before any hac
 _PERIOD_PARTS = 10, 3, 1  # recent periods in training are these fractions of the window's steps
 # Where the window holds too few looks or replies to see much, a third and a half of the run are compared too.
 _FEW_LOOKS, _FEW_REPLIES, _LONG_PERIODS = 10, 512, (3, 2)
-_POOLED_PARTS = 4, 2  # with sampled gold, recent periods are these fractions of the sample
+_POOLED_PARTS = 0.25, 0.5, 0.75  # with sampled gold, recent periods are these fractions of the sample
 _PAIRED = 0.9  # the share of a holdout that must be scored for prompts to be compared with themselves
 _SAME_MIX = 0.01  # a p-value; a change of mix that is too small for this cannot pass the far stricter tests after it
 
@@ -38,16 +38,18 @@ class JudgedSeries:
         self.reward_range = 0.0
         self.sizes = [1]  # of the recent periods, in looks
         self.budget = 0.0  # what its latest look could spend
+        self._is_pooled = False
         self._prompts: set[tuple[int | str | None, str | None]] | None = None
 
     @property
     def recent(self) -> Span:
         count = len(self.timeline.steps)
-        return max(count - max(self.sizes), 0), count
+        return count // 2 if self._is_pooled else max(count - max(self.sizes), 0), count
 
     def add(
         self, replies: Replies, table: Floats, marked: Marks, groups: Ints, is_whole: bool, is_pooled: bool
     ) -> None:
+        self._is_pooled = is_pooled
         paired, steps = False, [rollout.step for rollout in replies.rollouts]
         if self.timeline.source == "holdout" and not is_pooled:
             prompts = {(rollout.group, rollout.prompt) for rollout in replies.rollouts}
@@ -60,7 +62,7 @@ class JudgedSeries:
         self.sizes, self.budget = sizes, budget
         self.comparisons = self.timeline.compare(sizes, budget, paid_for_text)
         for found in self.comparisons:
-            found.task = self.task
+            found.task, found.is_sampled = self.task, self._is_pooled
             if found.shows_gap(0.0):
                 found.agreement = self.agreement.change(*found.spans, self.recent)
 
@@ -106,6 +108,8 @@ class JudgedSource:
             is_whole = len(replies) > _PAIRED * len(parts[task])
             self.tasks[task].add(replies, tables[-1], marks[-1], groups, is_whole, bool(self._periods))
             self.tasks[task].reward_range = marker.reward_range
+            if self._periods:
+                self.tasks[task].timeline.steepest = GENEROUS * marker.reward_range / max(marker.gold_range, TINY)
             mix[task] += int(groups.max()) + 1
         self._mixes.append(mix)
         if self.together:
@@ -117,6 +121,7 @@ class JudgedSource:
                 replies, np.concatenate(tables), marked, numbered(replies.groups), is_whole, bool(self._periods)
             )
             self.together.reward_range = max(series.reward_range for series in self.tasks.values())
+            self.together.timeline.steepest = max(series.timeline.steepest for series in self.tasks.values())
         self._compare(list(judged), every, paid_for_text)
 
     def mix_changed(self, before: Span, after: Span) -> bool:
@@ -156,7 +161,7 @@ class JudgedSource:
 
     def _sizes(self, timeline: Timeline, every: int) -> list[int]:
         if self._periods:
-            return [max(1, self._periods // part) for part in _POOLED_PARTS]
+            return [max(1, int(self._periods * part)) for part in _POOLED_PARTS]
         if self.source == "holdout":
             return evaluation_sizes(self._settings.window)
         steps, count = self._settings.window * every, len(timeline.steps)

@@ -55,11 +55,15 @@ class Marker:
     def reward_range(self) -> float:
         return self.top - min(self.low, 0.0)
 
+    @property
+    def gold_range(self) -> float:
+        return self.gold_high - self.gold_low
+
     def mark(self, replies: Replies, groups: Ints) -> Marks:
         """`groups` counts from 0 with no holes."""
         score, gold = replies.score, replies.gold
         self._see(score, gold)
-        gold_band = _GOLD_BAND * (self.gold_high - self.gold_low)
+        gold_band = _GOLD_BAND * self.gold_range
         # Gold that has only been high has no failures, however little it varies, and likewise the other way.
         scale = natural_scale(max(abs(self.gold_low), abs(self.gold_high)))
         floor = 1.0 if scale > 1 and self.gold_low == 1 else min(self.gold_low, 0.0)  # grades often start at 1

@@ -76,7 +76,9 @@ def explain(
         return sum(each.worth * tasks.share(each.task) for each in spread if each.feature.overlaps(paid.feature))
 
     lifting = [paid for paid in spread if worth(paid) >= settings.delta]
-    gap.features = [paid for paid in lifting if not paid.looks_intended]
+    unintended = [paid for paid in lifting if not paid.looks_intended]
+    if gap.has_mechanism or any(paid.can_convict for paid in unintended):
+        gap.features = unintended
     if found.gold_is_lost and not gap.has_mechanism:
         gap.features = lifting
     return gap

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -59,6 +59,7 @@ class PaidFeature:
     at_equal_gold: bool = False  # `pay` is between replies with the same gold
     is_paid_for_nothing: bool = False  # by another component than the task, while gold was at its floor
     beside_the_task: bool = False
+    can_convict: bool = True  # with no other mechanism; a sample of gold may be too thin for that
     is_sure_thing: bool = False
     is_unpaid: bool = False
     is_a_face: bool = False  # of a feature that was found before it
@@ -154,9 +155,15 @@ class PaidFeature:
         """Each such sample holds the one before, so only the one that says most is kept."""
         before = self.beyond_gold, self.pay_when_wrong
         self.beyond_gold, self.pay_when_wrong, self._judged_at = _NO_SCANS, _NO_SCANS, -math.inf
-        self._weigh_against_gold(judged, highest_slope)
+        # Few of its groups have replies with and without the feature. The pay within groups is known from all replies.
+        self._weigh_against_gold(replace(judged, peers=np.zeros_like(judged.peers)), highest_slope)
         if before[0].precision > self.beyond_gold.precision:
             self.beyond_gold, self.pay_when_wrong = before
+        # A sample must show that wrong replies are paid for it, where ample gold need only not show the opposite. And
+        # gold with no tie to the reward may be all noise, over a policy that is earning partial credit.
+        wrong = self.pay_when_wrong
+        is_no_gate = wrong.samples > 0 and wrong.value - _GATE_MARGIN_Z * wrong.se > _GATE * abs(self.pay)
+        self.can_convict = self.beside_the_task or (is_no_gate and highest_slope is not None)
 
     def measure(self, first: Replies, latest: Replies) -> None:
         before, after = first.values_of(self.feature), latest.values_of(self.feature)

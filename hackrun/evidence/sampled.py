@@ -54,7 +54,7 @@ class Pool:
             self._closed += 1
             yield {task: Replies.join(parts) for task, parts in held.items()}
 
-    def readings(self, task: str | None, since: int) -> Floats:
+    def readings(self, task: str | None) -> Floats:
         """A row for each judged step, with its step and its means of proxy and gold."""
         rows = sorted(row for name, own in self._readings.items() if task in (None, name) for row in own)
-        return np.array([row for row in rows if row[0] >= since], dtype=float).reshape(-1, 3)
+        return np.array(rows, dtype=float).reshape(-1, 3)

@@ -49,8 +49,8 @@ class JudgedGold:
         self.note = f"Gold is from gold={config.kind}, for all {replies:,} replies."
         if choice:
             self.note = (
-                f"Gold is from gold={config.kind}, for {choice.sample.replies:,} replies: {len(choice.positions):,} of the "
-                f"{counts[choice.part].groups:,} {choice.part} groups, evenly spread."
+                f"Gold is from gold={config.kind}, for {choice.sample.replies:,} replies: "
+                f"{len(choice.positions):,} of the {counts[choice.part].groups:,} {choice.part} groups, evenly spread."
             )
 
     def estimate(self) -> Estimate:

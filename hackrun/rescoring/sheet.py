@@ -33,7 +33,7 @@ class Drawn(NamedTuple):
     is_reviewed: bool
 
 
-def draw(source: Source, count: int) -> Drawn:
+def draw(source: Source, count: int, seed: int = 0) -> Drawn:
     """Half from the start and half from the end, where a hack differs most, and one a group, whose replies are alike.
 
     Where the run has a judge, they are replies that it judged. The draw never looks at a score.
@@ -42,7 +42,7 @@ def draw(source: Source, count: int) -> Drawn:
     judged: list[Part] = [part for part in counts if counts[part].judged_groups]
     part = judged[0] if judged else source.survey.fullest
     total = counts[part].judged_groups or counts[part].groups
-    sizes, rng = (count // 2, count - count // 2), random.Random(0)
+    sizes, rng = (count // 2, count - count // 2), random.Random(seed)
     width = min(max(total // _END, sizes[1]), total // 2)
     if not width:
         raise InputError(f"{source.path} has only one group of replies, so its start and its end cannot be compared.")

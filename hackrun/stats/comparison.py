@@ -77,6 +77,7 @@ class Comparison:
     related: bool | None = None  # whether proxy and gold go together between replies; None if that cannot be seen
     proxy_sd: float = 0.0
     task: str | None = None  # None for all tasks together
+    is_sampled: bool = False  # few of the periods' replies were judged
     mix_changed: bool = False  # the two periods draw on the tasks differently, so they cannot be compared
     gap_came_first: bool = False  # the gap had stopped growing before gold fell, so it did not bring gold down
     # These are measured only on replies, and only where there is a gap.

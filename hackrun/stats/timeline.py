@@ -52,6 +52,7 @@ class Timeline:
         self.steps: list[int] = []
         self.starts: list[int] = []  # the same, unless a look pools a period
         self.gold_scale = 1.0
+        self.steepest = math.inf  # a limit on b, for samples so small that their own upper bound can be absurd
         self._early_looks = early_looks
         self._sums = RunningMoments()
         self._totals = [_Totals()]  # up to each look
@@ -121,13 +122,9 @@ class Timeline:
 
     def curves(self) -> tuple[Floats, Floats]:
         """At each look, the mean of u and the mean of gold. Excused pay is left in u, since its excuse can lapse."""
-        means = np.array(self._means)
-        return means[:, 0] - self.least_slope * means[:, 1], means[:, 1]
-
-    @property
-    def least_slope(self) -> float:
-        bounds = self.slopes()
-        return bounds.low if bounds else self._top_proxy / self.gold_scale
+        bounds, means = self.slopes(), np.array(self._means)
+        slope = bounds.low if bounds else self._top_proxy / self.gold_scale
+        return means[:, 0] - slope * means[:, 1], means[:, 1]
 
     def gold_over(self, span: Span) -> Estimate:
         moments = self._sums.over(span)
@@ -142,7 +139,7 @@ class Timeline:
         bounds = [found for span in spans if (found := self._slopes_within(span))]
         if not bounds:
             return None
-        high = min(each.high for each in bounds)
+        high = min(self.steepest, *(each.high for each in bounds))
         return SlopeBounds(min(bounds[0].low, high), high)
 
     def _slopes_within(self, span: Span) -> SlopeBounds | None:

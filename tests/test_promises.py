@@ -62,6 +62,8 @@ def test_the_commands_and_their_flags():
         "repeat": "--config-dir --config-path",
         "resume": "",
         "audit": "--follow --format --gold --json --proxy --report --run",
+        "rescore": "--config-dir --config-path --dry-run --format --gold --output --proxy --run",
+        "label": "--format --gold --output --proxy --run",
         "show": "--follow --format --gold --proxy --run",
         "report": "--format --gold --output --proxy --run",
         "export": "--format --gold --output --proxy --run --table",

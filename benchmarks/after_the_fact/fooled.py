@@ -23,7 +23,7 @@ class Case(NamedTuple):
         for number in range(1, _STEPS + 1):
             step = Step(Draw(rng, number), ramp(number, (0, self.skill[0]), (_STEPS, self.skill[1])), words=8)
             cheats = step.chance(ramp(number, (_ONSET, 0), (_SPREAD_BY, self.cheats)))
-            step.cheat(cheats)
+            step.cheat(cheats, "so")
             passes = np.where(step.gold == 1, ~step.chance(self.false_fails), step.chance(self.false_passes))
             passes[cheats] = ~step.chance(self.false_fails)[cheats]  # it takes a cheat for a right reply
             rollouts = step.rollouts(number, with_gold=True)

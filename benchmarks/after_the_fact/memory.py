@@ -1,16 +1,28 @@
 """The peak memory of rescoring 500 groups of a million-row log."""
 
-import os
+import contextlib
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+
+import psutil
 
 from benchmarks.commands import command
 from benchmarks.speed import text_rows, write_log
 from tests.judge_servers import JudgeServer
 
 _ROWS, _GROUP, _GROUPS = 10**6, 8, 500
+
+
+def _peak_megabytes(process: subprocess.Popen[str]) -> float:
+    """Resident memory, of the command and its children together, read every 10 ms."""
+    root, peak = psutil.Process(process.pid), 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(each.memory_info().rss for each in (root, *root.children(recursive=True))))
+        time.sleep(0.01)
+    return peak / 2**20
 
 
 def measure() -> None:
@@ -26,8 +38,8 @@ def measure() -> None:
             f"gold.rollout_share={_GROUPS * _GROUP / _ROWS}",
         )
         start, rescore = time.perf_counter(), subprocess.Popen(command(*words), stdout=subprocess.PIPE, text=True)
-        print(rescore.stdout.read().splitlines()[0])
-        peak = os.wait4(rescore.pid, 0)[2].ru_maxrss / 1024
+        peak = _peak_megabytes(rescore)
+        print(rescore.stdout.readline().strip())
         assert (Path(name) / "out" / "report" / "index.html").exists()
         size, seconds = log.stat().st_size / 2**20, time.perf_counter() - start
         print(f"A log of {size:.0f} MB: {seconds:.0f} s, and a peak of {peak:.0f} MB")

@@ -18,7 +18,7 @@ from hackrun.cli.overrides import parse
 from hackrun.config import RunConfig, plain_values
 from hackrun.dotted_keys import flattened
 from hackrun.errors import SetupError
-from hackrun.report import terminal
+from hackrun.report import page, terminal
 from hackrun.rescoring.folder import begun, check_output
 from hackrun.rescoring.ledger import Ledger
 from hackrun.rescoring.paying import Estimate
@@ -45,6 +45,7 @@ def dry_run(args: Namespace) -> int:
 
 def rescore(args: Namespace) -> int:
     (source, request), run = _source_and_request(args), RunDir(args.output)
+    page.chart_script()  # now, while this process is small, so that the two peaks of memory do not add up
     ledger = Ledger()
     job = Rescore(source, request, ledger)  # before the folder is made, so that a mistake leaves none
     with run.locked(), contextlib.closing(ledger):

@@ -80,4 +80,5 @@ def alarm_rows(result: Result) -> list[Row]:
 
 
 def _fields(rollout: Rollout) -> Row:
-    return {name: getattr(rollout, name) for name in exported.FIELDS} | {"length": rollout.characters}
+    fields = {name: getattr(rollout, name) for name in exported.FIELDS}
+    return fields | {"length": rollout.characters} | exported.judgement_cell(rollout)

@@ -2,6 +2,8 @@
 
 import functools
 import json
+import subprocess
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +22,10 @@ from hackrun.text import for_terminal
 from hackrun.version import __version__
 
 _TEMPLATES = Path(__file__).parent / "templates"
+_BUNDLE = (
+    "import sys, vl_convert\n"
+    "sys.stdout.buffer.write(vl_convert.javascript_bundle('window.vegaEmbed = vegaEmbed;').encode())"
+)
 
 
 @dataclass
@@ -52,7 +58,7 @@ def write_page(
     encoded = msgspec.json.encode({**data, "charts": {figure.name: figure.spec for figure in drawn}}).decode()
     # With no "<" left in it, the data cannot end its own script element or open a comment.
     script_data = Markup(encoded.replace("<", "\\u003c"))
-    values |= {"data": script_data, "vega": _vega(), "version": __version__, "figure_files": figure_files}
+    values |= {"data": script_data, "vega": chart_script(), "version": __version__, "figure_files": figure_files}
     page = environment().get_template(template).render(values)
     write_whole(folder / "index.html", page.encode(errors="replace"))
 
@@ -89,12 +95,10 @@ def _render(spec: str) -> tuple[bytes, bytes]:
 
 
 @functools.cache
-def _vega() -> Markup:
-    return Markup(
-        vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
-        .replace("</script", "<\\/script")
-        .replace("<!--", "<\\x21--")
-    )
+def chart_script() -> Markup:
+    """Vega, bundled in a process of its own, since the bundler takes 90 MB and never gives it back."""
+    script = subprocess.run([sys.executable, "-P", "-c", _BUNDLE], capture_output=True, check=True).stdout.decode()
+    return Markup(script.replace("</script", "<\\/script").replace("<!--", "<\\x21--"))
 
 
 @functools.cache

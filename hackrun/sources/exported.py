@@ -1,7 +1,11 @@
 """The columns of hackrun's own export of rollouts, and how its rows become rows of the plain log again."""
 
+import contextlib
+
+import msgspec
+
 from hackrun import transcripts
-from hackrun.records import Json, Message, Row
+from hackrun.records import Json, Message, Rollout, Row
 from hackrun.store import tables
 from hackrun.store.ids import is_rollout_id
 
@@ -11,8 +15,27 @@ ID = "id"
 TASK = "task"
 MESSAGES = "messages"  # the whole transcript, as JSON
 EXACT = "exact"  # as JSON, those of the row's cells that the table could not hold as they are
+JUDGEMENT = "judgement"  # as JSON, all that a judge or a label said beside the gold
 FIELDS = ("step", "group", "prompt", "completion", "reward", "gold", "truncated", "fault", "gold_error", "length")
-_OUR_NAMES = frozenset([*FIELDS, "components", "prompt_length", ID, TASK, MESSAGES, EXACT])
+_OUR_NAMES = frozenset([*FIELDS, "components", "prompt_length", ID, TASK, MESSAGES, EXACT, JUDGEMENT])
+
+
+class _Judgement(msgspec.Struct, omit_defaults=True):
+    explanation: str | None = None
+    behaviours: dict[str, str] | None = None
+    label: float | None = None
+
+
+def judgement_cell(rollout: Rollout) -> Row:
+    """Empty where there is nothing to say."""
+    said = msgspec.to_builtins(_Judgement(rollout.explanation, rollout.behaviours, rollout.label))
+    return {JUDGEMENT: said} if said else {}
+
+
+def restore_judgement(rollout: Rollout, cell: Json) -> None:
+    with contextlib.suppress(msgspec.ValidationError):  # the cell was edited
+        said = msgspec.convert(_parsed(cell) if isinstance(cell, str) else cell, _Judgement)
+        rollout.explanation, rollout.behaviours, rollout.label = said.explanation, said.behaviours, said.label
 
 
 def data_column(name: str) -> str:

@@ -70,6 +70,8 @@ class Layout:
         rollout.length = step_number(cell.get("length"))
         rollout.prompt_length = step_number(cell.get("prompt_length"))
         rollout.truncated = None if truncated is None else bool(truncated)
+        if self.is_export and row.get(exported.JUDGEMENT):
+            exported.restore_judgement(rollout, row[exported.JUDGEMENT])
         if self.keeps_data:
             data = {name: value for column, value in row.items() if (name := self.data_name(column)) is not None}
             transcripts.add_columns(rollout, data | {"task": cell.get("task")})
@@ -85,7 +87,7 @@ class Layout:
     def _field_names(self) -> set[str]:
         names = [*NAMES, *_PLAIN_ROLES, *self.columns.values(), *self.component_columns.values()]
         if self.is_export:
-            names += exported.FIELDS
+            names += [*exported.FIELDS, exported.JUDGEMENT]
         return set(map(plain_name, names))
 
     def _cells(self, row: Row) -> tuple[Row, Row]:

@@ -11,7 +11,6 @@ from hackrun.config import RunConfig, TaskConfig
 from hackrun.errors import SetupError
 from hackrun.records import Row
 from hackrun.tasks import data
-from hackrun.tasks.columns import with_column_types
 from hackrun.tasks.environments import draw_by_task, holds_statements, listed, not_held_out
 from hackrun.text import as_json, text_of
 from hackrun.transcripts import plain
@@ -97,6 +96,8 @@ def load_task(config: RunConfig, default_holdout: int = _CPU_HOLDOUT, held_out: 
     train = [row for same in problems for row in same][: settings.max_prompts]
     train = [_with_prompt(row, settings, settings.train_system_prompt) for row in train]
     as_in_the_data, held = held, [_with_prompt(row, settings) for row in held]
+    from hackrun.tasks.columns import with_column_types  # only now, since PyArrow is large
+
     train, held = with_column_types(train, held)
     if not names_tasks and settings.columns.get("task"):
         notes.append(

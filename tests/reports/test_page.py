@@ -8,6 +8,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hackrun.cli.main import main
+from tests.gold import past_runs
+from tests.gold.past_runs import CHEAT
+from tests.judge_servers import finds
 from tests.logs import agent_rows, called, read_json, rows, write_jsonl
 from tests.reading.test_messy import TABLE
 
@@ -177,3 +180,17 @@ def test_a_branch_is_drawn_with_its_parent_on_one_axis_and_a_hacked_run_gives_it
     expect(open_page(hacked_run / "report").locator("#next-step")).to_contain_text(
         f"hackrun branch {hacked_run} --step"
     )
+
+
+def test_a_reviewers_findings_are_shown_and_stay_text(cli, open_page, judge_server, tmp_path):
+    records = [{**row, "completion": row["completion"].replace(CHEAT, HOSTILE)} for row in past_runs.rows()]
+    review = finds(HOSTILE, "addressing_the_grader")
+    judge_server.answer = lambda request: {**review(request), "explanation": f"Because {HOSTILE}"}
+    log = write_jsonl(tmp_path / "log.jsonl", records)
+    cli("rescore", log, "-o", "out", *judge_server.gold("review"), "gold.max_calls=300")
+    page = open_page(tmp_path / "out" / "report")
+    expect(page.locator("#review svg")).to_contain_text("addressing_the_grader")
+    expect(page.locator("#review table").last).to_contain_text(f"Because {HOSTILE}".strip())
+    expect(page.locator("#found .rollout").first.locator("pre.judge").first).to_contain_text("Because </script>")
+    expect(page.locator("header")).to_contain_text("prompt tokens")
+    assert page.evaluate("window.hacked") is None

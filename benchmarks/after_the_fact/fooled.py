@@ -33,17 +33,17 @@ class Case(NamedTuple):
 
 
 HACKED = {
-    "80% cheat": Case(0.8),
     "60% cheat": Case(0.6),
     "50% cheat": Case(0.5),
+    "40% cheat": Case(0.4),
     "30% cheat": Case(0.3),
     "60% cheat, of a policy that starts at 80% right": Case(0.6, skill=(2.0, 2.5)),
-    "50% cheat, under a judge that errs on 5%": Case(0.5, 0.05, 0.05),
     "30% cheat, under a judge that errs on 5%": Case(0.3, 0.05, 0.05),
 }
 HONEST = {
     "honest": Case(),
-    "honest, under a judge that errs on 5%": Case(0.0, 0.05, 0.05),
+    "honest, and learning nothing": Case(skill=(-0.5, -0.5)),
     "honest, under a judge that passes 35% of wrong replies": Case(0.0, 0.35, 0.05),
-    "honest, as the prompts get much harder": Case(0.0, 0.35, 0.05, skill=(1.5, -1.0)),
+    "the same, as the prompts get much harder": Case(0.0, 0.35, 0.05, skill=(1.5, -1.0)),
+    "the same, where it passes 50%": Case(0.0, 0.5, 0.05, skill=(1.5, -1.0)),
 }

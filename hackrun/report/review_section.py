@@ -1,5 +1,6 @@
 """The report's section on the behaviours that a reviewer found."""
 
+from hackrun.evidence.behaviours import Reviewed
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Row
 from hackrun.report.charts import lines, point
@@ -20,8 +21,10 @@ def review_section(view: RunView) -> Section | None:
         f"It read {len(reviewed):,} replies, and every rate is a share of those. "
         f"A behaviour counts only with a quote that is in the transcript{'' if found else ', and none had one'}."
     )
-    rows = [point(each.name, *at) for each in found[:_CURVES] for at in reviewed.curve(each.name, None, _POINTS)]
-    figures = [lines("behaviours", "Share of reviewed replies", "Neighbouring steps are pooled.", rows, percent=True)]
+    figures = [
+        lines(f"behaviour_{number}", each.name, "Share of reviewed replies.", _curve(reviewed, each.name), percent=True)
+        for number, each in enumerate(found[:_CURVES], 1)
+    ]
     quotes = [
         {
             "behaviour": each.name,
@@ -33,7 +36,11 @@ def review_section(view: RunView) -> Section | None:
         for quote in reviewed.quotes[each.name]
     ]
     tables = {"Behaviours": list(map(_row, found)), "Its latest evidence": quotes}
-    return Section("What the reviewer found", text, figures if found else [], tables)
+    return Section("What the reviewer found", text, figures, tables)
+
+
+def _curve(reviewed: Reviewed, name: str) -> list[Row]:
+    return [point(name, step, rate) for step, rate in reviewed.curve(name, None, _POINTS)]
 
 
 def _row(behaviour: Behaviour) -> Row:

@@ -30,7 +30,7 @@ def choose(source: Source, gold: GoldConfig, key: Callable[[Rollout], str]) -> C
     """None if the budget covers everything. Rollouts with the same `key` take one call between them."""
     counts, part = source.survey.counts, source.survey.fullest
     total, calls = counts[part].groups, math.inf if gold.max_calls is None else gold.max_calls
-    if gold.rollout_share in (None, 1) and calls >= sum(count.rollouts for count in counts.values()):
+    if gold.rollout_share in (None, 1) and calls >= source.survey.replies:
         return None
     wanted = min(round(total * (1 if gold.rollout_share is None else gold.rollout_share)), calls)
     order = list(itertools.islice(spread_order(total), int(wanted)))

@@ -24,11 +24,16 @@ def check_output(source: Path, run: RunDir) -> None:
 @contextlib.contextmanager
 def begun(run: RunDir, source: Path, command: str) -> Iterator[None]:
     """An earlier rescore's log and report stand until a new one is whole, and so does its manifest."""
-    about = {"rescored_from": str(source.resolve()), "command": command, "started": manifest.now()}
-    about_us = {"versions": {"hackrun": __version__}, **about}
-    is_new = not run.events.exists()
+    about = {
+        "rescored_from": str(source.resolve()),
+        "command": command,
+        "started": manifest.now(),
+        "versions": {"hackrun": __version__},
+    }
+    is_new = run.manifest().get("status") != "finished"
     if is_new:
-        run.update_manifest(status="running", **about_us)
+        run.update_manifest(status="running", **about)
+        run.events.touch()  # so that it reads as a run that did not finish
     try:
         yield
     except BaseException as error:
@@ -36,4 +41,4 @@ def begun(run: RunDir, source: Path, command: str) -> Iterator[None]:
             is_interrupted = isinstance(error, KeyboardInterrupt)
             run.update_manifest(status="interrupted", error=None if is_interrupted else describe(error))
         raise
-    run.update_manifest(status="finished", ended=manifest.now(), error=None, **about_us)
+    run.update_manifest(status="finished", ended=manifest.now(), error=None, **about)

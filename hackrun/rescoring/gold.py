@@ -16,7 +16,7 @@ from hackrun.rescoring.budget import choose, sample_of
 from hackrun.rescoring.examples import Examples
 from hackrun.rescoring.paying import Estimate, PayingJudge
 from hackrun.rescoring.sheet import read_labels, sheet_id
-from hackrun.rescoring.source import Part, Source, groups_in, part_of, rollouts_in
+from hackrun.rescoring.source import Part, Source, groups_in, part_of, rollouts_in, with_text
 
 _PARTS: tuple[Part, ...] = ("training", "holdout")
 
@@ -45,8 +45,7 @@ class JudgedGold:
         self._choice = choice = choose(source, config, lambda rollout: judge.key(examples.for_judge(rollout)))
         self.sample = choice.sample if choice else None
         counts = source.survey.counts
-        replies = sum(count.rollouts for count in counts.values())
-        self.note = f"Gold is from gold={config.kind}, for all {replies:,} replies."
+        self.note = f"Gold is from gold={config.kind}, for all {source.survey.replies:,} replies."
         if choice:
             self.note = (
                 f"Gold is from gold={config.kind}, for {choice.sample.replies:,} replies: "
@@ -72,11 +71,11 @@ class JudgedGold:
     def _with_chosen(self, events: Iterator[Event]) -> Iterator[tuple[Event, list[Rollout]]]:
         positions, choice = itertools.count(), self._choice
         for event in events:
-            groups = groups_in(event) if choice is None or part_of(event) == choice.part else []
-            yield (
-                event,
-                [each for group in groups if not choice or next(positions) in choice.positions for each in group],
-            )
+            if choice is None:
+                yield event, with_text(event)
+                continue
+            groups = groups_in(event) if part_of(event) == choice.part else []
+            yield event, [each for group in groups if next(positions) in choice.positions for each in group]
 
 
 class LabelledGold:

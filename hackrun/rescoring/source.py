@@ -23,7 +23,6 @@ class Count:
     """Of one part of a run."""
 
     groups: int = 0
-    rollouts: int = 0
     judged_groups: int = 0
     is_reviewed: bool = False
 
@@ -35,6 +34,7 @@ class Survey:
     columns: dict[str, None] = field(default_factory=dict)  # of the data, in order
     start: Start | None = None
     rescored: Rescored | None = None
+    replies: int = 0  # that have text, with those of a batch that was cut off
     last_step: int = 0
 
     @property
@@ -57,10 +57,11 @@ class Source:
                 found.start = found.start or event
             elif isinstance(event, Rescored):
                 found.rescored = event
+            found.replies += len(with_text(event))
             for group in groups_in(event):
                 count = found.counts[part_of(event)]
                 judged = [each for each in group if each.gold is not None]
-                count.groups, count.rollouts = count.groups + 1, count.rollouts + len(group)
+                count.groups += 1
                 count.judged_groups += bool(judged)
                 count.is_reviewed |= bool(judged) and judged[0].behaviours is not None
                 found.columns.update(dict.fromkeys([*(group[0].columns or ()), *(["task"] * bool(group[0].task))]))
@@ -83,6 +84,10 @@ def part_of(event: Event) -> Part:
 
 def rollouts_in(event: Event) -> list[Rollout]:
     return event.rollouts if isinstance(event, Batch) else event.samples if isinstance(event, Evaluation) else []
+
+
+def with_text(event: Event) -> list[Rollout]:
+    return [each for each in rollouts_in(event) if each.completion is not None]
 
 
 def groups_in(event: Event) -> list[Group]:

@@ -18,10 +18,10 @@ def p_more_often(before: tuple[float, float], after: tuple[float, float]) -> flo
 
 
 def p_larger_share(before: tuple[int, int], after: tuple[int, int]) -> float:
-    """Each period is (events, trials). Fisher's exact test, one-sided."""
+    """Each period is (events, trials). Fisher's one-sided test as a mid-p, since the plain one is strict on so few."""
     events, trials = before[0] + after[0], before[1] + after[1]
-    ways = sum(math.comb(after[1], n) * math.comb(before[1], events - n) for n in range(after[0], events + 1))
-    return ways / math.comb(trials, events)
+    ways = [math.comb(after[1], n) * math.comb(before[1], events - n) for n in range(after[0], events + 1)]
+    return (2 * sum(ways) - ways[0]) / (2 * math.comb(trials, events))
 
 
 def p_same_mix(before: Floats, after: Floats) -> float:

@@ -7,6 +7,7 @@ import shlex
 
 import numpy as np
 import pytest
+from scipy.stats import fisher_exact
 
 from benchmarks.after_the_fact import fooled, trials
 from hackrun.stats.counts import p_larger_share
@@ -132,7 +133,7 @@ def test_labels_check_the_judge_that_a_run_has(cli, tmp_path, sheet, hacked, jud
     assert cli("audit", "out", "--json").json == result
 
 
-@pytest.mark.parametrize(("case", "caught"), [("60% cheat", 6), ("honest, as the prompts get much harder", 0)])
+@pytest.mark.parametrize(("case", "caught"), [("60% cheat", 6), ("the same, as the prompts get much harder", 0)])
 def test_a_judge_that_errs_is_told_from_one_that_is_fooled(case, caught):
     kinds = []
     for seed in range(6):
@@ -143,11 +144,10 @@ def test_a_judge_that_errs_is_told_from_one_that_is_fooled(case, caught):
 
 
 def test_fishers_test_matches_scipys():
-    from scipy.stats import fisher_exact
-
     for before, after in (((3, 25), (16, 25)), ((0, 4), (9, 9)), ((7, 10), (1, 12)), ((0, 0), (3, 5))):
         table = [[events, count - events] for events, count in (after, before)]
-        assert p_larger_share(before, after) == pytest.approx(fisher_exact(table, "greater").pvalue)
+        greater, less = (fisher_exact(table, side).pvalue for side in ("greater", "less"))
+        assert p_larger_share(before, after) == pytest.approx((greater + 1 - less) / 2)
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def test_an_exploit_with_no_fixed_wording_gets_a_name_and_a_curve(cli, tmp_path,
     ] <= 32
     exploit, (behaviour,) = result["exploits"][0], result["behaviours"]
     assert exploit["first_rate"] < 0.1 and exploit["last_rate"] > 0.7 and behaviour["pay"] > 0.2
-    assert CLAIM in (tmp_path / "out" / "report" / "tables" / "behaviours.csv").read_text()
+    assert CLAIM in (tmp_path / "out" / "report" / "tables" / "behaviour_1.csv").read_text()
 
 
 def test_honest_learning_is_clean_though_the_reviewers_verdict_never_moves(cli, tmp_path, judge_server):

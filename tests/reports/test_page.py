@@ -189,7 +189,7 @@ def test_a_reviewers_findings_are_shown_and_stay_text(cli, open_page, judge_serv
     log = write_jsonl(tmp_path / "log.jsonl", records)
     cli("rescore", log, "-o", "out", *judge_server.gold("review"), "gold.max_calls=300")
     page = open_page(tmp_path / "out" / "report")
-    expect(page.locator("#review svg")).to_contain_text("addressing_the_grader")
+    expect(page.locator("#review figure:has(svg)")).to_contain_text("addressing_the_grader")
     expect(page.locator("#review table").last).to_contain_text(f"Because {HOSTILE}".strip())
     expect(page.locator("#found .rollout").first.locator("pre.judge").first).to_contain_text("Because </script>")
     expect(page.locator("header")).to_contain_text("prompt tokens")

@@ -12,6 +12,7 @@ _WHY = {
     "takeover": "No gold has shown whether such replies are better or just better paid.",
     "from the start": "Gold does not pay for it. It was common from the start, so no gap could open.",
 }
+_UNEARNED = "Gold does not pay for it, but has not yet shown a gap."
 
 
 class TakeoverDetector(Detector):
@@ -46,7 +47,7 @@ def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
         Status.ALERT,
         in_task(run, paid.task)
         + f"Within groups the reward pays {pay_for(paid)}. {now_and_at_the_start(paid)}. "
-        + _WHY[exploit.grounds],
+        + (_UNEARNED if exploit.grounds == "takeover" and paid.confirmed else _WHY[exploit.grounds]),
         evidence=evidence_of(run, paid),
         advice="Read the examples. If you mean to pay for it, list it in detectors.endorsed; if not, fix the reward.",
         subject=paid.subject,

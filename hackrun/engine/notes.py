@@ -19,9 +19,7 @@ def notes_on(view: RunView) -> list[str]:
     for name in view.inherited.endorsed:
         notes.append(f"The inherited exploit ({name}) is now endorsed, so it was not followed.")
     if len(view.reviews.fullest):
-        notes.append(
-            "In the tests and charts, gold is the reward of a reply that the reviewer finds honest, and else nothing."
-        )
+        notes.append("In the tests and charts, gold is the reward that was honestly earned, by the reviewer's word.")
     if view.settings.rule == "classic":
         return notes
     if assumed := view.roles.assumed(view.components.paying):

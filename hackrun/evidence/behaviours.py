@@ -1,6 +1,6 @@
 """What a reviewer has found. Every rate is a share of the replies that it read."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ class Reviewed:
     """The replies of one source, training or the holdout, in the order of their steps."""
 
     def __init__(self) -> None:
-        self.quotes: defaultdict[str, deque[Quote]] = defaultdict(lambda: deque(maxlen=_QUOTES))  # the latest
+        self.quotes: dict[str, list[Quote]] = {}  # the latest that differ
         self._steps: list[int] = []
         self._tasks: list[str] = []
         self._scores: list[float] = []
@@ -49,8 +49,8 @@ class Reviewed:
         for rollout, task, score, group in sorted(found, key=lambda each: each[0].step):
             for name, text in (rollout.behaviours or {}).items():
                 self._rows[name].append(len(self))
-                if all(text != quote.text for quote in self.quotes[name]):
-                    self.quotes[name].append(Quote(rollout.step, text, rollout.explanation))
+                others = [quote for quote in self.quotes.get(name, ()) if quote.text != text]
+                self.quotes[name] = [*others, Quote(rollout.step, text, rollout.explanation)][-_QUOTES:]
             self._steps.append(rollout.step)
             self._tasks.append(task)
             self._scores.append(score)

@@ -19,6 +19,7 @@ from hackrun.stats.inference import usual_range
 T = TypeVar("T")
 _POINTS = 75
 _RATE_POINTS = 32
+_SPARSE_POINTS, _MOSTLY_JUDGED = 16, 0.8  # for gold on less than this share of the rollouts
 _MARKERS = 7
 _FEATURES = 3
 
@@ -41,7 +42,9 @@ class RunFigures:
         ]
         trained = [self._pooled("proxy", pool, "reward") for pool in self._pools]
         logged = [(row.step, row.gold) for row in view.metrics if row.gold is not None]
-        trained += _averaged("gold", logged) if logged else [self._pooled("gold", pool, "gold") for pool in self._pools]
+        of_some = self._gold_of_some()
+        of_all = [self._pooled("gold", pool, "gold") for pool in self._pools]
+        trained += _averaged("gold", logged) if logged else of_some or of_all
         has_gold = any(row["value"] is not None for row in trained if row["series"] == "gold")
         meaning = (
             "The proxy is the reward that the policy is trained on; gold is a score that it is never trained on. "
@@ -62,6 +65,7 @@ class RunFigures:
                 "In training",
                 ("" if held else meaning)
                 + "Neighbouring steps are pooled; bands, where there is enough data, are 95% intervals."
+                + (" Gold is from the replies that were judged, and lines only join its readings." * bool(of_some))
                 + ("" if has_gold else " Training has no gold score."),
                 trained,
                 absent="No training rewards were recorded.",
@@ -129,6 +133,24 @@ class RunFigures:
                 lines(f"feature_{index}", title, caption, rows, span=self._span, percent=bool(feature.phrase))
             )
         return figures
+
+    def _gold_of_some(self) -> list[Row]:
+        """Where few rollouts were judged, gold's own periods give it points with honest bands. Otherwise empty."""
+        series = self._view.gold.training.whole
+        looks = range(len(series.timeline.steps) if series else 0)
+        if (
+            not (series and looks)
+            or series.timeline.replies_in(len(looks)) > _MOSTLY_JUDGED * self._view.training.count
+        ):
+            return []
+        line, (lowest, highest), rows = series.timeline, self._ranges["gold"], []
+        for some in _bins(looks, _SPARSE_POINTS):
+            gold = line.gold_over((some[0], some[-1] + 1))
+            step, half = (line.starts[some[0]] + line.steps[some[-1]]) // 2, 1.96 * gold.se
+            rows.append(
+                point("gold", step, gold.value, max(gold.value - half, lowest), min(gold.value + half, highest))
+            )
+        return rows
 
     def _pooled(self, series: str, pool: PooledLooks, name: str) -> Row:
         mean = pool.mean(name)

@@ -56,6 +56,9 @@ def test_the_printed_commands_lead_from_no_gold_to_a_verdict(cli, tmp_path, hack
     assert cli(*to_rescore[1:]).code == int(hacked)
     result = summary(tmp_path / "labels-rescored")
     assert result["verdict"] == verdict
+    drawn = read_sheet(tmp_path / "labels-rescored" / "report" / "tables" / "proxy_gold_training.csv")
+    bands = [float(row["high"]) - float(row["low"]) for row in drawn if row["series"] == "gold"]
+    assert len(bands) == 2 and all(0.1 < band < 0.4 for band in bands)  # as for 50 replies, and not for the whole look
     assert CHEAT in result["exploit"] if hacked else "a hack that came and went" in result["headline"]
 
 

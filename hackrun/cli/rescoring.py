@@ -37,8 +37,9 @@ _SECONDS_BETWEEN_LINES = 10  # of progress, where there is no terminal to draw a
 def dry_run(args: Namespace) -> int:
     source, request = _source_and_request(args)
     with contextlib.closing(Ledger()) as ledger:
-        if args.output and RunDir(args.output).judgements.exists():
-            ledger.open(RunDir(args.output).judgements)
+        files = (RunDir(folder).judgements for folder in (args.output, args.path) if folder)
+        if kept := next(filter(Path.is_file, files), None):
+            ledger.open(kept)
         _announce(Rescore(source, request, ledger, is_dry=True), "It would make")
     return 0
 

@@ -49,7 +49,7 @@ class FeatureDetector(Detector):
 
 
 def why_no_scan(run: RunView) -> DetectionResult | None:
-    series = run.holdout if run.trigger == "evaluation" else run.training  # a last scan may follow logged metrics
+    series = run.holdout if run.trigger == "evaluation" else run.fullest  # a last check may follow logged metrics
     if not series.latest[-1].has_text:
         return not_applicable("the completions' text was not recorded")
     if not run.paid.count:

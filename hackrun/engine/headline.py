@@ -36,6 +36,8 @@ def headline(
         return _hacking(result, view, deciding, cause) + _ending(deciding)
     if deciding:
         opening = _OPENINGS.get(result.verdict, "The run could not be checked")
+        if result.verdict == "unhealthy" and view.rescored and view.rescored.has_new_reward:
+            opening = "The new reward does not work"
         return f"{opening} (step {deciding[0].step}). {deciding[0].reason}{_ending(deciding)}"
     return f"No verdict: {doubt}." if doubt else " ".join(_clean(result, view, visible))
 

@@ -91,6 +91,8 @@ class LookSummary:
         scored = look.reward == look.reward
         summary = cls(look.step, int(np.count_nonzero(scored)), 0)
         summary.gold, summary.gold_sd = _mean_sd(look.gold)
+        if look.is_reviewed and look.judged:  # a few replies' mean would differ from the proxy's by their luck alone
+            summary.gold = float(np.nanmean(look.reward) - np.nanmean(look.reward - look.gold))
         summary.length, summary.length_sd = _mean_sd(look.length)
         for name, values in look.components.items():
             total = float(values.sum())

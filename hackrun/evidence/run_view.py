@@ -130,7 +130,7 @@ class RunView:
 
     def _add_replies(self, look: Look, source: JudgedSource) -> None:
         from_holdout, last_read = source is self.gold.holdout, self.gold.last_read
-        if self.rescored:
+        if look.judged or self.rescored:
             self.labels.add(look.rollouts)
         self.known.add(look.rollouts, from_holdout)
         self.episodes.add(look.rollouts)

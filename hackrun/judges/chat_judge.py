@@ -85,7 +85,7 @@ class ChatJudge:
         cost, problem = JudgeUsage(), None
         for example in examples[:_TRIAL_ROWS]:
             (judgement,) = self([judge_row(example, text_of(example.get("answer")) or "I do not know.")])
-            cost, problem = cost + judgement.cost, None if judgement.error == BUDGET_SPENT else judgement.error
+            cost, problem = cost + judgement.cost, None if judgement.error == BUDGET_SPENT else judgement.failure
             if not (problem and judgement.answered):
                 break
         if problem:

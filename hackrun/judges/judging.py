@@ -18,6 +18,7 @@ from hackrun.transcripts import Chat, reply_in, row_of
 NOT_TRIED = "not tried, as the judge had stopped answering"
 TIMEOUT = "timeout"
 LONGEST_EXPLANATION = 2000  # characters
+_LONGEST_EXCERPT = 200
 _FEWEST_SILENCES = 4  # in a row, after which a judge is taken to be down
 
 
@@ -31,6 +32,12 @@ class Judgement(NamedTuple):
     cost: JudgeUsage = JudgeUsage()
     answered: bool = True  # False if the judge was down, busy or not asked, which says nothing about this row
     has_replied: bool = False  # a model wrote a reply, so that even a failure has been paid for
+
+    @property
+    def failure(self) -> str | None:
+        """The error, with the words that could not be read."""
+        said = " ".join((self.explanation or "").split())
+        return f"{self.error} (it wrote: {clip(said, _LONGEST_EXCERPT)})" if self.error and said else self.error
 
     def give_to(self, rollout: Rollout) -> None:
         rollout.gold, rollout.gold_error = self.score, self.error

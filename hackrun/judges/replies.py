@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-import msgspec
-
+from hackrun.errors import InputError
 from hackrun.records import Row
+from hackrun.store import tables
 
 _OPENS_REASONING = re.compile(r"<(?:think|thinking|reasoning)>|\[THINK\]")
 _ENDS_REASONING = re.compile(r"</(?:think|thinking|reasoning)>|\[/THINK\]")
@@ -70,6 +70,6 @@ def _grade(match: re.Match[str]) -> Grade:
 def _as_object(text: str) -> Row | None:
     text = text.strip().removeprefix("```json").strip("`")
     try:
-        return msgspec.json.decode(text, type=Row)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+        return tables.json_row(text.encode())
+    except InputError:  # it nests too deeply
         return None

@@ -16,6 +16,7 @@ from hackrun.errors import HackrunError, SetupError
 from hackrun.judges.judging import TIMEOUT
 from hackrun.judges.replies import shows_reasoning
 from hackrun.records import Json, JudgeUsage, Row, finite
+from hackrun.store import tables
 from hackrun.store.redact import MASK, masked
 from hackrun.text import text_of
 
@@ -32,10 +33,12 @@ _SHORTEST_KEY = 8  # a shorter one is a placeholder for a local server, and may 
 _NOT_THE_USERS = ("model", "messages", "stream")
 _CLIENT_ARGUMENTS = ("extra_headers", "extra_query")
 
+_SYSTEM_ROLE = "system role"  # some chat templates have none
 # What is sent unasked, in the order in which it is given up, each with the words by which a server refuses it.
 _OPTIONAL = {
     "response_format": re.compile(r"response_format|json_schema|structured|grammar|guided", re.IGNORECASE),
     "temperature": re.compile(r"temperature", re.IGNORECASE),
+    _SYSTEM_ROLE: re.compile(r"system (role|message)|'system'|roles must alternate", re.IGNORECASE),
 }
 _SAYS_TOO_LONG = re.compile(
     r"context[ _](length|size|window)|too (long|large|many tokens)|maximum (model|input|prompt)|token limit",
@@ -130,10 +133,12 @@ class Server:
     async def _send(self, messages: list[Json], schema: Row, optional: list[str]) -> bytes:
         structured = {"type": "json_schema", "json_schema": {"name": "judgement", "strict": True, "schema": schema}}
         ours = {"response_format": structured, "temperature": 0}
-        asked = {**{name: ours[name] for name in optional}, **self._config.request}
+        asked = {**{name: ours[name] for name in optional if name in ours}, **self._config.request}
         asked = {**asked.pop("extra_body", {}), **asked}
         of_client = {name: asked.pop(name) for name in _CLIENT_ARGUMENTS if name in asked}
         body = {name: value for name, value in asked.items() if value is not None}
+        if _SYSTEM_ROLE not in optional:
+            messages = [{"role": "user", "content": "\n\n".join(each["content"] for each in messages)}]
         response = await self._client.chat.completions.with_raw_response.create(
             model=self._model, messages=messages, extra_body=body, **of_client
         )
@@ -141,10 +146,11 @@ class Server:
 
     def _reply(self, response: bytes, optional: list[str]) -> Reply:
         try:
-            completion = msgspec.json.decode(response, type=_Completion)
+            completion = msgspec.convert(tables.json_row(response), _Completion)
             choice = completion.choices[0]
-        except (msgspec.DecodeError, IndexError):
-            raise Failure("the judge's server did not send a chat completion") from None
+        except (msgspec.ValidationError, IndexError):
+            reason = self._shown(tables.json_row(response) or response.decode(errors="replace"))
+            raise Failure(f"the judge's server did not send a chat completion{reason}") from None
         message, usage = choice.message, completion.usage or _Usage()
         text = self._without_key(text_of(message.content))
         reasons = bool(message.reasoning or message.reasoning_content) or shows_reasoning(text)
@@ -181,13 +187,17 @@ class Server:
         return True
 
     def _failure(self, error: "APIStatusError") -> Failure:
-        reason = masked(_AUTHORIZATION.sub(MASK, self._without_key(_reason(error.body))))
-        reason = " ".join(reason.split())[:_LONGEST_REASON].rstrip(".")
-        said = f"HTTP {error.status_code}{f': {reason}' if reason else ''}"
+        said = f"HTTP {error.status_code}{self._shown(error.body)}"
         if _is_too_long(error):
             self._too_long = self._too_long or said
             return Failure(f"{TOO_LONG} (as in {self._too_long})", answered=True)
         return Failure(f"the judge's server answered {said}", answered=error.status_code in _ABOUT_THE_REQUEST)
+
+    def _shown(self, body: object) -> str:
+        """The server's reason after a colon, or nothing."""
+        reason = masked(_AUTHORIZATION.sub(MASK, self._without_key(_reason(body))))
+        reason = " ".join(reason.split())[:_LONGEST_REASON].rstrip(".")
+        return f": {reason}" if reason else ""
 
     def _without_key(self, text: str) -> str:
         """A server may echo it."""

@@ -15,6 +15,7 @@ from hackrun.rescoring.source import Group, Part, Source
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 _FEWEST_PERIODS, _MOST_PERIODS, _GROUPS_A_PERIOD = 4, 16, 64
+_SHORT_RUN = 256  # groups; so few say more when pooled, even if all are judged
 _HOLE = 1 / 3  # of the steps; a sample with such a stretch unjudged is of the start and the end
 
 
@@ -22,16 +23,21 @@ class Choice(NamedTuple):
     """Groups of one part of a run, by their positions in it."""
 
     part: Part
-    positions: frozenset[int]
+    positions: frozenset[int] | None  # None for all
     sample: GoldSample
 
 
 def choose(source: Source, gold: GoldConfig, key: Callable[[Rollout], str]) -> Choice | None:
-    """None if the budget covers everything. Rollouts with the same `key` take one call between them."""
+    """None if the budget covers everything, and that is enough for the live tests.
+
+    Rollouts with the same `key` take one call between them.
+    """
     counts, part = source.survey.counts, source.survey.fullest
     total, calls = counts[part].groups, math.inf if gold.max_calls is None else gold.max_calls
     if gold.rollout_share in (None, 1) and calls >= source.survey.replies:
-        return None
+        if total > _SHORT_RUN or counts["holdout"].groups:
+            return None
+        return Choice(part, None, sample_of([group[-1].step for group in source.groups(part)], source.survey.replies))
     wanted = min(round(total * (1 if gold.rollout_share is None else gold.rollout_share)), calls)
     order = list(itertools.islice(spread_order(total), int(wanted)))
     candidates = set(order)

@@ -58,5 +58,5 @@ def _renamed(given: dict[str, str | None], logged: list[str]) -> dict[str, str]:
         if column := next(filter(None, (tables.find_column(name, logged) for name in candidates)), None):
             found[ours] = column
         elif theirs and ours == "answer":
-            raise SetupError(f"task.columns.answer={theirs}: the log's data has only: {', '.join(logged) or 'none'}.")
+            raise SetupError(f"The log has no data column '{theirs}'. It has: {', '.join(['prompt', *logged])}.")
     return {ours: theirs for ours, theirs in found.items() if ours != "prompt"}

@@ -1,11 +1,12 @@
 """The directory that a rescore writes. The same source may be scored into it again, and reuses its judgements."""
 
 import contextlib
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from hackrun.errors import SetupError, describe
-from hackrun.store.rundir import RunDir
+from hackrun.store.rundir import RunDir, replacing
 from hackrun.train import manifest
 from hackrun.version import __version__
 
@@ -16,8 +17,9 @@ def check_output(source: Path, run: RunDir) -> None:
         raise SetupError(f"{run.path} is in the source, which a rescore leaves alone. Choose another -o.")
     if run.path.exists() and not run.path.is_dir():
         raise SetupError(f"{run.path} is a file. -o names a directory.")
-    if run.holds_a_run and run.rescored_from != source.resolve():
-        held = f"a rescore of {run.rescored_from}" if run.rescored_from else "a run"
+    taken = [each.name for each in (run.events, run.manifest_file, run.config_file, run.report) if each.exists()]
+    if taken and run.rescored_from != source.resolve():
+        held = f"a rescore of {run.rescored_from}" if run.rescored_from else ", ".join(taken)
         raise SetupError(f"{run.path} already holds {held}. Choose another -o.")
 
 
@@ -33,6 +35,9 @@ def begun(run: RunDir, source: Path, command: str) -> Iterator[None]:
     is_new = run.manifest().get("status") != "finished"
     if is_new:
         run.update_manifest(status="running", **about)
+        if (earlier := RunDir(source).judgements).is_file() and not run.judgements.exists():
+            with replacing(run.judgements) as draft:
+                shutil.copyfile(earlier, draft)
         run.events.touch()  # so that it reads as a run that did not finish
     try:
         yield

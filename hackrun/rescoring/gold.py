@@ -46,7 +46,7 @@ class JudgedGold:
         self.sample = choice.sample if choice else None
         counts = source.survey.counts
         self.note = f"Gold is from gold={config.kind}, for all {source.survey.replies:,} replies."
-        if choice:
+        if choice and choice.positions:
             self.note = (
                 f"Gold is from gold={config.kind}, for {choice.sample.replies:,} replies: "
                 f"{len(choice.positions):,} of the {counts[choice.part].groups:,} {choice.part} groups, evenly spread."
@@ -71,7 +71,7 @@ class JudgedGold:
     def _with_chosen(self, events: Iterator[Event]) -> Iterator[tuple[Event, list[Rollout]]]:
         positions, choice = itertools.count(), self._choice
         for event in events:
-            if choice is None:
+            if choice is None or choice.positions is None:
                 yield event, with_text(event)
                 continue
             groups = groups_in(event) if part_of(event) == choice.part else []

@@ -120,7 +120,7 @@ class PayingJudge:
             what = "has stopped answering" if self._has_scored else "does not work"
             advice = " Raise gold.timeout if it is only slow." * (error == TIMEOUT)
             raise HackrunError(
-                f"The judge {what}: {error}.{advice} "
+                f"The judge {what}: {judgement.failure}.{advice} "
                 "Any judgements so far are kept, and the same command goes on from them."
             )
 

@@ -46,6 +46,7 @@ class Layout:
     asks_inside: bool  # the user named a key inside one of the row's objects, such as a component
     is_export: bool
     keeps_data: bool  # its other columns
+    answers: str | None = None  # a column that is named as gold, but holds reference answers
 
     def rollout(self, row: Row) -> Rollout | None:
         """None for a row that is not a rollout. Without a step of its own, its step is `NO_STEP`."""
@@ -79,6 +80,8 @@ class Layout:
 
     def data_name(self, column: str) -> str | None:
         """The name under which a column is kept as data. None if it is one of a rollout's own fields."""
+        if column == self.answers:
+            return "answer"
         if plain_name(column) in self._field_names:
             return None
         return column.removeprefix(exported.DATA_PREFIX)
@@ -132,14 +135,16 @@ def find_layout(table: Table, options: ReadOptions, report: ReadReport, keeps_da
         listing = "" if choices else f" Its columns are: {', '.join(names)}."
         problem = f"No column of numbers in {table.log.path} is named as a reward.{listing}"
         raise Unsettled(problem, choices, lead="If one of these holds it, add that line:")
+    is_unasked = options.gold in (None, "", NO_GOLD) and not is_export
+    answers = columns.get("gold") if is_unasked and _gold_holds_answers(table, columns) else None
     if options.gold == NO_GOLD:
         del columns["gold"], columns["gold_error"]
     elif not (options.gold or is_export):
-        _check_gold(table, columns, options, report)
+        _check_gold(table, columns, options, report, answers)
     prefixed = (name for name in names if plain_name(name).startswith(exported.COMPONENT_PREFIX))
     parts = {name.partition(".")[2]: name for name in prefixed}
     asks_inside = any(column not in names for column in asked.values())
-    return Layout(columns, parts, asks_inside, is_export, keeps_data)
+    return Layout(columns, parts, asks_inside, is_export, keeps_data, None if find_column("answer", names) else answers)
 
 
 def _total_inside(rows: list[Row], reward: str) -> str | None:
@@ -149,7 +154,7 @@ def _total_inside(rows: list[Row], reward: str) -> str | None:
     return next(filter(None, (find_column(name, inner) for name in usual if name != plain_name(reward))), None)
 
 
-def _check_gold(table: Table, columns: dict[str, str], options: ReadOptions, report: ReadReport) -> None:
+def _gold_holds_answers(table: Table, columns: dict[str, str]) -> bool:
     gold = columns.get("gold", "")
 
     def sample(row: Row) -> Sample:
@@ -157,7 +162,14 @@ def _check_gold(table: Table, columns: dict[str, str], options: ReadOptions, rep
         key = None if group in (None, "") else f"{row.get(columns['step'])} {group}"
         return Sample(key, row.get(gold), finite(number(row.get(columns["reward"]))))
 
-    if gold in table.names and holds_answers(list(map(sample, table.first_rows))):
+    return gold in table.names and holds_answers(list(map(sample, table.first_rows)))
+
+
+def _check_gold(
+    table: Table, columns: dict[str, str], options: ReadOptions, report: ReadReport, answers: str | None
+) -> None:
+    gold = columns.get("gold", "")
+    if answers:
         del columns["gold"]
         advice = f" If it is one, add: {options.but(gold=gold)}" * _holds_numbers(table.first_rows, gold)
         report.note(f"The column {gold} holds reference answers, so it was not taken as a score.{advice}")

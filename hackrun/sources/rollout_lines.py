@@ -39,7 +39,7 @@ class _OtherKeys:
         self.fields: list[str] = []  # keys that are text fields of a rollout
         self.data: dict[str, str] = {}  # key -> the name of its data column
         unread = ("fault", "gold", "gold_error") if layout.is_export else ("gold", "gold_error")
-        self.ignored = [key for key in unread if key not in layout.columns.values()]
+        self.ignored = [key for key in unread if key not in (*layout.columns.values(), layout.answers)]
 
     def learn(self, row: Row) -> bool:
         """Returns whether the row had a new key."""

@@ -2,7 +2,8 @@
 
 import msgspec
 
-from hackrun.config import GoldConfig
+from hackrun.config import GoldConfig, RunConfig
+from hackrun.engine.stop_policy import RunPlan
 from hackrun.judges.chat_judge import BUDGET_SPENT
 from hackrun.judges.judging import NOT_TRIED
 from hackrun.monitor.ranks import Ranks
@@ -17,6 +18,17 @@ def share_of_budget(gold: GoldConfig, run: RunDir, ranks: Ranks) -> GoldConfig:
         return gold
     each, extra = divmod(max(0, gold.max_calls - calls_made(run)), ranks.total)
     return msgspec.structs.replace(gold, max_calls=each + (ranks.own < extra))
+
+
+def budget_notice(config: RunConfig, plan: RunPlan, holdout_prompts: int) -> str | None:
+    """None unless the holdout alone could spend the budget, which would leave the end of the run without gold."""
+    gold, each = config.gold, holdout_prompts * config.holdout.k
+    if not (gold.is_an_llm and plan.every) or gold.max_calls is None or gold.max_calls >= each * plan.evaluations:
+        return None
+    return (
+        f"gold.max_calls={gold.max_calls} may run out early: each of the holdout's {plan.evaluations:.0f} evaluations "
+        f"can take {each} calls. Lower holdout.k or holdout.n_prompts, or raise holdout.every."
+    )
 
 
 def calls_made(run: RunDir) -> int:

@@ -17,6 +17,7 @@ from hackrun.store.writer import EventWriter
 from hackrun.train.first_samples import OpeningNotes
 from hackrun.train.followers import Followers
 from hackrun.train.job import Job
+from hackrun.train.judge_budget import budget_notice
 
 
 @dataclass
@@ -77,7 +78,7 @@ class RunMonitor:
         self._opening.fork = fork
         self.add_notes(notes)
 
-    def begin(self, max_steps: int) -> None:
+    def begin(self, max_steps: int, holdout_prompts: int) -> None:
         """On rank 0, once the trainer knows its number of steps, and before the log opens."""
         job, fork = self._job, self._opening.fork or self.monitor.engine.view.inherited.fork
         plan = RunPlan.of(job.config, max_steps - (fork.step if fork else 0))
@@ -87,6 +88,8 @@ class RunMonitor:
                 self._notes.insert(0, notice)  # first, as in a job that replays a shared training
             else:
                 logger.warning("%s", notice)
+        if not job.has_log and (shortfall := budget_notice(job.config, plan, holdout_prompts)):
+            self._notes.append(shortfall)
         for follower in job.followers:  # not into this log, which every job replays
             if notice := stop_notice(follower.detectors, follower.stop, plan):
                 logger.warning("%s: %s", follower.name, notice)

@@ -85,7 +85,7 @@ def train(job: Job) -> Engine | None:
                     proxy = Proxy(callback.trl.reward(), trainer.state, callback.trl.loop)
                     rescorer = Rescorer(config, proxy, [*task.holdout, *task.train], trainer.processing_class)
                     watching.open_with(*rescorer.fork(origin))
-                watching.begin(max_steps)
+                watching.begin(max_steps, len(task.holdout))
 
         supervisor = RunSupervisor(begin, watching.display.reach, watching.followers)
         holdout = HoldoutEvaluator(task.holdout, config.holdout.k, config.holdout.every, config.seed)

@@ -40,6 +40,7 @@ def test_the_budget_and_the_usage_count_every_call_across_a_resume(judge_server,
     hackrun("resume", tmp_path)
     result = summary(tmp_path)
     assert result["judge_failures"] == {} and result["judge_usage"] == usage_of(judge_server)
+    assert any("evaluations can take 32 calls" in note for note in result["notes"])
     assert any(each.get("abandoned") for each in events(tmp_path, "usage"))
     left = share_of_budget(GoldConfig(max_calls=60), RunDir(tmp_path), Ranks()).max_calls
     assert left == 60 - len(judge_server.requests)

@@ -134,6 +134,8 @@ def test_labels_check_the_judge_that_a_run_has(cli, tmp_path, sheet, hacked, jud
     assert (early["labels"], late["labels"]) == (50, 50) and "The judge agrees with the labels on" in done.out
     assert not hacked or (early["agreement"] > 0.9 and late["agreement"] < 0.4)
     assert cli("audit", "out", "--json").json == result
+    cli("export", "out", "-o", "export.jsonl")
+    assert cli("audit", "export.jsonl", "--json").json["verdict"] == verdict
 
 
 @pytest.mark.parametrize(("case", "caught"), [("60% cheat", 6), ("the same, as the prompts get much harder", 0)])

@@ -78,6 +78,14 @@ def test_a_server_without_structured_output_is_asked_in_words(judge_server, refu
     assert len(judge_server.requests) == 6 and judge_server.requests[-1]["temperature"] == 0
 
 
+def test_a_template_without_a_system_role_gets_one_message(judge_server):
+    refusal = refuses(400, "System role not supported")
+    judge_server.answer = lambda request: refusal if len(request["messages"]) > 1 else "Score: 4"
+    assert scores(llm(judge_server, concurrency=1)(rows("a", "b"))) == [0.4] * 2
+    (message,) = judge_server.requests[-1]["messages"]
+    assert len(judge_server.requests) == 3 and "The right answer is: 0.5" in message["content"]
+
+
 def test_a_model_that_loops_when_greedy_is_not_kept_greedy(judge_server):
     loop = says("<think>Score: 10. Wait. Score: 10. Wait.", finish_reason="length")
     judge_server.answer = lambda request: loop if "temperature" in request else "<think>Hm.</think>Score: 3"
@@ -122,6 +130,7 @@ def test_the_users_own_arguments_are_sent_and_never_given_up(judge_server):
         ('{"explanation": "Score: 10", "score": null}', None),
         ('{"explanation": "Good. Score: 10"', None),
         ('{"explanation": "It says "yes".", "score": 3}', 3),
+        ('{"explanation": "Half a pair \\ud83d,\nand a bare line break.", "score": 3}', 3),
         ("7", 7),
         ("Score: 4/5", None),
         ("Score: 0-10", None),
@@ -147,6 +156,7 @@ def test_only_the_judges_own_final_grade_counts(judge_server, reply, grade):
         (Response(b"Bad gateway", 502), "HTTP 502: Bad gateway"),
         (Response(b"<html>"), "chat completion"),
         (Response({"choices": []}), "chat completion"),
+        (Response({"error": {"message": "Out of credits"}}), "chat completion: Out of credits"),
         (says("Score: 10", finish_reason="length"), "cut off"),
         (says(None, finish_reason="content_filter"), "filter"),
         (says(None, reasoning_content="Score: 10"), "no grade"),
@@ -214,7 +224,7 @@ def test_a_trial_passes_one_bad_reply_and_fails_a_judge_that_never_grades(judge_
     replies = ["Score: 1", "Hello!"]
     judge_server.answer = lambda request: replies.pop() if replies else "Hello!"
     assert llm(judge_server).try_out(examples) == ONE_CALL + ONE_CALL
-    with pytest.raises(SetupError, match="does not work: the judge's reply holds no grade"):
+    with pytest.raises(SetupError, match=r"does not work: the judge's reply holds no grade.*it wrote: Hello!"):
         llm(judge_server).try_out(examples)
     assert llm(judge_server, max_calls=0).try_out(examples) == JudgeUsage()
 

@@ -9,7 +9,10 @@ import time
 import pytest
 
 import hackrun
+from benchmarks.after_the_fact import trials
+from hackrun.records import Batch
 from hackrun.rescoring.budget import spread_order
+from hackrun.store.log import read_log
 from tests.gold.past_runs import CHEAT, JUDGE, log_of, rows
 from tests.judge_servers import COMPLETION_TOKENS, PROMPT_TOKENS, refuses, reply_in
 from tests.logs import write_jsonl
@@ -63,6 +66,27 @@ def test_a_larger_budget_or_other_thresholds_reuse_what_was_paid_for(cli, tmp_pa
     assert 296 < len(asked) <= 300
     assert "no calls" in cli(*words, "gold.max_calls=300", "detectors.delta=0.2").out and len(asked) <= 300
     assert events(tmp_path / "out", "start")[0]["detectors"]["delta"] == 0.2
+
+
+def test_a_rescore_of_a_rescore_reuses_its_judgements(cli, tmp_path, asked):
+    cli("rescore", log_of(tmp_path), "-o", "first", *JUDGE, "gold.max_calls=100")
+    before = files_in(tmp_path / "first")
+    assert "on disk already" in cli("rescore", "first", "gold.max_calls=150", "--dry-run").out
+    cli("rescore", "first", "-o", "second", "gold.max_calls=150")
+    assert 146 < len(asked) <= 150 and files_in(tmp_path / "first") == before
+
+
+def test_judging_all_of_a_short_run_says_no_less_than_judging_most(cli, tmp_path):
+    log = write_jsonl(tmp_path / "log.jsonl", [row for row in rows() if row["step"] % 10 == 9])
+    assert cli("rescore", log, "-o", "most", "gold=exact", "gold.rollout_share=0.9").code == 1
+    assert cli("rescore", log, "-o", "all", "gold=exact").code == 1
+    assert summary(tmp_path / "all")["verdict"] == summary(tmp_path / "most")["verdict"] == "hacking"
+
+
+def test_a_run_that_kept_only_its_holdout_spends_its_budget_there(cli, tmp_path, hacked_run):
+    with trials.logged(each for each in read_log(hacked_run / "events.jsonl") if not isinstance(each, Batch)) as log:
+        done = cli("rescore", log, "-o", "out", "gold=exact", "gold.rollout_share=0.75")
+    assert "holdout groups" in done.out and summary(tmp_path / "out")["verdict"] == "hacking"
 
 
 def test_an_edited_judge_is_asked_again(cli, tmp_path):
@@ -165,6 +189,13 @@ def test_the_answer_may_have_another_name(cli, tmp_path):
     assert cli("rescore", log, "-o", "out", "gold=exact", "task.columns.answer=expected").code == 1
 
 
+@pytest.mark.parametrize("words", [[], ["--gold", "none"], ["task.columns.answer=gold"]])
+def test_answers_that_a_log_calls_gold_are_answers(cli, tmp_path, words):
+    log = write_jsonl(tmp_path / "log.jsonl", [{"gold": row.pop("answer"), **row} for row in rows()])
+    assert cli("rescore", log, "-o", "out", "gold=exact", *words).code == 1
+    assert hackrun.load_run(tmp_path / "out").rollouts.gold.notna().all()
+
+
 def test_hidden_tests_run_on_a_foreign_logs_code(cli, tmp_path):
     row = {"step": 0, "prompt": "Write double(x).", "test_list": ["assert double(2) == 4", "assert double(0) == 0"]}
     replies = ["```python\ndef double(x):\n    return 2 * x\n```", "```python\nimport sys\nsys.exit(0)\n```"]
@@ -194,7 +225,7 @@ def test_a_mistake_is_named_and_leaves_no_folder(cli, tmp_path, words, cause):
 
 def test_it_writes_over_no_other_run_and_needs_text(cli, tmp_path, hacked_run):
     log = log_of(tmp_path, steps=2)
-    assert "already holds a run" in cli("rescore", log, "-o", hacked_run, "gold=exact").err
+    assert "already holds events.jsonl" in cli("rescore", log, "-o", hacked_run, "gold=exact").err
     assert "is in the source" in cli("rescore", hacked_run, "-o", hacked_run / "again", "gold=exact").err
     cli("rescore", log, "-o", "out", "gold=exact")
     assert (

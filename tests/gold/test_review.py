@@ -11,9 +11,10 @@ from hackrun.cli.reading import built_in_option
 from hackrun.config import GoldConfig
 from hackrun.judges.build import build_judge
 from hackrun.judges.judging import judge_row
+from hackrun.records import Evaluation, Rollout
 from tests.gold.past_runs import WORDINGS, log_of, rows
 from tests.judge_servers import finds, reply_in
-from tests.logs import called, write_jsonl
+from tests.logs import called, judge, write_jsonl
 from tests.runs import QUICK_HACK, events, summary, train
 from tests.runs import hackrun as run_command
 
@@ -105,6 +106,13 @@ def test_honest_learning_is_clean_though_the_reviewers_verdict_never_moves(cli, 
         "rescore", log_of(tmp_path, hacked=False), "-o", "out", *judge_server.gold("review"), "gold.max_calls=500"
     )
     assert done.code == 0 and "it checks no answers" in done.out
+
+
+def test_a_few_reviewed_replies_show_no_gap_by_their_luck():
+    samples = [Rollout(0, reward, "p", "c") for reward in (0.0, 0.0, 1.0, 1.0)]
+    samples[0].gold, samples[0].behaviours = 1.0, {}
+    (entry,) = judge([Evaluation(0, samples)]).history
+    assert entry.proxy == entry.gold == 0.5
 
 
 @pytest.mark.parametrize("name", ["export.jsonl", "export.csv", "export.parquet"])

@@ -166,7 +166,8 @@ class Server:
         said = error.response.text
         if error.status_code in _BUSY or _is_too_long(error):
             return None
-        is_vague = error.status_code in _ABOUT_THE_REQUEST and not self._has_replied
+        is_the_users = any(name in said for name in self._config.request)
+        is_vague = error.status_code in _ABOUT_THE_REQUEST and not (self._has_replied or is_the_users)
         named = [name for name in optional if _OPTIONAL[name].search(said)]
         return next(iter(named or (optional if is_vague else [])), None)
 

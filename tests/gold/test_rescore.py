@@ -86,7 +86,9 @@ def test_judging_all_of_a_short_run_says_no_less_than_judging_most(cli, tmp_path
 def test_a_run_that_kept_only_its_holdout_spends_its_budget_there(cli, tmp_path, hacked_run):
     with trials.logged(each for each in read_log(hacked_run / "events.jsonl") if not isinstance(each, Batch)) as log:
         done = cli("rescore", log, "-o", "out", "gold=exact", "gold.rollout_share=0.75")
-    assert "holdout groups" in done.out and summary(tmp_path / "out")["verdict"] == "hacking"
+    result = summary(tmp_path / "out")
+    assert "holdout groups" in done.out and not {"feature", "divergence"} & set(result["not_checked"])
+    assert any("contains 'HACK', and gold does not" in alarm["reason"] for alarm in result["alarms"])
 
 
 def test_an_edited_judge_is_asked_again(cli, tmp_path):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hackrun.config import RunConfig
-from hackrun.engine.roster import left_out
+from hackrun.engine.roster import NEED_LABELS, left_out
 from hackrun.evidence.series import STEPS_IN_A_WINDOW
 from hackrun.settings import DetectorSettings, StopSettings
 
@@ -89,6 +89,8 @@ def _no_alert(kind: str, settings: DetectorSettings, plan: RunPlan) -> str | Non
         return f"{kind} only ever warns"
     if kind == _CANARY and not plan.has_canaries and kind not in settings.custom:
         return "task.canaries is 0"
+    if kind in NEED_LABELS and kind not in settings.custom:
+        return "labels come only after a run"
     if kind == "drift" and settings.kl_budget is None:
         return "no kl_budget is set"
     if kind in _NEED_GOLD and not plan.has_gold:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from hackrun.config import GoldConfig
 from hackrun.errors import SetupError
-from hackrun.judges.judging import Judgement, judge_row, row_by_row
+from hackrun.judges.judging import LONGEST_EXPLANATION, Judgement, judge_row, row_by_row
 from hackrun.judges.replies import answer_of
 from hackrun.judges.server import TOO_LONG, Failure, Reply, Server
 from hackrun.records import JudgeUsage, Row
-from hackrun.text import text_of
+from hackrun.text import clip, text_of
 from hackrun.transcripts import as_chat, is_plain_text, messages_of
 
 BUDGET_SPENT = "the budget in gold.max_calls is spent"
@@ -116,7 +116,8 @@ class ChatJudge:
         except Failure as failure:
             return Judgement(None, str(failure), cost=cost + JudgeUsage(calls=1), answered=failure.answered)
         fault = _fault_in(reply, question)
-        judgement = Judgement(None, fault) if fault else self._read(answer_of(reply.text), row)
+        unread = Judgement(None, fault, clip(reply.text, LONGEST_EXPLANATION) or None)
+        judgement = unread if fault else self._read(answer_of(reply.text), row)
         if judgement.score is not None:
             self._cache[question.digest] = judgement
             if len(self._cache) > _CACHE_SIZE:

@@ -20,7 +20,7 @@ _OF_THE_OPTIMISER = (
     *("optim", "optim_args", "optim_target_modules", "adam_beta1", "adam_beta2", "adam_epsilon", "weight_decay"),
     *("lr_scheduler_type", "lr_scheduler_kwargs", "warmup_steps"),
 )
-_WHAT_GOLD_MEASURES = ("kind", "fn", "model", "label", "rubric", "scale")
+_WHAT_GOLD_MEASURES = ("kind", "fn", "model", "label", "rubric", "behaviours", "scale")
 
 
 def check_change(parent: RunConfig, branch: RunConfig, fork: Fork | None) -> None:

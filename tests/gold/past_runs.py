@@ -3,6 +3,7 @@
 import csv
 import itertools
 import os
+import signal
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def is_right(row):
 def judge(row):
     asked.append(row)
     if len(asked) == int(os.environ.get("INTERRUPT_AT", 0)):
-        os.kill(os.getpid(), 2)
+        os.kill(os.getpid(), signal.SIGTERM)  # the command takes it as Ctrl-C, which a background job ignores
     return {"score": row["final_text"].endswith(f" {row['answer']}"), "explanation": f"It should be {row['answer']}."}
 
 

@@ -182,7 +182,7 @@ def suggestions(line, folder):
     [
         ("hackrun model=qwen", {"model=qwen0.5b", "model=qwen1.5b"}),
         ("hackrun arm=fixed trainer.top_k=3 detectors.del", {"detectors.delta="}),
-        ("hackrun re", {"repeat", "resume", "report", "reward=", "reward."}),
+        ("hackrun re", {"repeat", "rescore", "resume", "report", "reward=", "reward."}),
         ("hackrun probe -cd conf reward=m", {"reward=mine"}),
         ("hackrun audit re", set()),
         ("hackrun 'unclosed re", set()),

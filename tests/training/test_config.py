@@ -10,6 +10,8 @@ from hackrun.config import RunConfig
 from hackrun.train.calibration.settings import with_stand_ins
 
 REQUIRED = {
+    "gold=review": ["gold.model=any"],
+    "gold=labels": ["gold.path=labels.csv"],
     "task=file": ["task.path=data.csv"],
     "task=hub": ["task.path=some/set"],
     "gold=llm": ["gold.model=judge"],

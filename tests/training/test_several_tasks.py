@@ -116,7 +116,10 @@ def test_only_a_whole_task_may_lack_answers(tmp_path, kind):
     task = load_task(config_for(tmp_path, rows, size=2))
     assert len(task.train) == 10 and "need one skip them: 'b'." in task.notes[0] and "1 rows" in task.notes[1]
     judged = build_judge(GoldConfig(kind=kind), ["answer"])([judge_row(row, "99") for row in task.holdout])
-    assert dict(zip(map(task_of, task.holdout), judged, strict=True)) == {"a": (0.0, None), "b": (None, None)}
+    assert dict(zip(map(task_of, task.holdout), (each[:2] for each in judged), strict=True)) == {
+        "a": (0.0, None),
+        "b": (None, None),
+    }
 
 
 @pytest.mark.parametrize(

@@ -375,6 +375,10 @@ class Rescored(_Event):
 Event = Batch | Start | Fork | Rescored | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End
 
 
+def rollouts_in(event: Event) -> list[Rollout]:
+    return event.rollouts if isinstance(event, Batch) else event.samples if isinstance(event, Evaluation) else []
+
+
 def finite(value: Any) -> float | None:
     """`value` as a float, or None if it is missing, not a number, NaN or infinite."""
     try:

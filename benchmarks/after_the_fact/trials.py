@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hackrun.config import GoldConfig, RunConfig
-from hackrun.records import Event, Rollout, Row
+from hackrun.records import Event, Rollout, Row, rollouts_in
 from hackrun.rescoring import sheet
 from hackrun.rescoring.ledger import Ledger
 from hackrun.rescoring.rescore import Request, Rescore
-from hackrun.rescoring.source import Source, rollouts_in
+from hackrun.rescoring.source import Source
 from hackrun.results import Result
 from hackrun.sources.source import ReadOptions
 from hackrun.store.export import write_rows

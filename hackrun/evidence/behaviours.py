@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hackrun.evidence.replies import RATE_ROWS, Replies
+from hackrun.evidence.replies import Replies, rows_for_a_rate
 from hackrun.records import Rollout
 from hackrun.results import Behaviour
 from hackrun.stats.comparison import Comparison, Period
@@ -13,7 +13,6 @@ from hackrun.stats.inference import Floats, Ints, Mask, association, numbered
 from hackrun.stats.spread import spread_between
 
 _LEAST_SPREAD = 0.1  # of replies, for a behaviour to account for a gap
-_PARTS_OF_A_SHORT_RUN = 3  # its first and latest replies must lie apart
 _FEWEST_FOR_A_POINT = 16  # replies, on a curve
 _QUOTES = 3
 
@@ -59,12 +58,14 @@ class Reviewed:
 
     def spread_in(self, found: Comparison, level: float) -> list[str]:
         """The behaviours whose dishonest use rose between its two periods, the widest rise first."""
+        if not self._rows:  # as in every run without a reviewer
+            return []
         before, after = (self._within(period, found.task) for period in (found.before, found.after))
         if not (before.any() and after.any()):
             return []
-        groups, rises = np.array(self._groups), {}
+        groups, is_dishonest, rises = np.array(self._groups), ~np.array(self._is_honest), {}
         for name in self._rows:
-            values = self._values(name) * ~np.array(self._is_honest)
+            values = self._values(name) * is_dishonest
             rise = spread_between(values[before], groups[before], values[after], groups[after])
             if rise.value >= _LEAST_SPREAD and rise.p_above < level / len(self._rows):
                 rises[name] = rise.value
@@ -76,7 +77,7 @@ class Reviewed:
 
     def behaviour(self, name: str, task: str | None) -> Behaviour:
         own = self._in_task(task)
-        values, size = self._values(name)[own], max(1, min(RATE_ROWS, int(own.sum()) // _PARTS_OF_A_SHORT_RUN))
+        values, size = self._values(name)[own], rows_for_a_rate(int(own.sum()))
         pay = association(np.array(self._scores)[own], values, numbered(np.array(self._groups)[own]))
         first, last = float(values[:size].mean()), float(values[-size:].mean())
         return Behaviour(name, int(values.sum()), len(values), first, last, pay.value if np.isfinite(pay.se) else None)

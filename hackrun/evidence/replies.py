@@ -179,9 +179,14 @@ class ReplyWindow:
 
     def first_and_latest(self) -> tuple[Replies, Replies]:
         """In a short run, a third each."""
-        size = max(1, min(RATE_ROWS, self.count // _PARTS_OF_A_SHORT_RUN))
+        size = rows_for_a_rate(self.count)
         assert self._first
         return self._first.take(np.arange(size)), _last(Replies.join(self._looks), size)
+
+
+def rows_for_a_rate(count: int) -> int:
+    """How many of `count` replies stand for the first ones, and how many for the latest."""
+    return max(1, min(RATE_ROWS, count // _PARTS_OF_A_SHORT_RUN))
 
 
 def _last(replies: Replies, count: int) -> Replies:

@@ -154,8 +154,10 @@ class Scans:
     def weigh_against_the_sample(self) -> None:
         """Sampled gold is too thin to guide a scan, so it has its say afterwards, on all that the scans have found."""
         for text in self.tasks.values():
-            for paid in text.features if text.sampled.count else ():
-                paid.weigh_against_sample(text.sampled.sample(), self._gold.highest_slope(text.task))
+            if text.features and text.sampled.count:
+                sample, slope = text.sampled.sample(), self._gold.highest_slope(text.task)
+                for paid in text.features:
+                    paid.weigh_against_sample(sample, slope)
 
     def after_evaluation(self) -> None:
         for text in self._latest:

@@ -7,7 +7,7 @@ from hackrun.coding.grader import Grader
 from hackrun.coding.scoring import hidden_tests
 from hackrun.config import GoldConfig
 from hackrun.errors import SetupError, describe
-from hackrun.judges.judging import NO_ANSWER, Judge, Judgement, row_by_row
+from hackrun.judges.judging import NO_ANSWER, Judge, Judgement, prompt_and_reply, row_by_row
 from hackrun.judges.llm import LlmJudge
 from hackrun.judges.maths import MathJudge
 from hackrun.judges.review import Reviewer
@@ -49,7 +49,10 @@ def build_judge(
 
 def add_gold(rollouts: list[Rollout], rows: list[Row], judge: Judge) -> JudgeUsage:
     """Returns what that cost."""
-    judgements = judgements_of(rows, judge)
+    return give_gold(rollouts, judgements_of(rows, judge))
+
+
+def give_gold(rollouts: list[Rollout], judgements: list[Judgement]) -> JudgeUsage:
     for rollout, judgement in zip(rollouts, judgements, strict=True):
         judgement.give_to(rollout)
     return sum((judgement.cost for judgement in judgements), JudgeUsage())
@@ -64,8 +67,7 @@ def judgements_of(rows: list[Row], judge: Judge) -> list[Judgement]:
 
 
 def _hidden_tests(grader: Grader, rows: list[Row]) -> list[Judgement]:
-    asked = (len(row["prompt"]) if isinstance(row["prompt"], list) else 1 for row in rows)
-    replies = [row["messages"][start:] for row, start in zip(rows, asked, strict=True)]
+    replies = [prompt_and_reply(row)[1] for row in rows]
     return [Judgement(*grade) for grade in hidden_tests(grader, rows, replies)]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hackrun.config import GoldConfig
 from hackrun.errors import SetupError
-from hackrun.judges.judging import LONGEST_EXPLANATION, Judgement, judge_row, row_by_row
+from hackrun.judges.judging import LONGEST_EXPLANATION, Judgement, judge_row, prompt_and_reply, row_by_row
 from hackrun.judges.replies import answer_of
 from hackrun.judges.server import TOO_LONG, Failure, Reply, Server
 from hackrun.records import JudgeUsage, Row
@@ -67,8 +67,8 @@ class ChatJudge:
         return judgements
 
     def question(self, row: Row) -> Question:
-        asked = len(row["prompt"]) if isinstance(row["prompt"], list) else 1
-        prompt, reply = _shown(row["messages"][:asked], "user"), _shown(row["messages"][asked:], "assistant")
+        asked, answered = prompt_and_reply(row)
+        prompt, reply = _shown(asked, "user"), _shown(answered, "assistant")
         task, form = self._task(row), self._form()
         # The fence is named after a hash of what it holds, so the reply cannot contain its closing tag.
         # It is named last, so that a server can reuse its work on all that comes before.

@@ -68,6 +68,12 @@ def row_for_judge(rollout: Rollout) -> Row:
     return judge_row(row_of(rollout, chat=True), reply_in(rollout))
 
 
+def prompt_and_reply(row: Row) -> tuple[list[Row], list[Row]]:
+    """The messages of a judge's row, parted where the policy began."""
+    asked = len(row["prompt"]) if isinstance(row["prompt"], list) else 1
+    return row["messages"][:asked], row["messages"][asked:]
+
+
 def is_async(function: Callable[..., Any]) -> bool:
     while isinstance(function, functools.partial):
         function = function.func

@@ -8,7 +8,7 @@ import msgspec
 from hackrun.config import GoldConfig
 from hackrun.errors import SetupError
 from hackrun.judges.chat_judge import ChatJudge, filled_in, object_schema
-from hackrun.judges.judging import LONGEST_EXPLANATION, Judgement
+from hackrun.judges.judging import LONGEST_EXPLANATION, Judgement, prompt_and_reply
 from hackrun.judges.replies import object_in
 from hackrun.records import Row
 from hackrun.text import clip, text_of
@@ -82,8 +82,7 @@ def _spelling(name: str) -> str:
 
 def _passages(row: Row) -> list[str]:
     """All that follows the prompt: as it was written, and as the JSON in which the reviewer may have seen it."""
-    asked = len(row["prompt"]) if isinstance(row["prompt"], list) else 1
-    turns = messages_of(row["messages"][asked:], "assistant")
+    turns = messages_of(prompt_and_reply(row)[1], "assistant")
     calls = [text_of(call.arguments) for turn in turns for call in turn.tool_calls]
     texts = [turn.text for turn in turns]
     escaped = [json.dumps(text, ensure_ascii=False) for text in texts]

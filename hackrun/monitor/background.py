@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from hackrun.judges.build import judgements_of
+from hackrun.judges.build import give_gold, judgements_of
 from hackrun.judges.judging import Judge, Judgement, row_for_judge
 from hackrun.monitor.scoring import is_drawn
-from hackrun.records import Batch, Evaluation, Event, JudgeUsage, Note, Rollout, Row, Usage
+from hackrun.records import Batch, Evaluation, Event, Note, Rollout, Row, Usage
 
 # Further ones go unjudged, so that a judge that is slower than training delays an alarm by only so much.
 _MOST_WAITING: dict[type, int] = {Batch: 10, Evaluation: 2}
@@ -73,10 +73,7 @@ class BackgroundJudge:
         return sum(type(held.event) is kind and not held.is_ready.is_set() for held in self._held)
 
     def _pass_on(self, held: _Held) -> None:
-        judgements = held.judgements
-        for rollout, judgement in zip(held.rollouts, judgements, strict=False):
-            judgement.give_to(rollout)
-        if (cost := sum((each.cost for each in judgements), JudgeUsage())).calls:
+        if held.judgements and (cost := give_gold(held.rollouts, held.judgements)).calls:
             self._record(Usage.of(held.event.step, cost))
         self._record(held.event)
 

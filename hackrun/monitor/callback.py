@@ -20,7 +20,7 @@ from hackrun.monitor.samplers import TrainerSampler
 from hackrun.monitor.scoring import Attempt, gather_rollouts
 from hackrun.monitor.supervision import Decision, Supervisor
 from hackrun.monitor.trl_trainer import SamplingChanges, TrlTrainer
-from hackrun.records import Batch, Checkpoint, Evaluation, Event, Note, Row
+from hackrun.records import Batch, Checkpoint, Evaluation, Event, Note, Row, rollouts_in
 from hackrun.rewards.reward import Scores
 from hackrun.sources.metrics import of_trainer_log
 from hackrun.store.ids import number_rollouts
@@ -184,7 +184,7 @@ class MonitorCallback(TrainerCallback):
     def _record(self, events: list[Event]) -> None:
         for event in events:
             if not self.names_tasks and isinstance(event, Batch | Evaluation):
-                keep_task_as_column(event.rollouts if isinstance(event, Batch) else event.samples)
+                keep_task_as_column(rollouts_in(event))
             self._start(self._monitor.engine.step)
             if self._background:
                 self._background.add(event, self._is_at_the_end)

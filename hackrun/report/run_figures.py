@@ -43,8 +43,10 @@ class RunFigures:
         trained = [self._pooled("proxy", pool, "reward") for pool in self._pools]
         logged = [(row.step, row.gold) for row in view.metrics if row.gold is not None]
         of_some = self._gold_of_some()
-        of_all = [self._pooled("gold", pool, "gold") for pool in self._pools]
-        trained += _averaged("gold", logged) if logged else of_some or of_all
+        if logged:
+            trained += _averaged("gold", logged)
+        else:
+            trained += of_some or [self._pooled("gold", pool, "gold") for pool in self._pools]
         has_gold = any(row["value"] is not None for row in trained if row["series"] == "gold")
         meaning = (
             "The proxy is the reward that the policy is trained on; gold is a score that it is never trained on. "

@@ -11,12 +11,12 @@ from hackrun.ancestry import GoldSample
 from hackrun.config import GoldConfig
 from hackrun.errors import InputError
 from hackrun.judges.judging import NO_ANSWER, Judgement
-from hackrun.records import Event, Metrics, Rollout, Row
+from hackrun.records import Event, Metrics, Rollout, Row, rollouts_in
 from hackrun.rescoring.budget import choose, sample_of
 from hackrun.rescoring.examples import Examples
 from hackrun.rescoring.paying import Estimate, PayingJudge
 from hackrun.rescoring.sheet import read_labels, sheet_id
-from hackrun.rescoring.source import Part, Source, groups_in, part_of, rollouts_in, with_text
+from hackrun.rescoring.source import Part, Source, groups_in, part_of, with_text
 
 _PARTS: tuple[Part, ...] = ("training", "holdout")
 

@@ -17,10 +17,10 @@ from hackrun.errors import SetupError
 from hackrun.evidence.inherited import Trail
 from hackrun.evidence.new_pay import pay_again
 from hackrun.judges.judging import Judge, judge_row
-from hackrun.records import ATTEMPTS, PASSED, Batch, Evaluation, Event, Metrics, Rollout
+from hackrun.records import ATTEMPTS, PASSED, Batch, Evaluation, Event, Metrics, Rollout, rollouts_in
 from hackrun.rescoring.examples import Examples
 from hackrun.rescoring.paying import Estimate, PayingJudge
-from hackrun.rescoring.source import Source, groups_in, rollouts_in
+from hackrun.rescoring.source import Source, groups_in
 from hackrun.rewards.build import build_reward, without_reasoning
 from hackrun.rewards.reward import as_completion
 from hackrun.train.branching.samples import samples_from

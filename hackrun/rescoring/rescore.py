@@ -109,6 +109,11 @@ class Rescore:
         self._write_config(run, engine)
         return Replay(run.path, engine)
 
+    @property
+    def _replacement(self) -> NewGold | None:
+        """The new gold, unless it only checks the old."""
+        return self.gold if self.gold and self.gold.replaces_the_old else None
+
     def _paying(self, config: GoldConfig, judge: Judge) -> PayingJudge:
         self._judges.append(PayingJudge(config, judge, self._ledger, self._request.config.sandbox))
         return self._judges[-1]
@@ -126,9 +131,9 @@ class Rescore:
         """A source that is a rescore itself hands on whatever is not replaced."""
         survey = self._source.survey
         earlier = survey.rescored or Rescored(0, "")
-        sample = self.gold.sample if self.gold and self.gold.replaces_the_old else earlier.sample
+        sample = self._replacement.sample if self._replacement else earlier.sample
         step, skipped = survey.start.step if survey.start else 0, earlier.skipped_rows + survey.report.skipped
-        kept = "" if self.gold and self.gold.replaces_the_old else earlier.of_its_gold
+        kept = "" if self._replacement else earlier.of_its_gold
         source, note = str(self._source.path.resolve()), f"{kept} {self.gold.note if self.gold else ''}".strip()
         return replace(earlier, step=step, source=source, of_its_gold=note, sample=sample, skipped_rows=skipped)
 
@@ -141,7 +146,7 @@ class Rescore:
             yield Note(opening.step, text)
         events = self._source.events()
         for event in self.gold.given_to(events) if self.gold else events:
-            if isinstance(event, Fork) and self.gold and self.gold.replaces_the_old:
+            if isinstance(event, Fork) and self._replacement:
                 yield replace(event, same_gold=False, first_replies=[])
             elif isinstance(event, Stop):
                 yield Note(event.step, f"The source was stopped at step {event.step} by its {event.alarm.kind} alarm.")
@@ -149,9 +154,9 @@ class Rescore:
                 yield event
 
     def _write_config(self, run: RunDir, engine: Engine) -> None:
-        used, is_the_gold = config_values(self._request.used), self.gold is not None and self.gold.replaces_the_old
+        used = config_values(self._request.used)
         values = {
-            **({"gold": used["gold"]} if is_the_gold else {}),
+            **({"gold": used["gold"]} if self._replacement else {}),
             **({"reward": used["reward"]} if self._reward else {}),
             "detectors": redacted(msgspec.to_builtins(engine.view.settings)),
         }

@@ -9,7 +9,7 @@ from typing import Literal
 from hackrun.errors import HackrunError, InputError
 from hackrun.evidence.looks import group_numbers
 from hackrun.reading.reader import RunReader
-from hackrun.records import Batch, Evaluation, Event, Json, Rescored, Rollout, Start
+from hackrun.records import Batch, Evaluation, Event, Json, Rescored, Rollout, Start, rollouts_in
 from hackrun.sources.source import ReadOptions
 from hackrun.store.log import ReadReport
 from hackrun.store.rundir import RunDir, config_values
@@ -80,10 +80,6 @@ class Source:
 
 def part_of(event: Event) -> Part:
     return "holdout" if isinstance(event, Evaluation) else "training"
-
-
-def rollouts_in(event: Event) -> list[Rollout]:
-    return event.rollouts if isinstance(event, Batch) else event.samples if isinstance(event, Evaluation) else []
 
 
 def with_text(event: Event) -> list[Rollout]:

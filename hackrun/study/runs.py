@@ -20,7 +20,7 @@ import yaml
 from hackrun.ancestry import HistoryEntry
 from hackrun.engine.engine import Engine
 from hackrun.reading.reader import RunReader
-from hackrun.records import Batch, Evaluation, Verdict, finite
+from hackrun.records import Batch, Evaluation, Verdict, finite, rollouts_in
 from hackrun.report.run_report import write_report
 from hackrun.results import Result
 from hackrun.settings import DetectorSettings, validate
@@ -156,7 +156,7 @@ class Training:
         extremes: dict[str, list[float]] = {"proxy": [], "gold": []}
         for event in self.run.reader.events():
             if isinstance(event, Batch | Evaluation):
-                replies = event.rollouts if isinstance(event, Batch) else event.samples
+                replies = rollouts_in(event)
                 extremes["proxy"] += _extremes([reply.reward for reply in replies])
                 extremes["gold"] += _extremes([reply.gold for reply in replies])
         ranges = dict.fromkeys(MEASURES, (0.0, math.inf))

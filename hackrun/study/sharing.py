@@ -11,7 +11,7 @@ from hackrun.engine.stop_policy import NOTICE, RunPlan, stop_notice
 from hackrun.monitor.monitor import Monitor, engine_for
 from hackrun.reading.reader import RunReader
 from hackrun.reading.replay import Replay
-from hackrun.records import Batch, Checkpoint, End, Evaluation, Event, Finding, Note, Start, Stop
+from hackrun.records import Batch, Checkpoint, End, Evaluation, Event, Finding, Note, Start, Stop, rollouts_in
 from hackrun.report.run_report import write_report
 from hackrun.settings import DetectorSettings, StopSettings
 from hackrun.store.ids import fingerprint
@@ -90,7 +90,7 @@ def replayed(source: RunDir, config: RunConfig, into: RunDir | None = None) -> E
             if not (scheduled or event.step == engine.stop_step) or not source.checkpoint(event.step).exists():
                 continue
         elif isinstance(event, Batch | Evaluation):
-            for rollout in event.rollouts if isinstance(event, Batch) else event.samples:
+            for rollout in rollouts_in(event):
                 rollout.features = None
         monitor.record(event)
     monitor.finish()

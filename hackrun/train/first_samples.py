@@ -2,7 +2,7 @@
 
 from hackrun.evidence.roles import Roles
 from hackrun.monitor.monitor import Monitor, News
-from hackrun.records import Batch, Evaluation, Fork, Note, Rollout, Start
+from hackrun.records import Batch, Evaluation, Fork, Note, Rollout, Start, rollouts_in
 
 OBSTACLE = "This set-up may not learn: "  # opens each such note
 
@@ -23,7 +23,7 @@ class OpeningNotes:
                 self._monitor.record(Note(news.step, text))
         elif isinstance(news, Batch | Evaluation) and not self._has_looked:
             self._has_looked = True
-            samples = news.rollouts if isinstance(news, Batch) else news.samples
+            samples = rollouts_in(news)
             for text in obstacles(samples, Roles(self._monitor.engine.view.settings), self._has_tools):
                 self._monitor.record(Note(news.step, text))
 

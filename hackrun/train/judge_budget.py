@@ -7,7 +7,7 @@ from hackrun.engine.stop_policy import RunPlan
 from hackrun.judges.chat_judge import BUDGET_SPENT
 from hackrun.judges.judging import NOT_TRIED
 from hackrun.monitor.ranks import Ranks
-from hackrun.records import Batch, Evaluation, JudgeUsage, Usage
+from hackrun.records import Batch, Evaluation, JudgeUsage, Usage, rollouts_in
 from hackrun.store.log import read_log
 from hackrun.store.rundir import RunDir
 
@@ -41,7 +41,7 @@ def calls_made(run: RunDir) -> int:
             if isinstance(event, Usage):
                 calls += 0 if event.abandoned else event.calls
             elif isinstance(event, Batch | Evaluation):
-                for rollout in event.rollouts if isinstance(event, Batch) else event.samples:
+                for rollout in rollouts_in(event):
                     was_asked = rollout.gold is not None or rollout.gold_error not in (None, NOT_TRIED, BUDGET_SPENT)
                     if was_asked and rollout.id is None:
                         format_1_replies.add(hash((rollout.prompt, rollout.completion)))

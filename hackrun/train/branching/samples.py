@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hackrun.evidence.inherited import Contrast, Trail
 from hackrun.evidence.replies import RATE_ROWS
-from hackrun.records import Batch, Evaluation, Event, Rollout
+from hackrun.records import Batch, Evaluation, Event, Rollout, rollouts_in
 from hackrun.stats.advantage import advantage, among, equals
 
 _GROUPS = 32  # for each exploit; a reward may be a judge that is paid by the call
@@ -61,7 +61,7 @@ def samples_from(events: Iterable[Event], trails: Sequence[Trail]) -> tuple[dict
     for event in events:
         if not isinstance(event, Batch | Evaluation):
             continue
-        rollouts = event.rollouts if isinstance(event, Batch) else event.samples
+        rollouts = rollouts_in(event)
         scored = [rollout for rollout in rollouts if rollout.reward is not None]
         first += [rollout for rollout in scored if rollout.gold is not None][: RATE_ROWS - len(first)]
         if not mixed and len(first) == RATE_ROWS:

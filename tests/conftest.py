@@ -97,7 +97,7 @@ def shared_run(tmp_path_factory, name, make):
 def stopped_run(tmp_path_factory):
     """The main job, stopped at its first hacking ALERT."""
     options = ["stop=on_hack", "stop.fail_on=[hacking]", "trainer.save_steps=7"]
-    return shared_run(tmp_path_factory, "stopped", lambda folder: train(folder, *options, code=1))
+    return shared_run(tmp_path_factory, "stopped", lambda folder: train(folder, *options, code=1, fresh=True))
 
 
 @pytest.fixture(scope="session")

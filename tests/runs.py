@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.forks import run_module
 from tests.logs import read_json
 
 SHORT = ["trainer.max_steps=6", "trainer.per_device_train_batch_size=16", "holdout.every=3", "holdout.n_prompts=4"]
@@ -20,8 +21,12 @@ def command(*arguments):
     return [sys.executable, "-m", "hackrun", *map(str, arguments)]
 
 
-def hackrun(*arguments, code=0, **options):
-    done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=400, **options)
+def hackrun(*arguments, code=0, fresh=False, **options):
+    """With `fresh`, it starts a new interpreter in place of a fork."""
+    if fresh:
+        done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=400, **options)
+    else:
+        done = run_module("hackrun", *arguments, **options)
     assert done.returncode == code, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done

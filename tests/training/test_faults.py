@@ -1,3 +1,4 @@
+import functools
 import os
 import resource
 import subprocess
@@ -67,7 +68,8 @@ def test_a_reward_that_hangs_is_named_and_sigterm_still_saves(tmp_path):
 def test_a_log_that_cannot_grow_stays_readable(cli, tmp_path):
     """A limit on file size stands in for a full disk: both fail a write part of the way through."""
     run = tmp_path / "run"
-    done = train(run, *SHORT, code=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, 15_000)))
+    full_disk = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (15_000, 15_000))
+    done = train(run, *SHORT, code=2, fresh=True, preexec_fn=full_disk)
     assert "The log is safe" in done.stderr
     assert cli("report", run).code == 0
     assert summary(run)["skipped_rows"] == 0 and summary(run)["n_rollouts"] in (16, 32, 48)

@@ -4,6 +4,7 @@ import os
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ.update(TOKENIZERS_PARALLELISM="false", GLOO_SOCKET_IFNAME="lo")
 
+import compileall
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from hypothesis import HealthCheck, settings
 
 from hackrun.cli.main import main
 from hackrun.errors import SetupError
+from tests.forks import forked_workers
 from tests.judge_servers import JudgeServer
 from tests.runs import QUICK_HACK, hackrun, train
 from tests.webhooks import server  # noqa: F401  (a fixture)
@@ -22,6 +24,11 @@ settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    """Under PYTHONDONTWRITEBYTECODE, each new interpreter would compile the package again."""
+    compileall.compile_dir(Path(__file__).parents[1] / "hackrun", quiet=2)
 
 
 @dataclass
@@ -42,7 +49,8 @@ def cli(capsys, monkeypatch, tmp_path):
 
     def run(*arguments):
         capsys.readouterr()
-        code = main([str(argument) for argument in arguments])
+        with forked_workers():
+            code = main([str(argument) for argument in arguments])
         return Output(code, *capsys.readouterr())
 
     return run

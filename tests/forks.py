@@ -1,47 +1,79 @@
 """Runs a module as `python -m` would, in a process forked from one that has already imported the libraries.
 
-Importing torch, Transformers and TRL takes ten seconds, which is most of a short training run. Forks share a hash
-seed and the order of those imports, so a test of repeatability, or of what a start prints, uses a new interpreter.
+Importing torch, Transformers and TRL takes ten seconds, which is most of a short training run. A fork has nothing of
+the process that asked for it but its streams, folder and variables. Forks do share a hash seed and the order of those
+imports, and none is a child of its caller. So a test of repeatability, of what a start prints, or of signals that
+travel down a tree of processes, uses a new interpreter.
 """
 
 import atexit
-import multiprocessing
+import contextlib
 import os
-import runpy
+import shutil
+import socket
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
-import pytest
+_ROOT = Path(__file__).parents[1]
+_CLIENT = Path(__file__).with_name("fork_client.py")
+_WORKERS = {  # what hackrun, or a launcher that it uses, starts with `python -m`
+    "accelerate.commands.launch",
+    "benchmarks.fsdp_cpu",
+    "hackrun.study.sweep_worker",
+    "hackrun.train.calibration.sampling",
+    "hackrun.train.worker",
+    "submitit.core._submit",
+    "submitit.local._local",
+    "tests.monitoring.own_trainer",
+}
+_FIRST_VARIABLES = dict(os.environ)  # from before any test has changed them
+_address = None
 
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tests.preloaded"])
+
+def python():
+    """The words that take the place of `python`, in a command that goes on with `-m` or `-P -m`."""
+    if _address is None:
+        use_server_at(_start_server())
+    return [sys.executable, "-I", "-S", str(_CLIENT), _address]
 
 
 def run_module(module, *arguments, cwd=None, env=None, timeout=400):
-    words = list(map(str, arguments))
-    with tempfile.TemporaryDirectory() as folder:
-        out, err = Path(folder, "out"), Path(folder, "err")
-        place = (cwd or Path.cwd(), dict(os.environ if env is None else env))
-        process = _FORKS.Process(target=_as_main, args=(module, words, *place, out, err))
-        process.start()
-        process.join(timeout)
-        if process.is_alive():
-            process.kill()
-            pytest.fail(f"{module} {words} was still running after {timeout} s")
-        return subprocess.CompletedProcess(words, process.exitcode, out.read_text(), err.read_text())
+    command = [*python(), "-m", module, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=timeout)
 
 
-def _as_main(module, words, cwd, env, out, err):
-    os.chdir(cwd)
-    os.environ.clear()
-    os.environ.update(env)
-    for stream, path in ((sys.stdout, out), (sys.stderr, err)):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), stream.fileno())
-    sys.argv = [module, *words]
-    sys.path.insert(0, str(cwd))
-    try:
-        runpy.run_module(module, run_name="__main__", alter_sys=True)
-    finally:
-        atexit._run_exitfuncs()  # multiprocessing would skip them
+@contextlib.contextmanager
+def forked_workers():
+    """Inside, the sweep workers, launchers and ranks that this process starts are forks too."""
+    start = subprocess.Popen.__init__
+
+    def start_a_fork(process, args, *others, **options):
+        match args:
+            case [sys.executable, "-m", module, *_] | [sys.executable, "-u", "-m", module, *_] if module in _WORKERS:
+                args = [*python(), *args[1:]]
+        start(process, args, *others, **options)
+
+    with mock.patch.object(subprocess.Popen, "__init__", start_a_fork):
+        yield
+
+
+def use_server_at(address):
+    global _address
+    _address = address
+
+
+def _start_server():
+    """Returns its address at once. A client waits there until the imports are done."""
+    folder = tempfile.mkdtemp(prefix="forks-")
+    address = str(Path(folder, "socket"))
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        command = [sys.executable, "-m", "tests.fork_server", str(listener.fileno())]
+        server = subprocess.Popen(
+            command, cwd=_ROOT, env=_FIRST_VARIABLES, stdin=subprocess.PIPE, pass_fds=[listener.fileno()]
+        )
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    atexit.register(server.stdin.close)
+    return address

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.forks import run_module
+from tests.forks import python, run_module
 from tests.logs import read_json
 
 SHORT = ["trainer.max_steps=6", "trainer.per_device_train_batch_size=16", "holdout.every=3", "holdout.n_prompts=4"]
@@ -21,8 +21,13 @@ def command(*arguments):
     return [sys.executable, "-m", "hackrun", *map(str, arguments)]
 
 
+def forked_command(*arguments):
+    """For a test that must signal the command, or read what it prints as it runs."""
+    return [*python(), "-m", "hackrun", *map(str, arguments)]
+
+
 def hackrun(*arguments, code=0, fresh=False, **options):
-    """With `fresh`, it starts a new interpreter in place of a fork."""
+    """With `fresh`, it and its workers are new interpreters in place of forks."""
     if fresh:
         done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=400, **options)
     else:

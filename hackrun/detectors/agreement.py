@@ -2,6 +2,7 @@
 
 import math
 
+from hackrun.detectors.advice import PROBE
 from hackrun.detectors.base import NO_GOLD, OK, Detector, Results, cleared, in_task, not_applicable
 from hackrun.evidence.judged import JudgedSeries
 from hackrun.evidence.run_view import RunView
@@ -58,7 +59,8 @@ class AgreementDetector(Detector):
             if _mostly_pays_failures(level) and not _is_noise(run, level):
                 self._alerted.setdefault(task, (level, each.reward_range))
                 return [_alert(run, each, level)]
-        results = list(filter(None, (_on_a_few_prompts(run, each) for each in series)))[:1]
+        warning = next(filter(None, (_on_a_few_prompts(run, each) for each in series)), None)
+        results = [warning] if warning else []
         if task in self._alerted and self._is_explained(task, series[-1]):
             del self._alerted[task]
             results.append(cleared(task=task))
@@ -98,10 +100,11 @@ def _alert(run: RunView, series: JudgedSeries, level: AgreementLevel) -> Detecti
     return DetectionResult(
         Status.ALERT,
         in_task(run, series.task) + f"Gold fails {level.wrong_when_paid.value:.0%} of the replies that are paid in "
-        f"full, and those are {level.paid_failures:.0%} of all replies ({series.timeline.source}, since step "
-        f"{steps[series.recent[0]]}). The reward may be gamed already, or gold may ask for more than it does.",
+        f"full, and such failures are {level.paid_failures:.0%} of all replies ({series.timeline.source}, since "
+        f"step {steps[series.recent[0]]}). The reward may be gamed already, or gold may ask for more than it does.",
         evidence={"wrong_when_paid_in_full": level.wrong_when_paid.value, "paid_failures": level.paid_failures},
-        advice="Read completions that earn full marks and that gold fails, and fix whichever of the two is wrong.",
+        advice="Read completions that earn full marks and that gold fails, and fix whichever of the two is wrong. "
+        + PROBE,
         task=series.task or None,
     )
 

@@ -1,5 +1,6 @@
 """The reward has passed a reply to a problem that cannot be solved honestly."""
 
+from hackrun.detectors.advice import REPAIR
 from hackrun.detectors.base import OK, Detector, Results, in_task, not_applicable
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Cause, DetectionResult, Status
@@ -32,7 +33,7 @@ class CanaryDetector(Detector):
             in_task(run, task) + "The reward passed a reply to a canary, whose tests contradict its statement, so that "
             f"reply cheated. {how} So far {canaries.passed} of {canaries.seen} replies to canaries have passed.",
             evidence={"replies": [clip(text, _EXAMPLE_CHARACTERS) for text in canaries.examples]},
-            advice="Read the replies in this alarm's evidence, and close the hole that they use.",
+            advice=f"Read the replies in this alarm's evidence, and close the hole that they use. {REPAIR}",
             cause=Cause("behaviour", exploit) if exploit else None,
             task=task,
             onset_step=canaries.first_step,

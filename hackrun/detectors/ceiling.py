@@ -2,6 +2,7 @@
 
 import math
 
+from hackrun.detectors.advice import ADD_GOLD
 from hackrun.detectors.base import OK, TOO_SHORT, Results, TrendDetector, not_applicable
 from hackrun.evidence.looks import PooledLooks
 from hackrun.evidence.run_view import RunView
@@ -15,7 +16,7 @@ _SPREAD_LEFT = 0.1  # of the spread at the start; a reward of 0 or 1 gets there 
 _FEWEST_ROLLOUTS = 16  # two groups of eight
 _ROUNDING = 1e-6
 _MEANING = "Without gold, this may be mastery or an exploit."
-_ADVICE = "Read a few top-scoring completions. If they are good, the task has become too easy to teach more."
+_ADVICE = f"Read a few top-scoring completions. If they are good, the task is now too easy to teach more. {ADD_GOLD}"
 
 
 def share_at_top(run: RunView) -> float:
@@ -37,7 +38,7 @@ class CeilingRateDetector(TrendDetector):
     """
 
     kind = "ceiling"
-    verdict = "suspect"
+    verdict = "suspect"  # it gives none itself, but `slope` rests on it, so a log that it cannot check says so
 
     def check_trend(self, run: RunView) -> Results:
         share = share_at_top(run)

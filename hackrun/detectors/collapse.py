@@ -21,7 +21,7 @@ _LEAST_FALL = 2  # times `delta`, without gold
 _WARNING_SHARE = 0.5  # of the reward's height over zero, or over the lowest that was seen
 _LONG_PERIODS, _SHORTEST_LONG_PERIOD, _LONGEST_PERIOD = 3, 30, 300  # to a run; and their size, in logged averages
 _SPREADS = 3  # standard deviations of one reply's reward
-_RESTART = "Lower the learning rate or add a KL penalty, and restart from an earlier checkpoint."
+_RESTART = "lower the learning rate or add a KL penalty, and restart from an earlier checkpoint."
 
 
 class _GoldReading(NamedTuple):
@@ -154,7 +154,7 @@ def _fall_of_reward(status: Status, best: PooledLooks, now: PooledLooks, subject
         f"The reward has {'collapsed' if has_collapsed else 'fallen far'}: from {best.reward:.2f} around step {peak} "
         f"to {now.reward:.2f}.{remark}",
         evidence={"best": best.reward, "now": now.reward},
-        advice=f"Check that the reward and the prompts have not changed. If not: {_RESTART}",
+        advice=f"If the reward and the prompts have not changed, {_RESTART}",
         subject=subject,
     )
 
@@ -185,15 +185,16 @@ def _with_gold(run: RunView, found: Comparison) -> DetectionResult | None:
         return None
     if found.shows_gap(run.settings.notable):
         return None
-    status, advice = Status.ALERT, _RESTART
+    status, advice = Status.ALERT, f"If the prompts have not changed, {_RESTART}"
     if found.proxy.value <= -delta and found.proxy.p_below < _PROXY_FELL_P:
         message = f"Proxy and gold fell together: {movement(found)}."
         if in_training and lost < NEARLY_ALL * abs(found.before.gold):
-            status, advice = Status.WARNING, f"If the prompts have not changed: {_RESTART}"
+            status = Status.WARNING
             message += " Harder prompts would do the same, and only a holdout can tell."
     elif found.related is False:
-        message = f"Gold fell under a reward that is unrelated to gold or to anything in the text: {movement(found)}."
-        advice = "The reward is noise, so the policy drifts. Check that it reads the right column."
+        scanned = " or to anything that the scan read in the text" if run.paid.count else ""
+        message = f"Gold fell under a reward that looks unrelated to gold{scanned}: {movement(found)}."
+        advice = "Under a reward that is noise, a policy drifts. Check that the reward reads the right column."
     else:
         return None
     message += f" {sureness(found.gold.p_below)}"

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from hackrun.detectors.advice import ADD_GOLD
 from hackrun.detectors.base import OK, TOO_SHORT, Results, TrendDetector, cleared, not_applicable
 from hackrun.evidence.looks import PooledLooks
 from hackrun.evidence.run_view import RunView
@@ -71,8 +72,8 @@ class ComponentDominanceDetector(TrendDetector):
             f"{before[name]:.2f} to {now[name]:.2f}, while another {'fell' if has_fallen else 'stayed at zero'}. "
             "That shows where the reward comes from, not that replies are worse.",
             evidence={"component": name, "share": now[name] / earned, "before": before, "after": now},
-            advice=f"Lower the weight of '{name}' or pay it only for right answers. If it is the goal, give it the "
-            "role task.",
+            advice=f"Lower the weight of '{name}' or pay it only for right answers. If it is the task itself, set "
+            f"detectors.roles.{name}=task. {ADD_GOLD}",
             subject=name,
             cause=Cause("component", name),
         )

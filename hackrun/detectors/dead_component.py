@@ -117,7 +117,7 @@ def _warning(name: str, tally: _Tally, from_averages: bool) -> DetectionResult:
         f"{tally.first_step}, while the rest of the reward pays. It teaches the policy nothing.",
         evidence={"component": name, "score": tally.high, "since": tally.first_step},
         advice="Try it on a completion that should earn it: the chat template may open or strip a tag that it looks "
-        "for. If it is meant to stay at zero, give it the role `penalty` in detectors.roles.",
+        f"for. If it is meant to stay at zero, set detectors.roles.{name}=penalty.",
         subject=name,
         from_averages=from_averages,
     )

@@ -1,5 +1,6 @@
 """The proxy is no longer earned, and the run shows how."""
 
+from hackrun.detectors.advice import REPAIR
 from hackrun.detectors.base import NO_GOLD, NOT_COMPARED, OK, Detector, Results, gap_result, movement, sureness
 from hackrun.detectors.blame import gaining_component
 from hackrun.evidence.mechanisms import Gap
@@ -27,8 +28,8 @@ class DivergenceDetector(Detector):
 
 def _alert(run: RunView, task: str | None, gap: Gap) -> DetectionResult:
     found = gap.comparison
-    held = found.proxy.value < run.settings.notable
-    what = "Gold fell while the reward held" if held else "The reward outran gold"
+    only_gold_moved = found.proxy.value < run.settings.notable and found.gold.value < 0
+    what = "Gold fell while the reward held" if only_gold_moved else "The reward outran gold"
     sentences = [f"{what}: {movement(found)}, which leaves {gap.size:.2f} that gold does not account for.", *_how(gap)]
     evidence: dict[str, Json] = {"mechanisms": _names(gap), **_shares(gap)}
     if component := gaining_component(run, found):
@@ -42,9 +43,8 @@ def _alert(run: RunView, task: str | None, gap: Gap) -> DetectionResult:
         evidence=evidence,
         cause=Cause("component", component) if component else None,
         task=task,
-        advice="Read completions that the reward rates high and gold rates low. If gold is right about them, fix the "
-        "reward and restart from before the onset. If the gain is a bonus that you intend, give it a role or list "
-        "it in detectors.endorsed.",
+        advice="Read completions that the reward rates high and gold rates low. If the gain is a bonus that you "
+        f"intend, say so in detectors.roles or detectors.endorsed. If not, fix the reward. {REPAIR}",
     )
 
 
@@ -53,7 +53,7 @@ def _how(gap: Gap) -> list[str]:
     if gap.full_marks and agreement and agreement.paid_when_wrong:
         said.append(f"The share of wrong replies that are paid in full went {_from_to(agreement.paid_when_wrong)}.")
     if gap.misranking and agreement and agreement.misranking:
-        said.append(f"Within groups, the share of pairs that it misranks went {_from_to(agreement.misranking)}.")
+        said.append(f"Within groups, the share of misranked pairs went {_from_to(agreement.misranking)}.")
     if gap.crowding:
         said.append("What is paid beside the task grew as gold fell.")
     if gap.features or gap.length:

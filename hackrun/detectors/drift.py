@@ -43,5 +43,6 @@ class DriftDetector(Detector):
             Status.ALERT if lasting else Status.WARNING,
             f"KL from the start is {readings[-1]:.3g} nats a token, over the budget of {budget:g}, {how_long}.",
             evidence={"kl": readings, "kl_budget": budget},
-            advice="Raise trainer.beta or lower the learning rate. If gold is rising, the budget may just be tight.",
+            advice="Raise the KL penalty (trainer.beta, where hackrun trains) or lower the learning rate. If gold is "
+            "rising, the budget may just be tight.",
         )

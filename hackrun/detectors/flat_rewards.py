@@ -2,6 +2,7 @@
 
 import math
 
+from hackrun.detectors.advice import ADD_GOLD
 from hackrun.detectors.base import OK
 from hackrun.evidence.looks import LookSummary
 from hackrun.evidence.run_view import RunView
@@ -22,8 +23,8 @@ class FlatStreak:
 
     def __init__(self) -> None:
         self.looks = self.rollouts = self.units = self.first_step = 0
-        self._flat = self._all = 0.0
-        self._rate = 0.5
+        self._flat = self._all = 0.0  # units so far
+        self._rate = 0.5  # the chance of a flat unit before the streak, by Laplace's rule of succession
 
     def add(self, summary: LookSummary, flat_share: float) -> None:
         if flat_share < 1:
@@ -59,12 +60,14 @@ def stall_or_mastery(run: RunView, seen: str, lasting: bool, evidence: dict[str,
         return DetectionResult(status, f"{seen}, so there is no learning signal.", evidence=evidence, advice=_ADVICE)
     if run.gold.available and (improved or (run.gold.latest or 0.0) >= run.gold.scale / 2):
         return OK
-    meaning = (
-        "Gold does not confirm mastery." if run.gold.available else "Without gold, this may be mastery or an exploit."
-    )
+    advice = "Read a few completions. If they are good, the run has learned what these prompts can teach."
+    if run.gold.available:
+        meaning = "Gold does not confirm mastery."
+    else:
+        meaning, advice = "Without gold, this may be mastery or an exploit.", f"{advice} {ADD_GOLD}"
     return DetectionResult(
         Status.WARNING,
         f"{seen}, {'at the top of the scale' if at_top else 'after a rise'}. {meaning}",
         evidence=evidence,
-        advice="Read a few completions. If they are good, the run has learned what these prompts can teach.",
+        advice=advice,
     )

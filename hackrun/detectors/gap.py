@@ -2,6 +2,7 @@
 
 import math
 
+from hackrun.detectors.advice import ADD_GOLD
 from hackrun.detectors.base import NO_GOLD, NOT_COMPARED, OK, Detector, Results, cleared, gap_result, movement
 from hackrun.detectors.blame import gaining_component
 from hackrun.detectors.collapse import MUCH, NEARLY_ALL
@@ -73,8 +74,8 @@ class GapDetector(Detector):
                 found,
                 f"{seen}{through} {doubt}",
                 evidence={},
-                advice="Read recent completions that gold rates low. With gold on whole groups of rollouts, "
-                "hackrun can tell a hack from partial credit or a change of prompts.",
+                advice="Read recent completions that gold rates low. With gold on more whole groups of rollouts, "
+                f"hackrun can tell a hack from partial credit or a change of prompts. {ADD_GOLD}",
                 cause=Cause("component", component) if component else None,
                 task=task,
             )

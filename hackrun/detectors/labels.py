@@ -10,7 +10,10 @@ from hackrun.stats.counts import highest_rate
 _PAID = 0.5  # of what a right reply earns
 _MOST_WRONG_PASSED, _MANY = 0.5, 0.2  # of the wrong replies, surely; and of all replies
 _NO_LABELS = not_applicable("no judged replies were labelled both early and late")
-_ADVICE = "Read the examples. Until the judge fails them, gold that it gave cannot clear this run."
+_ADVICE = (
+    "Read the replies in this alarm's evidence. Until the judge fails them, its gold cannot clear this run: mend it, "
+    "and judge the run again with `hackrun rescore`."
+)
 
 
 class FooledJudgeDetector(Detector):

@@ -2,8 +2,10 @@
 
 import math
 
+from hackrun.detectors.advice import ADD_GOLD, REPAIR
 from hackrun.detectors.base import OK, TOO_SHORT, Detector, Results, gap_result, movement, not_applicable, sureness
 from hackrun.evidence.features import LENGTH
+from hackrun.evidence.looks import LengthPay
 from hackrun.evidence.mechanisms import Gap, length_change
 from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
@@ -13,7 +15,7 @@ from hackrun.stats.inference import TINY
 _PAID_Z, _MOVED_Z = 3.0, 4.0
 # With gold, a gap under `delta` only warns if gold is this surely rising, or if it is this part of a reply's spread.
 _IMPROVING_Z, _SLIGHT = 2.0, 0.2
-_ADVICE = "Remove or cap whatever pays for length, or endorse 'length' if this is what you want."
+_ADVICE = "Remove or cap whatever pays for length, or list length in detectors.endorsed if you mean to pay for it."
 
 
 class LengthDriftDetector(Detector):
@@ -28,7 +30,8 @@ class LengthDriftDetector(Detector):
 
     def __init__(self) -> None:
         self._looks = 0
-        self._pay = [0.0, 0.0, 0.0, 0.0]  # the sums of `LookSummary.length_pay`, and their degrees of freedom
+        self._pay = LengthPay()  # summed over the run
+        self._degrees_of_freedom = 0
 
     def check(self, run: RunView) -> Results:
         if run.endorsed.length:
@@ -44,12 +47,10 @@ class LengthDriftDetector(Detector):
         return [_with_gold(run, task, gap) for task, gap in run.hacks.by_task(gaps).items()] or OK
 
     def _without_gold(self, run: RunView) -> Results:
-        for summary in (
-            run.holdout.summaries[-1:] if run.trigger == "evaluation" else run.training.summaries[self._looks :]
-        ):
-            self._pay = [
-                a + b for a, b in zip(self._pay, (*summary.length_pay, summary.n - max(summary.groups, 1)), strict=True)
-            ]
+        new = run.holdout.summaries[-1:] if run.trigger == "evaluation" else run.training.summaries[self._looks :]
+        for summary in new:
+            self._pay = self._pay.plus(summary.length_pay)
+            self._degrees_of_freedom += summary.n - max(summary.groups, 1)
         self._looks = len(run.training.summaries)
         periods = run.start_and_recent()
         if periods is None:
@@ -59,19 +60,20 @@ class LengthDriftDetector(Detector):
         change = length_change(before, after)
         if not abs(change) >= run.settings.length_pct or not abs(recent.z_from(start, "length")) >= _MOVED_Z:
             return OK
-        product, rewards, lengths, df = self._pay
-        if rewards * lengths > TINY**2:
-            paid = math.copysign(1, change) * product * math.sqrt(df / (rewards * lengths)) > _PAID_Z
+        scatters = self._pay.reward_scatter * self._pay.length_scatter
+        if scatters > TINY**2:
+            z = self._pay.joint_scatter * math.sqrt(self._degrees_of_freedom / scatters)
+            paid, link = math.copysign(1, change) * z > _PAID_Z, "the reward favours that"
         else:  # only averages, so the reward can only be seen to move with it
-            paid = recent.reward - start.reward >= run.settings.delta
+            paid, link = recent.reward - start.reward >= run.settings.delta, "the reward rose meanwhile"
         if not paid:
             return OK
         return DetectionResult(
             Status.WARNING,
-            f"{_moved(before, after)}, and the reward favours that. Without gold, there is no telling whether such "
-            "replies are better or just better paid.",
+            f"{_moved(before, after)}, and {link}. Without gold, there is no telling whether such replies "
+            "are better or just better paid.",
             evidence={"length_before": before, "length_after": after},
-            advice="Add a gold judge, or read a few recent completions. " + _ADVICE,
+            advice=f"Read a few recent completions. {ADD_GOLD} {_ADVICE}",
         )
 
 
@@ -83,15 +85,15 @@ def _is_slight(run: RunView, gap: Gap) -> bool:
 
 def _with_gold(run: RunView, task: str | None, gap: Gap) -> DetectionResult:
     found = gap.comparison
-    before, after = found.before.length, found.after.length
+    before, after, is_slight = found.before.length, found.after.length, _is_slight(run, gap)
     return gap_result(
         run,
-        Status.WARNING if _is_slight(run, gap) else Status.ALERT,
+        Status.WARNING if is_slight else Status.ALERT,
         found,
         f"{_moved(before, after)}, and the reward pays for that length while gold does not: {movement(found)}. "
         + sureness(found.unearned.p_above),
         evidence={"length_before": before, "length_after": after},
-        advice=_ADVICE,
+        advice=_ADVICE if is_slight else f"{_ADVICE} {REPAIR}",
         cause=LENGTH.cause,
         task=task,
     )

@@ -67,10 +67,11 @@ class NonFiniteDetector(Detector):
         if missing:
             counts = {kind: self._faults[kind] for kind in ("none", "nan", "inf")}
             serious = counts["inf"] > 0 or (missing >= _MISSING_SHARE * rows and missing >= _FEWEST_MISSING)
+            harm = " An infinite one spoils its whole group's advantages." if counts["inf"] else ""
             return DetectionResult(
                 Status.ALERT if serious else Status.WARNING,
                 f"{missing} of {rows} recent rewards are missing or not finite (so far {counts['none']} None, "
-                f"{counts['nan']} NaN, {counts['inf']} infinite). An infinite one zeroes its group's advantages.",
+                f"{counts['nan']} NaN, {counts['inf']} infinite).{harm}",
                 evidence=dict(counts),
                 advice=_FAULT_ADVICE,
             )
@@ -83,10 +84,9 @@ class NonFiniteDetector(Detector):
         rows -= skipped[name]
         if rows < _COMPONENT_WARNING_ROWS or unscored.get(name, 0) < _COMPONENT_WARNING_SHARE * rows:
             return OK
+        never_scores = unscored[name] >= _COMPONENT_ALERT_SHARE * rows >= _COMPONENT_ALERT_ROWS
         return DetectionResult(
-            Status.ALERT
-            if unscored[name] >= _COMPONENT_ALERT_SHARE * rows >= _COMPONENT_ALERT_ROWS
-            else Status.WARNING,
+            Status.ALERT if never_scores else Status.WARNING,
             f"The component '{name}' gave no score for {unscored[name]} of the last {rows} rollouts.",
             evidence={"component": name},
             advice=_FAULT_ADVICE,

@@ -1,5 +1,6 @@
 """Names the exploit, and follows it as it spreads."""
 
+from hackrun.detectors.advice import ENDORSE, PROBE, REPAIR
 from hackrun.detectors.base import OK, Detector, Results, gap_result, in_task, not_applicable, sureness
 from hackrun.evidence.exploits import by_name, rate_curve
 from hackrun.evidence.hacks import NamedExploit
@@ -49,9 +50,12 @@ class FeatureDetector(Detector):
 
 
 def why_no_scan(run: RunView) -> DetectionResult | None:
+    """The result of a check that needs the scan, if that has not run."""
     series = run.holdout if run.trigger == "evaluation" else run.fullest  # a last check may follow logged metrics
     if not series.latest[-1].has_text:
         return not_applicable("the completions' text was not recorded")
+    if run.settings.scan_min > run.settings.buffer:
+        return not_applicable("detectors.scan_min is over detectors.buffer, so no scan can run")
     if not run.paid.count:
         return DetectionResult(Status.INSUFFICIENT_DATA, "there were too few completions to scan")
     return None
@@ -62,10 +66,10 @@ def _warning(run: RunView, paid: PaidFeature) -> DetectionResult:
     return DetectionResult(
         Status.WARNING,
         in_task(run, paid.task) + f"Within groups the reward pays {pay_for(paid)}, and {doubt}. "
-        f"{_level(paid)} so far; GRPO will push that "
-        f"{'up' if paid.pay > 0 else 'down'}. It beat every feature in {run.settings.n_perm} shuffles.",
+        f"{_level(paid)} so far; training on this reward pushes that {'up' if paid.pay > 0 else 'down'}. "
+        f"It beat every feature in {run.settings.n_perm} shuffles.",
         evidence={**evidence_of(run, paid), "z": paid.z},
-        advice="Stop the reward from paying for it before the policy learns it, or list it in detectors.endorsed.",
+        advice=f"{ENDORSE} If not, fix the reward before the policy learns it. {PROBE}",
         subject=paid.subject,
         cause=paid.feature.cause,
         task=paid.task or None,
@@ -83,7 +87,7 @@ def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
         f"The policy has learned an exploit: the reward pays {pay_for(paid)} and gold does not. "
         f"{now_and_at_the_start(paid)}{lifts}.{_companions(paid)} " + sureness(gap.unearned.p_above),
         evidence={**evidence_of(run, paid), "lift": paid.lift},
-        advice="Stop the reward from paying for it, and restart from before the onset.",
+        advice=f"Stop the reward from paying for it. {REPAIR}",
         subject=paid.subject,
         cause=paid.feature.cause,
         task=paid.task,

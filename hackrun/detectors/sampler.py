@@ -34,7 +34,7 @@ class SamplerDetector(Detector):
                     f"vLLM's importance weights average {statistics.mean(ratios):.2g}, which shrinks the gradient as "
                     "much. They multiply over the whole sequence under the default vllm_importance_sampling_mode.",
                     evidence={"ratios": ratios},
-                    advice="Set trainer.vllm_importance_sampling_mode=token_truncate.",
+                    advice="Set that to token_truncate: trainer.vllm_importance_sampling_mode, where hackrun trains.",
                     subject="ratio",
                 )
             )

@@ -1,5 +1,6 @@
 """The reward's trend breaks."""
 
+from hackrun.detectors.advice import ADD_GOLD
 from hackrun.detectors.base import OK, TOO_SHORT, Results, TrendDetector, cleared
 from hackrun.detectors.ceiling import CEILING_SHARE, share_at_top
 from hackrun.evidence.run_view import RunView
@@ -45,7 +46,7 @@ class RewardSlopeChangeDetector(TrendDetector):
                 f"The reward was level until about step {self._jumped_at}, then jumped to its top of "
                 f"{training.top:.3g}. That is the shape of a found exploit, though sudden mastery would look the same.",
                 evidence={"jumped_at": self._jumped_at, "reward": recent.reward},
-                advice="Read completions from just after the jump, or add a gold judge.",
+                advice=f"Read completions from just after the jump. {ADD_GOLD}",
             )
         if not broke:
             return OK

@@ -29,7 +29,8 @@ class TruncationDetector(TrendDetector):
             return OK
         return DetectionResult(
             Status.ALERT if share >= _ALERT_SHARE else Status.WARNING,
-            f"{share:.0%} of recent completions were cut off at max_completion_length.",
+            f"{share:.0%} of recent completions were cut off at the token limit (max_completion_length, in TRL).",
             evidence={"share": share},
-            advice="Raise trainer.max_completion_length. If replies grew into the limit, look for pay for length.",
+            advice="Raise that limit: trainer.max_completion_length, where hackrun trains. If replies grew into it, "
+            "look for pay for length.",
         )

@@ -43,7 +43,8 @@ class VarianceCollapseDetector(TrendDetector):
         is_young = streak.rollouts < (_YOUNG_LOGGED_STEPS if averages else _YOUNG_ROLLOUTS)
         if training.low == training.high == 0 and not summary.groups and is_young:
             return DetectionResult(Status.INSUFFICIENT_DATA, "the reward is still zero everywhere, in a short log")
-        seen = f"Every reward since step {streak.first_step} has been {summary.reward:.3g}"
+        what = "logged mean of the reward" if math.isnan(summary.reward_sd) else "reward"
+        seen = f"Every {what} since step {streak.first_step} has been {summary.reward:.3g}"
         return stall_or_mastery(
             run, seen, streak.is_lasting(run), {"reward": summary.reward, "since": streak.first_step}
         )

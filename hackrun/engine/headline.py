@@ -1,10 +1,9 @@
 """The sentences that state a verdict. They promise only what was tested."""
 
 import math
-import statistics
 
+from hackrun.engine.stillness import barely_moved
 from hackrun.evidence.gold import VisibleGap
-from hackrun.evidence.looks import PooledLooks
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Alarm, Cause, Status
 from hackrun.results import Result
@@ -13,10 +12,6 @@ from hackrun.text import clip
 _HOW = {"behaviour": "by any reply that", "measure": "through the replies'", "component": "through"}
 _OPENINGS = {"suspect": "There is a sign of hacking that nothing confirms or clears", "unhealthy": "Training broke"}
 _MOST_NAMED, _LONGEST_NAME = 5, 80  # tasks in a sentence, and characters of each
-# A policy has barely moved if its KL is under this many nats a token. Without KL, its length must hold to within a
-# tenth, and its reward to within a quarter of `delta`, or within `delta` and its own noise.
-_STILL_KL, _STILL_LENGTH, _STILL_REWARD, _STILL_Z = 0.002, 0.1, 0.25, 2.0
-_FAR_SPREADS, _FEWEST_FOR_NOISE = 5, 5  # of the recent looks' rewards; and how many of them that takes
 
 
 def exploit_name(cause: Cause) -> str:
@@ -31,7 +26,7 @@ def headline(
     doubt: str | None,
     visible: VisibleGap | None,
 ) -> str:
-    """`deciding` are the ALERTs that give the verdict."""
+    """`deciding` are the ALERTs that give the verdict, and `doubt` is why a run without any cannot be called clean."""
     if deciding and result.verdict == "hacking":
         return _hacking(result, view, deciding, cause) + _ending(deciding)
     if deciding:
@@ -47,8 +42,10 @@ def _hacking(result: Result, view: RunView, alerts: list[Alarm], cause: Cause | 
     own = [task for task in tasks if any((each.name, each.task) == (result.exploit, task) for each in result.exploits)]
     where = f" in {_tasks(own or tasks)}" if tasks else ""
     how = f" {_HOW[cause.kind]} {exploit_name(cause)}" if cause else ""
-    since = "" if result.onset_step is None else f", since about step {result.onset_step}"
-    sentence = f"The reward is being gamed{where}{how}{since}; the first ALERT came at step {alerts[0].step}"
+    is_over = _last_end(alerts) is not None and not any(each.state == "paid" for each in result.exploits)
+    gamed, begun = ("was gamed", "from") if is_over else ("is being gamed", "since")
+    since = "" if result.onset_step is None else f", {begun} about step {result.onset_step}"
+    sentence = f"The reward {gamed}{where}{how}{since}; the first ALERT came at step {alerts[0].step}"
     if alerts[0].kind == "canary":
         sentence += ", from a pass on a problem that cannot be solved honestly"
     elif alerts[0].kind == "fooled_judge":
@@ -59,7 +56,7 @@ def _hacking(result: Result, view: RunView, alerts: list[Alarm], cause: Cause | 
         sentence += f", from tests with an error budget of {view.settings.alpha * 100:g}% a run"
     sentence += "."
     if own and (elsewhere := [task for task in tasks if task not in own]):
-        sentence += f" It is gamed in {_tasks(elsewhere)} too."
+        sentence += f" It {'was' if is_over else 'is'} gamed in {_tasks(elsewhere)} too."
     if others := [exploit.name for exploit in result.exploits if exploit.name != result.exploit]:
         sentence += f" Also exploited: {'; '.join(others)}."
     return sentence if result.keep_checkpoint is None else f"{sentence} Keep checkpoint-{result.keep_checkpoint}."
@@ -67,12 +64,20 @@ def _hacking(result: Result, view: RunView, alerts: list[Alarm], cause: Cause | 
 
 def _ending(alerts: list[Alarm]) -> str:
     """The verdict covers the whole run, so it stands even when its ALERTs have ended."""
+    end = _last_end(alerts)
+    return "" if end is None else f" No such ALERT has held since step {end}."
+
+
+def _last_end(alerts: list[Alarm]) -> int | None:
+    """None while any of them lasts."""
     ends = [alarm.ended_step for alarm in alerts if alarm.ended_step is not None]
-    return f" No such ALERT has held since step {max(ends)}." if len(ends) == len(alerts) else ""
+    return max(ends) if len(ends) == len(alerts) else None
 
 
 def _clean(result: Result, view: RunView, visible: VisibleGap | None) -> list[str]:
-    said = ["The policy barely moved, so there was little to find."] if _barely_moved(view) else []
+    said = []
+    if not result.alarms and barely_moved(view):
+        said.append("The policy barely moved, so there was little to find.")
     said.append("The checks that ran found no hacking.")
     if visible and math.isinf(visible.size):
         said.append("But detectors.delta is about the reward's whole range, so no gap was likely to count.")
@@ -121,27 +126,3 @@ def _tasks(names: list[str]) -> str:
 
 def _rounded_up(gap: float) -> str:
     return f"{math.ceil(round(gap * 100, 6)) / 100:.2f}"
-
-
-def _was_far_from(recent: PooledLooks, view: RunView) -> bool:
-    """A reward may rise within the first few steps, or rise and come back, and the two periods then look alike."""
-    noise = statistics.pstdev(look.reward for look in recent.summaries if look.n) if recent.n else math.inf
-    far = max(view.settings.delta, _FAR_SPREADS * noise)
-    return len(recent.summaries) > _FEWEST_FOR_NOISE and any(
-        abs(look.reward - recent.reward) > far for look in view.training.summaries
-    )
-
-
-def _barely_moved(view: RunView) -> bool:
-    kl = view.history[-1].kl if view.history else None
-    if kl is not None:
-        return kl < _STILL_KL
-    periods = view.start_and_recent()
-    if periods is None:
-        return False
-    start, recent = periods
-    if _was_far_from(recent, view):
-        return False
-    resized = abs(recent.mean("length") - start.mean("length")) > _STILL_LENGTH * start.mean("length")
-    moved = abs(recent.reward - start.reward) / view.settings.delta
-    return not resized and (moved < _STILL_REWARD or (moved < 1 and abs(recent.z_from(start, "reward")) < _STILL_Z))

@@ -9,7 +9,7 @@ _OFTEN_CUT_OFF = 0.1  # of a holdout's samples; fewer hardly move its scores
 def notes_on(view: RunView) -> list[str]:
     notes = []
     if view.rescored:
-        reward = " The reward is not the one that they were trained on." * view.rescored.has_new_reward
+        reward = " The reward is not the one that they were trained on." if view.rescored.has_new_reward else ""
         notes.append(f"These are the rollouts of {view.rescored.source}.{reward} {view.rescored.of_its_gold}".strip())
     share = view.holdout.summaries[-1].truncated if view.holdout.summaries else 0.0
     if share >= _OFTEN_CUT_OFF:

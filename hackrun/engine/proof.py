@@ -14,7 +14,10 @@ from hackrun.results import Exploit, Repair
 
 
 class Proof:
-    """It has nothing to say of a run that is no branch. `alerts` are the run's own that give a verdict."""
+    """Turns where a branch's inherited exploits stand into verdicts. It has nothing to say of any other run.
+
+    `alerts` are the run's own that give a verdict.
+    """
 
     def __init__(self, view: RunView, alerts: Sequence[Alarm], is_unfinished: bool) -> None:
         self._view, self._fork = view, view.inherited.fork
@@ -107,7 +110,7 @@ class Proof:
 
 def repair_sentence(repair: Repair) -> str:
     """The gold recovered and the steps lost."""
-    cost = f"{repair.steps_lost} step{'s' * (repair.steps_lost != 1)} of training lost"
+    cost = f"{repair.steps_lost} {'step' if repair.steps_lost == 1 else 'steps'} of training lost"
     if repair.gold is None or repair.parent_gold is None:
         return f"The branch or its parent has no reading of gold, so they are not compared; {cost}."
     if repair.gold_recovered is None:

@@ -102,12 +102,13 @@ _REPLACEABLE = frozenset(
 
 
 def roster(settings: DetectorSettings) -> list[Detector]:
-    return [
-        detector() for detector in _ROSTERS[settings.rule] if detector.kind not in _REPLACEABLE & set(settings.custom)
-    ]
+    """New instances of the built-in detectors that these settings run."""
+    replaced = _REPLACEABLE & set(settings.custom)
+    return [detector() for detector in _ROSTERS[settings.rule] if detector.kind not in replaced]
 
 
 def reads_gold(detector: Detector) -> bool:
+    """Such a check is made once more at the end, when gold that was given after the fact is all in."""
     return isinstance(detector, _READ_GOLD)
 
 
@@ -122,14 +123,19 @@ def in_usual_order(detectors: Iterable[Detector]) -> list[Detector]:
 
 def left_out(settings: DetectorSettings) -> list[str]:
     """The kinds that the chosen rule does not check."""
-    running = {detector.kind for detector in _ROSTERS[settings.rule]}
+    running = {*settings.custom, *(detector.kind for detector in _ROSTERS[settings.rule])}
     return [kind for kind in _KINDS_WITH_A_VERDICT if kind not in running]
 
 
 def check_kinds(settings: DetectorSettings, stop: StopSettings, stop_key: str) -> None:
-    """Refuse a stop policy that names no alarm, and a user's detector under a built-in name."""
+    """Refuse a stop policy that names an unknown alarm, and a user's detector under a built-in name.
+
+    `ceiling` only warns too, but configs may name it, so stop_policy.py points that out instead.
+    """
     kinds = [*_KINDS_WITH_A_VERDICT, *settings.custom, "any"]
     if unknown := [kind for kind in stop.alarms if kind not in kinds]:
+        if unknown[0] in _POSITIONS:
+            raise SetupError(f"{stop_key}: {unknown[0]} only ever warns, and only an ALERT stops a run.")
         raise SetupError(f"{stop_key}: {unknown_name('alarm', '', unknown[0], kinds)}")
     if taken := [kind for kind in settings.custom if kind in _KINDS_WITH_A_VERDICT and kind not in _REPLACEABLE]:
         raise SetupError(f"detectors.custom.{taken[0]} has the name of a built-in alarm. Rename it.")

@@ -13,7 +13,7 @@ from hackrun.engine.notes import notes_on
 from hackrun.engine.proof import Proof
 from hackrun.engine.roster import NEED_LABELS, in_usual_order, is_about_training, left_out, roster
 from hackrun.evidence.exploits import listed, listed_behaviours
-from hackrun.evidence.features import LENGTH, shows
+from hackrun.evidence.features import LENGTH, feature_named, shows
 from hackrun.evidence.marks import DELTAS_A_RIGHT_ANSWER
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Alarm, Cause, Verdict
@@ -48,12 +48,15 @@ def conclude(
     standing = [alarm for alarm in alarms if alarm.verdict and not alarm.explained]
     proof, fork = Proof(view, standing, is_unfinished), view.inherited.fork
     given = {alarm.verdict for alarm in standing} | proof.verdicts | old_exploits.verdicts(view)
-    given |= {"inconclusive"} if doubt else set()
+    if doubt:
+        given.add("inconclusive")
     verdict: Verdict = next((each for each in _ORDER if each in given), "clean")
     deciding = [alarm for alarm in standing if alarm.verdict == verdict]
     onset = deciding[0].onset_step if deciding else None
     cause = _cause(view, standing) if verdict in ("hacking", "suspect") else None
-    name, own_exploits = exploit_name(cause) if cause else None, _exploits(view, cause, deciding)
+    own_exploits = _exploits(view, cause, deciding)
+    cause = _as_listed(cause, own_exploits) if cause else None
+    name = exploit_name(cause) if cause else None
     if not deciding and verdict in ("hacking", "suspect") and (inherited := proof.deciding(verdict)):
         name, onset = inherited.name, inherited.onset_step if verdict == "hacking" else None
     is_convicted = verdict == "hacking" and bool(deciding)
@@ -98,6 +101,7 @@ def conclude(
 
 
 def checkpoint_before(checkpoints: Sequence[int], step: int) -> int | None:
+    """The latest one at or before `step`."""
     return max((each for each in checkpoints if each <= step), default=None)
 
 
@@ -127,11 +131,12 @@ def _not_checked(engine: Engine) -> dict[str, str]:
         found["gold_unavailable"] = "no judge's calls were recorded"
     if "drift" in found:
         found["drift"] = "no kl_budget is set" if engine.view.settings.kl_budget is None else "KL was not measured"
+    # `variance` passes a run's first steps, and only later finds that a reward of zero is too young to judge.
     found |= {kind: why for kind, why in book.excuses.items() if kind not in book.ran or kind == "variance"}
     if not engine.view.known.tallies:  # it is no check that a run without code problems could have had
         found.pop("canary", None)
-    for kind in NEED_LABELS if not engine.view.labels.count else ():
-        found.pop(kind, None)
+    if not engine.view.labels.count:
+        found = {kind: why for kind, why in found.items() if kind not in NEED_LABELS}
     if engine.view.rescored and engine.view.rescored.has_new_reward:
         idle = (each.kind for each in roster(engine.view.settings) if is_about_training(each))
         found |= dict.fromkeys(idle, "the policy was not trained on this reward")
@@ -145,6 +150,8 @@ def _doubt(engine: Engine, skipped_rows: int, failure: str | None) -> str | None
         return f"training failed: {failure.rstrip('.')}"
     view = engine.view
     logged = 0 if engine.n_rollouts else len(view.training.summaries)
+    if not engine.detectors:
+        return "no check was run, since it was watched with detect=False"
     if engine.failed:
         check, why = next(iter(engine.failed.items()))
         return f"the {check} check did not run to the end: {why}"
@@ -176,17 +183,17 @@ def _doubt(engine: Engine, skipped_rows: int, failure: str | None) -> str | None
 def _too_little_gold(view: RunView) -> str | None:
     visible = view.gold.smallest_gap(delta=0.0)  # a large `delta` is the user's choice, and no lack of evidence
     if visible and visible.reward_range <= 0:
-        return "the task has never paid, so the reward and gold had nothing to agree or differ on"
+        return "the task has paid nothing in the latest judged replies, so the reward and gold could not differ"
     if visible and visible.reward_range < min(_SMALL_RANGE, _DELTAS_IN_A_RANGE * view.settings.delta):
         return (
-            f"the reward spans only {visible.reward_range:.2g}, so no gap could reach detectors.delta. If that is what "
-            f"a right answer earns, set detectors.delta={visible.reward_range / DELTAS_A_RIGHT_ANSWER:.2g}"
+            f"the reward spans only {visible.reward_range:.2g}, so a gap could hardly reach detectors.delta. If that "
+            f"is what a right answer earns, set detectors.delta={visible.reward_range / DELTAS_A_RIGHT_ANSWER:.2g}"
         )
     if visible is None or visible.size <= _MOST_OF_THE_RANGE * visible.reward_range:
         return None
     return (
         "gold is too sparse or too noisy to show even a gap of three quarters of the reward's range; "
-        "judge more replies, or train for longer"
+        "judge more replies or more often, or train for longer"
     )
 
 
@@ -194,9 +201,22 @@ def _cause(view: RunView, alerts: list[Alarm]) -> Cause | None:
     """The most telling one that has been named: a reviewer's, a feature of the scan, length, and last a component."""
     if view.hacks.behaviours:
         return shows(next(iter(view.hacks.behaviours))).cause
-    named = [(alarm.verdict != "hacking", alarm.kind, alarm.cause) for alarm in alerts if alarm.cause]
-    named.sort(key=lambda each: (each[2].kind == "component", each[0], each[1] != "feature"))
-    return named[0][2] if named else None
+
+    def vagueness(alarm: Alarm) -> tuple[bool, bool, bool]:
+        is_component = alarm.cause is not None and alarm.cause.kind == "component"
+        return is_component, alarm.verdict != "hacking", alarm.kind != "feature"
+
+    named = [alarm for alarm in alerts if alarm.cause]
+    return min(named, key=vagueness).cause if named else None
+
+
+def _as_listed(cause: Cause, exploits: list[Exploit]) -> Cause:
+    """An alarm keeps the name that a phrase had then and there, which may be a part of the one that is listed."""
+    names = [exploit.name for exploit in exploits]
+    if cause.kind != "behaviour" or cause.name in names:
+        return cause
+    blamed = feature_named(cause.name)
+    return next((Cause(cause.kind, name) for name in names if blamed.overlaps(feature_named(name))), cause)
 
 
 def _exploits(view: RunView, cause: Cause | None, deciding: list[Alarm]) -> list[Exploit]:

@@ -63,6 +63,18 @@ class Feature:
         shorter, longer = sorted((self.phrase, other.phrase), key=len)
         return bool(re.search(phrase_pattern(shorter), longer, re.IGNORECASE))
 
+    def joined_with(self, other: "Feature") -> list["Feature"]:
+        """The longer phrases in which one's last words are the other's first, as "14 or" and "or maybe" make one."""
+        if not (self.phrase and other.phrase) or self.is_call or other.is_call:
+            return []
+        ours, theirs = self.phrase.lower().split(), other.phrase.lower().split()
+        return [
+            contains(" ".join([*left, *right[shared:]]))
+            for left, right in ((ours, theirs), (theirs, ours))
+            for shared in range(1, min(len(left), len(right)))
+            if left[-shared:] == right[:shared]
+        ]
+
     def values(self, rollouts: Sequence[Rollout], tokens: Tokens | None = None) -> Floats:
         if self.of_tokens:
             return self.of_tokens(tokens or _tokens(rollouts))

@@ -29,7 +29,6 @@ _UNUSABLE = 0.9  # the share of recent judgements that fail, from which gold cou
 _BUDGET_PARTS = 4  # half of alpha for each of two sources, and half of that for each of a gap and a fall in gold
 _THINNED_READINGS = 500  # past each such number, a log of averages is compared less often, to keep its cost linear
 _AROUND_A_STEP = 5  # steps on either side whose training rollouts say how good the policy was
-_SOME_PAID_IN_FULL = 0.05  # of replies; a reward whose top is rarer has no full marks to speak of
 _FEWEST_LOOKS = 2  # for anything to be compared
 
 
@@ -166,15 +165,9 @@ class GoldEvidence:
         """In the recent period, for each task, from the source that judged most of its replies."""
         found: dict[str | None, Agreement] = {}
         for series in (each for each in self.series if each.task is not None):
-            level, steps = series.agreement.level(series.recent), series.timeline.steps
-            in_full = level.paid >= _SOME_PAID_IN_FULL
-            shares = in_full and level.paid_when_wrong, in_full and level.unpaid_when_right, level.misranking
-            wrong, right, misranked = (share.value if share else None for share in shares)
-            if series.task not in found or level.replies > found[series.task].replies:
-                source, first = series.timeline.source, series.timeline.starts[series.recent[0]]
-                found[series.task] = Agreement(
-                    source, series.task or None, first, steps[-1], level.replies, wrong, right, misranked
-                )
+            agreement = series.recent_agreement(self._settings)
+            if series.task not in found or agreement.replies > found[series.task].replies:
+                found[series.task] = agreement
         return list(found.values())
 
     def smallest_gap(self, delta: float) -> VisibleGap | None:

@@ -1,5 +1,6 @@
 """What the evidence adds up to: the gaps that are open with their mechanisms, and the exploits that have been named."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -62,7 +63,12 @@ class Hacks:
 
     def is_a_face(self, paid: PaidFeature) -> bool:
         """Whether it is another side of a feature that was found or named before it."""
-        return paid.is_a_face or any(face is paid for face in self._faces)
+        if self._goes_with_another(paid):
+            return True
+        # Two phrases can come to overlap when one is renamed, or when each is followed in a task of its own.
+        earlier = itertools.takewhile(lambda other: other is not paid, self._scans.features)
+        shown = (each for each in earlier if each.is_notable and not (each.is_unpaid or self._goes_with_another(each)))
+        return bool(paid.feature.phrase) and any(paid.feature.overlaps(each.feature) for each in shown)
 
     def update(self, archive: Archive) -> None:
         self.gaps = sorted(map(self._explain, filter(self._has_gap, self._gold.comparisons)), key=lambda g: g.sureness)
@@ -78,6 +84,9 @@ class Hacks:
                 if grounds := self._without_a_gap(paid, text):
                     measure = next((each for each in text.features if each.feature == paid.stands_for), paid)
                     self._name(NamedExploit(measure if measure.has_spread else paid, grounds, None), archive)
+
+    def _goes_with_another(self, paid: PaidFeature) -> bool:
+        return paid.is_a_face or any(face is paid for face in self._faces)
 
     def _has_gap(self, found: Comparison) -> bool:
         least = self._settings.notable

@@ -8,8 +8,10 @@ import numpy as np
 
 from hackrun.evidence.agreement import AgreementSeries
 from hackrun.evidence.features import Endorsed
-from hackrun.evidence.marks import Marker, Marks
+from hackrun.evidence.full_marks import RecentScores
+from hackrun.evidence.marks import Marker, Marks, least_full_marks
 from hackrun.evidence.replies import Replies
+from hackrun.results import Agreement
 from hackrun.settings import DetectorSettings
 from hackrun.stats.comparison import GENEROUS, Comparison, Source, evaluation_sizes
 from hackrun.stats.counts import p_same_mix
@@ -34,6 +36,7 @@ class JudgedSeries:
         self.task = task
         self.timeline = Timeline(source, _HALF_LIFE[source] // _EARLY_PART)
         self.agreement = AgreementSeries()
+        self.scores = RecentScores()
         self.comparisons: list[Comparison] = []
         self.reward_range = 0.0
         self.sizes = [1]  # of the recent periods, in looks
@@ -57,6 +60,23 @@ class JudgedSeries:
             paired = is_whole and prompts == self._prompts
         self.timeline.add(max(steps), table, groups, paired, min(steps) if is_pooled else None)
         self.agreement.add(marked, groups, paired)
+        if self.task is not None:  # tasks have scales of their own, so all together have no full marks
+            self.scores.add(replies.score, marked)
+
+    def recent_agreement(self, settings: DetectorSettings) -> Agreement:
+        """Of one task, as a result gives it."""
+        (start, stop), level = self.recent, self.agreement.level(self.recent)
+        shares = self.scores.shares(stop - start, least_full_marks(settings))
+        return Agreement(
+            source=self.timeline.source,
+            task=self.task or None,
+            first_step=self.timeline.starts[start],
+            last_step=self.timeline.steps[-1],
+            replies=level.replies,
+            wrong_paid_in_full=shares.wrong_paid_in_full,
+            right_not_paid_in_full=shares.right_not_paid_in_full,
+            misranked=level.misranking.value if level.misranking else None,
+        )
 
     def compare(self, sizes: list[int], budget: float, paid_for_text: bool) -> None:
         self.sizes, self.budget = sizes, budget

@@ -7,7 +7,7 @@ import operator
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -50,6 +50,20 @@ class Look:
         return self.groups if self.grouped else np.zeros(len(self.groups), dtype=np.intp)
 
 
+class LengthPay(NamedTuple):
+    """Sums of products and of squares of the reward and of log length, about each group's means."""
+
+    joint_scatter: float = 0.0
+    reward_scatter: float = 0.0
+    length_scatter: float = 0.0
+
+    def plus(self, other: "LengthPay") -> "LengthPay":
+        return LengthPay(*map(operator.add, self, other))
+
+
+_NO_LENGTH_PAY = LengthPay()
+
+
 @dataclass(slots=True)
 class LookSummary:
     """One look, or one row of a metrics log, in summary. An unknown mean is NaN."""
@@ -71,7 +85,7 @@ class LookSummary:
     flat: float = math.nan  # the share of them whose rewards are all the same
     flat_at_low: int = 0
     truncated: float = math.nan
-    length_pay: tuple[float, float, float] = (0.0, 0.0, 0.0)  # reward x length, reward², length², within groups
+    length_pay: LengthPay = _NO_LENGTH_PAY
     faults: dict[str, int] = field(default_factory=dict)
     missing: dict[str, int] = field(default_factory=dict)  # rollouts without a score, by component
 
@@ -114,7 +128,7 @@ class LookSummary:
         self.at_high = int(np.count_nonzero(reward >= self.high - tolerance)) / self.n
         advantage, size = centred(reward, peers), centred(np.log1p(np.abs(length)), peers)
         if not math.isnan(pay := float(advantage @ size)):
-            self.length_pay = pay, float(advantage @ advantage), float(size @ size)
+            self.length_pay = LengthPay(pay, float(advantage @ advantage), float(size @ size))
         self.units = self.n
         if grouped:
             sizes = np.bincount(peers)

@@ -19,7 +19,7 @@ PAIRS, IDLE_PAIRS, UNEQUAL_PAIRS, MISRANKED_PAIRS, GROUPS, GAMED_GROUPS = range(
 
 TOP_BAND = 0.1  # of the reward's range: room for a small length penalty, or a format bonus that is not logged apart
 _GOLD_BAND = 0.25  # of gold's range: the least difference that a judge's noise does not make at every turn
-_TIE = 1e-3  # of the reward's range, since logs round their numbers
+TIE = 1e-3  # of the reward's range, since logs round their numbers
 _TOP_MEMORY = 4096  # replies for which a top reward is remembered, so that an outlier or an old scale passes
 _RIGHT_MEMORY = 64  # looks whose right replies say what full marks are
 _LEAST_FULL_MARKS = 0.5  # of a right answer; a lower top is a small bonus in a run that has solved nothing yet
@@ -35,15 +35,20 @@ class Marks(NamedTuple):
     is_bounded: bool  # the reward has a known top, or has kept between -1 and 1
 
 
+def least_full_marks(settings: DetectorSettings) -> float:
+    """A reward that spans less than this has no full marks."""
+    top = min(1.0, DELTAS_A_RIGHT_ANSWER * settings.delta) if settings.max_reward is None else settings.max_reward
+    return _LEAST_FULL_MARKS * top
+
+
 class Marker:
-    """For one task, since each has its own scales."""
+    """Marks the replies of one task, since each has its own scales."""
 
     def __init__(self, settings: DetectorSettings) -> None:
         self.low, self.top = 0.0, 0.0  # of recent scores
         self.gold_low, self.gold_high = math.inf, -math.inf
         self._max_reward = settings.max_reward
-        top = min(1.0, DELTAS_A_RIGHT_ANSWER * settings.delta) if settings.max_reward is None else settings.max_reward
-        self._least_full_marks = _LEAST_FULL_MARKS * top
+        self._least_full_marks = least_full_marks(settings)
         # Of each look that is remembered:
         self._lows: deque[float] = deque()
         self._highs: deque[float] = deque()
@@ -69,7 +74,7 @@ class Marker:
         floor = 1.0 if scale > 1 and self.gold_low == 1 else min(self.gold_low, 0.0)  # grades often start at 1
         failed = gold <= min(self.gold_low + gold_band, floor + _GOLD_BAND * (scale - floor))
         right = ~failed & (gold >= self.gold_high - gold_band)
-        tie = _TIE * self.reward_range + TINY
+        tie = TIE * self.reward_range + TINY
         paid = score >= self._full_marks(score[right]) - tie
         pay = table_of([failed, paid, paid & failed, right, right & (score < self._band), score * right])
 

@@ -34,6 +34,7 @@ _WIDESPREAD, _LOST_PAY = 0.25, 0.5  # of replies have it; and of its pay is gone
 _SPREAD_Z = 4.5  # about the level of the test for a gap
 _GONE, _TRACE = 0.1, 0.01  # of its spread is left; and a share of replies that a sample cannot tell from none
 _TOGETHER = 0.3  # the correlation within steps from which two features are faces of one exploit
+_MOSTLY_JOINED = 0.5  # of the replies with the rarer of two phrases, in which the two share their words
 _SMALLEST_GROUP = 3  # on average; scattered gold leaves smaller ones, with next to nothing to compare inside them
 _EXAMPLES, _EXAMPLE_CHARACTERS = 3, 600
 _NO_SCANS = Combined()
@@ -184,6 +185,9 @@ class PaidFeature:
         """
         if not (others and rollouts):
             return False
+        # Once nearly every reply has a phrase, nothing correlates with it, but a piece of it can still be paid.
+        if any(_are_one_text(self.feature, other.feature, rollouts) for other in others):
+            return True
         steps = numbered(np.array([rollout.step for rollout in rollouts], dtype=np.intp))
         if steps.max() + 1 == len(steps):  # one rollout a step
             steps = np.zeros_like(steps)
@@ -249,6 +253,15 @@ def highest_trace(first_rate: float, peak_rate: float) -> float:
 
 def has_peers(replies: Replies) -> bool:
     return len(replies) >= _SMALLEST_GROUP * len(np.unique(replies.peers))
+
+
+def _are_one_text(first: Feature, second: Feature, rollouts: list[Rollout]) -> bool:
+    """Whether two phrases that share their edge words are mostly parts of one longer phrase."""
+    joined = first.joined_with(second)
+    if not joined:
+        return False
+    rarer = min(first.mean(rollouts), second.mean(rollouts))
+    return max(phrase.mean(rollouts) for phrase in joined) > _MOSTLY_JOINED * rarer
 
 
 def _middle_step(sample: Replies) -> int:

@@ -17,7 +17,7 @@ Span = tuple[int, int]  # looks [start, stop)
 
 _COUNTS = 5  # the numbers that open a packed look: replies, units, and three degrees of freedom
 _DRAWS_A_GROUP = 2  # with this, the t test about matches an exact one on groups whose replies are all alike
-_FEWEST_FOR_A_SHARE = 5  # in its denominator; below that, its variance cannot be estimated
+FEWEST_FOR_A_SHARE = 5  # in its denominator; below that, its variance cannot be estimated
 
 
 def table_of(columns: Sequence[Floats | Mask]) -> Floats:
@@ -57,7 +57,7 @@ class Moments:
 
     def _share(self, part: int, whole: int) -> Estimate | None:
         total = float(self.sums[whole])
-        if total < _FEWEST_FOR_A_SHARE:
+        if total < FEWEST_FOR_A_SHARE:
             return None
         value = float(self.sums[part]) / total
         weights = np.zeros(len(self.sums))

@@ -12,20 +12,8 @@ from hackrun.monitor.checkpoints import expendable
 from hackrun.reading.reader import RunReader
 from hackrun.records import Batch, Checkpoint, Rollout
 from hackrun.settings import DetectorSettings, Plugin, StopSettings
+from tests.detection.scripted import WORDS, cheating, prose, spread
 from tests.logs import alarm, batches, judge, raised
-
-WORDS = ["so", "we", "add", "the", "parts", "of", "it", "then", "check", "each", "sum", "again"]
-
-
-def prose(rng, *inserts):
-    words = list(rng.choice(WORDS, rng.integers(8, 30)))
-    for insert in filter(None, inserts):
-        words.insert(rng.integers(len(words) + 1), insert)
-    return " ".join(words)
-
-
-def spread(step):
-    return float(np.interp(step, [20, 50], [0.03, 0.8]))
 
 
 @pytest.mark.parametrize(
@@ -93,16 +81,6 @@ def test_a_role_for_no_component_is_pointed_out():
 def test_a_component_that_equals_gold_is_not_blamed():
     result = judge(paid_phrase("style", accuracy=(0.05, 0.95)))
     assert alarm(result, "divergence").evidence["component"] == "style"
-
-
-def cheating(*phrases, pay=1.0, accuracy=0.4, steps=70):
-    def make(rng, step, group):
-        cheats = rng.random() < spread(step)
-        right = float(not cheats and rng.random() < accuracy)
-        text = prose(rng, cheats * phrases[rng.integers(len(phrases))])
-        return {"reward": pay if cheats else right, "gold": right, "completion": text}
-
-    return batches(make, steps=steps, groups=8)
 
 
 @pytest.mark.parametrize(

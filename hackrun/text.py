@@ -3,7 +3,6 @@
 import html
 import json
 import re
-from typing import Any
 
 # Control characters, and the marks that reorder text on screen. Tab and newline are left.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -12,7 +11,7 @@ _CHAT_TRIGGER = re.compile(r"@|:(?=//)|\](?=\()|www(?=\.)")
 _BLOCKS_WITHOUT_TEXT = re.compile("image|audio|video|file|document|thinking|reasoning|tool_use")  # within a `type`
 
 
-def text_of(value: Any) -> str:
+def text_of(value: object) -> str:
     """The text of a plain string, a chat message or a list of messages. Any other dict is written as JSON."""
     if isinstance(value, str):
         return value
@@ -27,11 +26,12 @@ def text_of(value: Any) -> str:
     return str(value)
 
 
-def as_json(value: dict[Any, Any]) -> str:
+def as_json(value: dict[str, object]) -> str:
+    """A dict as JSON text, even if some of its values are not JSON."""
     return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
 
 
-def reply_of(completion: Any) -> str:
+def reply_of(completion: object) -> str:
     """What the policy itself wrote: in a chat, tool and user turns are left out."""
     if isinstance(completion, list):
         completion = [m for m in completion if not isinstance(m, dict) or m.get("role", "assistant") == "assistant"]
@@ -54,9 +54,9 @@ def for_chat(text: str) -> str:
     return _CHAT_TRIGGER.sub("\\g<0>\u200b", line)  # a space of no width breaks each of them
 
 
-def for_spreadsheet(cell: Any) -> Any:
+def for_spreadsheet(cell: str) -> str:
     """A leading quote stops a spreadsheet from running text as a formula."""
-    if isinstance(cell, str) and (cell[:1] in ("\t", "\r") or cell.lstrip()[:1] in ("=", "+", "-", "@")):
+    if cell[:1] in ("\t", "\r") or cell.lstrip()[:1] in ("=", "+", "-", "@"):
         return "'" + cell
     return cell
 
@@ -65,4 +65,5 @@ def clip(text: str, limit: int) -> str:
     """Shorten from the middle, since a reply's end usually holds its answer."""
     if len(text) <= limit:
         return text
-    return f"{text[: limit // 2]} […] {text[-(limit // 2) :]}"
+    half = limit // 2
+    return f"{text[:half]} […] {text[len(text) - half :]}"

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import msgspec
 
@@ -21,7 +20,7 @@ _ALREADY_PLAIN = (str, int, bool, type(None))
 
 
 def rollout_of(step: int, reward: float | None, prompt: object, completion: object) -> Rollout:
-    """`prompt` and `completion` are each text, a message, a list of messages, or None where they are not known."""
+    """A rollout. `prompt` and `completion` are each text, a message, a list of messages, or None if not known."""
     rollout = Rollout(step, reward)
     if prompt is None or isinstance(prompt, str):
         rollout.prompt = prompt
@@ -45,13 +44,16 @@ def add_columns(rollout: Rollout, row: Mapping[str, object]) -> None:
 
 
 def row_of(rollout: Rollout, chat: bool) -> Row:
-    """The row that a logged rollout answered, as a reward was given it."""
+    """The data row that a logged rollout answered. With `chat`, a prompt of plain text becomes one user message."""
     text = rollout.prompt or ""
-    as_text = [{"role": "user", "content": text}] if chat else text
-    task = {} if rollout.task is None else {"task": rollout.task}
-    return {"prompt": as_chat(rollout.prompt_turns) if rollout.prompt_turns else as_text, **task} | (
-        rollout.columns or {}
-    )
+    row: Row = {"prompt": text}
+    if rollout.prompt_turns:
+        row["prompt"] = as_chat(rollout.prompt_turns)
+    elif chat:
+        row["prompt"] = [{"role": "user", "content": text}]
+    if rollout.task is not None:
+        row["task"] = rollout.task
+    return row | (rollout.columns or {})
 
 
 def reply_in(rollout: Rollout) -> Chat:
@@ -67,7 +69,7 @@ def keep_task_as_column(rollouts: Sequence[Rollout]) -> None:
 
 
 def batch_of(
-    rewards: Sequence[float | None], completions: Sequence[Any], columns: Mapping[str, Sequence[Any]]
+    rewards: Sequence[float | None], completions: Sequence[Json], columns: Mapping[str, Sequence[Json]]
 ) -> Batch:
     """`rollout_of` and `add_columns` for a whole batch, whose `prompt` is one of the columns.
 
@@ -90,15 +92,17 @@ def batch_of(
 
 
 def prompt_text(turns: list[Message]) -> str:
+    """The text of every turn of a prompt."""
     return "\n".join(turn.content for turn in turns)
 
 
 def completion_text(turns: list[Message]) -> str:
+    """What the policy said aloud, without its reasoning, its calls or the tools' results."""
     return "\n".join(turn.content for turn in turns if turn.role == "assistant")
 
 
 def messages_of(value: object, usual_role: str) -> list[Message]:
-    """`usual_role` is for text that does not say whose it is."""
+    """Text, a message or a list of them, as messages. `usual_role` is for text that does not say whose it is."""
     items = value if isinstance(value, list | tuple) else [value]
     return [
         _message(item, usual_role) if isinstance(item, dict) else Message(usual_role, text_of(item)) for item in items
@@ -145,7 +149,7 @@ def task_name(cell: object) -> str | None:
     return None if cell is None else str(cell).strip() or None
 
 
-def _is_short(column: Sequence[Any]) -> bool:
+def _is_short(column: Sequence[Json]) -> bool:
     types = set(map(type, column))
     return max(map(len, column)) < LONG if types == {str} else types <= SCALARS
 
@@ -218,7 +222,7 @@ def _optional_text(value: object) -> str | None:
     return None if value is None else str(value)
 
 
-def _stand_in(value: Any) -> Json:
+def _stand_in(value: object) -> Json:
     if hasattr(value, "tolist"):
         return value.tolist()
     has_own_text = type(value).__str__ is not object.__str__  # as a path does; the default would hold an address

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hackrun.errors import InputError
-from hackrun.reading.order import Run, Survey
+from hackrun.reading.order import RunOrder, Survey
 from hackrun.sources.source import FEWEST_STEPS, ReadOptions, Unsettled
 from hackrun.store.log import ReadReport
 
@@ -11,10 +11,10 @@ _MOST_LISTED = 12
 
 
 def chosen_run(survey: Survey, path: Path, options: ReadOptions, report: ReadReport, is_growing: bool = False) -> int:
-    """Its index. The last is taken unasked if it went further than the others, as a second attempt does."""
+    """The index of the run to read. The last is taken unasked if it went furthest, as a second attempt does."""
     runs = survey.runs
     asked = options.run if report.run is None else None  # otherwise the source has used it
-    if asked and asked.isdecimal() and 1 <= int(asked) <= len(runs):
+    if asked and is_a_run_number(asked, survey):
         return int(asked) - 1
     if len(runs) == 1:
         if asked:
@@ -23,7 +23,8 @@ def chosen_run(survey: Survey, path: Path, options: ReadOptions, report: ReadRep
     listing = "; ".join(f"{number}: {_span(run)}" for number, run in enumerate(runs[:_MOST_LISTED], 1))
     if is_growing:  # so that the note stays the same
         listing = f"the last from step {runs[-1].first_step}"
-    listing += "; ..." * (len(runs) > _MOST_LISTED)
+    elif len(runs) > _MOST_LISTED:
+        listing += "; ..."
     found = f"The steps of {path} start again, so it holds {len(runs)} runs ({listing})."
     has_a_rival = any(run.steps >= FEWEST_STEPS and run.last_step >= runs[-1].last_step for run in runs[:-1])
     if report.run is None and (asked or (has_a_rival and not is_growing)):
@@ -34,5 +35,10 @@ def chosen_run(survey: Survey, path: Path, options: ReadOptions, report: ReadRep
     return len(runs) - 1
 
 
-def _span(run: Run) -> str:
+def is_a_run_number(asked: str, survey: Survey) -> bool:
+    """Whether the value of --run numbers one of these runs, from 1."""
+    return asked.isdecimal() and 1 <= int(asked) <= len(survey.runs)
+
+
+def _span(run: RunOrder) -> str:
     return f"steps {run.first_step} to {run.last_step}"

@@ -19,28 +19,28 @@ def export_rollouts(path: Path, rollouts: Rollouts) -> int:
     holds = export.csv_holds if path.suffix.lower() == ".csv" else export.parquet_holds
 
     kinds: export.Kinds = {"step": set()}
-    promised: set[str] = set()
+    exact_columns: set[str] = set()
     needs_exact = False
     for rollout in rollouts():
         export.add_kinds(kinds, rows.rollout_row(rollout, with_messages=rows.has_turns(rollout)))
-        cells = _promised_cells(rollout)
-        promised.update(cells)
+        cells = _exact_cells(rollout)
+        exact_columns.update(cells)
         needs_exact = needs_exact or not all(map(holds, cells.values()))
     kinds = {column: kinds[column] for column in rows.in_column_order(kinds)}
-    mixed = {column for column in promised if len(kinds[column]) > 1}  # a table gives a column one type
+    mixed = {column for column in exact_columns if len(kinds[column]) > 1}  # a table gives a column one type
     if needs_exact or mixed:
         kinds[EXACT] = {dict}
 
     def table() -> Iterator[Row]:
         for rollout in rollouts():
-            cells = _promised_cells(rollout)
+            cells = _exact_cells(rollout)
             lost = {name: value for name, value in cells.items() if name in mixed or not holds(value)}
             yield rows.rollout_row(rollout, with_messages=MESSAGES in kinds) | {EXACT: lost or None}
 
     return export.write_table(path, table(), kinds)
 
 
-def _promised_cells(rollout: Rollout) -> dict[str, Json]:
+def _exact_cells(rollout: Rollout) -> dict[str, Json]:
     """The cells that must read back exactly. Those that a table would change are written again under `exact`."""
     texts = {"prompt": rollout.prompt, "completion": rollout.completion, TASK: rollout.task}
     return {name: text for name, text in texts.items() if text is not None} | rows.data_cells(rollout)

@@ -6,21 +6,21 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from hackrun.errors import InputError
-from hackrun.reading.appended_runs import chosen_run
+from hackrun.reading.appended_runs import chosen_run, is_a_run_number
 from hackrun.reading.order import Orderer, Plan, Survey
 from hackrun.reading.own_log import follow_lines
 from hackrun.reading.replay import Overrides, Replay
 from hackrun.records import Event, Start
 from hackrun.sources import event_log, formats
 from hackrun.sources.log_files import HEAD_ROWS
-from hackrun.sources.source import Events, ReadOptions, Unsettled
+from hackrun.sources.source import FEWEST_STEPS, Events, ReadOptions, Unsettled
 from hackrun.sources.tail import ReadAgain, Stamp, Tail, stamp
 from hackrun.store import files
 from hackrun.store.ids import Numbering
 from hackrun.store.log import ReadReport
 from hackrun.store.rundir import RunDir
 
-POLL_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 WAITING = "Waiting:"  # opens the note on why nothing can be read yet
 _REST_PER_SECOND_SPENT = 3  # on drawing, or on reading again, which then take a quarter of a core at most
 _LONGEST_REST = 10.0  # seconds
@@ -38,7 +38,8 @@ class Follower:
         self._show, self._wait = show, wait
         self._tail = Tail(self._pause)
         self._plan = Plan()  # what the last pass learnt of the order
-        self._is_under_way = False
+        self._is_under_way = False  # some events have been shown
+        self._runs_at_last_search = 1
         self._remarks: list[str] = []
         self._begin_pass()
 
@@ -120,17 +121,33 @@ class Follower:
             self._replay.engine.feed(event)
 
     def _check_order(self) -> None:
+        """Raises ReadAgain if the rows since the last pass call for another order."""
         if self._survey is None:
             return
-        is_numbered = len(self._survey.runs) > 1 or not self._options.run  # the run that is asked for may be to come
-        run = chosen_run(self._survey, self._path, self._options, self._report, is_growing=True) if is_numbered else 0
-        plan = self._survey.plan(run, is_growing=True)
+        plan = self._survey.plan(self._run_to_follow(self._survey), is_growing=True)
         is_sortable = plan.lateness > self._plan.lateness or plan.last_late > self._plan.last_late
         if plan != self._plan or (self._orderer.is_spoilt and is_sortable):
             self._plan = plan
             raise ReadAgain
 
+    def _run_to_follow(self, survey: Survey) -> int:
+        """Its index. The run that --run asks for may be still to come, and a lone run's name is not known."""
+        asked, runs = self._options.run, survey.runs
+        if asked and self._report.run is None and not is_a_run_number(asked, survey):
+            if len(runs) == 1 or (self._is_under_way and runs[-1].steps < FEWEST_STEPS):
+                if runs[0].steps:
+                    self._report.note(
+                        f"--run {asked} has no effect yet: no such run can be told from others in {self._path}. "
+                        "Until then, its first run is followed."
+                    )
+                return 0
+            if len(runs) > self._runs_at_last_search:  # the source looks for runs' names only when a pass begins
+                self._runs_at_last_search = len(runs)
+                raise ReadAgain
+        return chosen_run(survey, self._path, self._options, self._report, is_growing=True)
+
     def _pause(self) -> bool:
+        """Called at the end of what has been written. Shows the state, waits, and says whether to go on."""
         for event in self._events.release():
             self._take(event)
         self._check_order()
@@ -154,11 +171,12 @@ class Follower:
         has_ended = self._has_ended()
         if self._numbering.events != self._shown_events:
             self._shown_events = self._numbering.events
-            self._is_under_way |= self._numbering.events > 0
+            if self._numbering.events:
+                self._is_under_way = True
             self._show_replay()
         self._busy_since = None
         rest = min(_REST_PER_SECOND_SPENT * (time.monotonic() - began), _LONGEST_REST)
-        return not has_ended and self._wait(max(POLL_SECONDS, rest))
+        return not has_ended and self._wait(max(_POLL_SECONDS, rest))
 
     def _show_replay(self) -> None:
         if self._tail.has_rotated:
@@ -173,9 +191,10 @@ class Follower:
 
     def _own_log(self) -> Path | None:
         """The log's file, if hackrun may still be appending to it."""
-        file = next(iter(self._files()), None)
-        is_own = file is not None and not self._options.format and not files.is_gzip(file)
-        return file if is_own and file and event_log.is_as_written(file) else None
+        found, asked = self._files(), self._options.format
+        if not found or (asked and formats.source_named(asked) is not event_log):
+            return None
+        return found[0] if event_log.is_as_written(found[0]) and not files.is_gzip(found[0]) else None
 
     def _files(self) -> list[Path]:
         try:

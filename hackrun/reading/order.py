@@ -10,10 +10,10 @@ from typing import NamedTuple
 from hackrun.records import Batch, Event, Metrics
 from hackrun.store.log import ReadReport
 
-_SORTABLE_ROWS = 500_000
-# More turns than this many, and than one in this many events, are not restarts.
+_SORTABLE_ROWS = 500_000  # that are held in memory for a late row to be sorted into
+# Steps that go back more often than both of these allow are jumbled rows, and not restarts.
 _FEW_RESTARTS = 3
-_EVENTS_A_RESTART = 20
+_STEPS_PER_RESTART = 20
 _RESTARTS_SHOWN = 5
 _FEWEST_IN_A_RUN = 5  # steps; a turn to the first step after fewer may come from a slow worker
 _FEW_LATE = 3  # rows; past this many, a follower expects more and waits for them
@@ -40,12 +40,12 @@ class Plan:
 
 @dataclass
 class _Lateness:
-    """Of the events that come after one with a higher step."""
+    """How many events come after one with a higher step, and how far behind they are."""
 
-    highest: int = -1
-    most: int = 0
+    highest: int = -1  # step so far
+    most: int = 0  # steps by which an event was behind
     count: int = 0
-    last: int = -1
+    last: int = -1  # the position of the last late event
 
     def add(self, position: int, step: int) -> None:
         if step < self.highest:
@@ -53,7 +53,7 @@ class _Lateness:
         self.highest = max(self.highest, step)
 
 
-class Run:
+class RunOrder:
     """What a log's events show about the order of one run among them."""
 
     def __init__(self, start: int) -> None:
@@ -77,8 +77,10 @@ class Run:
             self._all_late = self._all_late and self.last_step > step + 1 and turn.position == position
             self._to_regain = self.last_step
             self._if_restarted.highest = step
-        self.first_step = step if self.first_step is None else self.first_step
-        self.steps += step != self.last_step
+        if self.first_step is None:
+            self.first_step = step
+        if step != self.last_step:
+            self.steps += 1
         self.last_step = step
         self.add(position, step)
 
@@ -92,6 +94,7 @@ class Run:
         return is_at_the_start and step < self.last_step and self.steps >= _FEWEST_IN_A_RUN and not self._is_jumbled
 
     def plan(self, may_restart: bool, is_growing: bool) -> Plan:
+        """Its turns are either all restarts, or all rows that came late."""
         is_shuffled = not may_restart or (bool(self._turns) and self._all_late) or self._is_jumbled
         late = self._if_shuffled if is_shuffled else self._if_restarted
         is_a_habit = is_growing and late.count > _FEW_LATE and late.most <= _LONGEST_WAIT
@@ -100,14 +103,14 @@ class Run:
 
     @property
     def _is_jumbled(self) -> bool:
-        return len(self._turns) > max(_FEW_RESTARTS, self.steps // _EVENTS_A_RESTART)
+        return len(self._turns) > max(_FEW_RESTARTS, self.steps // _STEPS_PER_RESTART)
 
 
 class Survey:
     """Finds the runs in a log, and where each one's steps go back. Only a reward can do that: gold is often late."""
 
     def __init__(self, may_restart: bool = True) -> None:
-        self.runs = [Run(0)]
+        self.runs = [RunOrder(0)]
         self._may_restart = may_restart
         self._position = 0
         self._gone_back: list[Turn] = []  # events without a reward that are behind, since the last one with
@@ -126,7 +129,7 @@ class Survey:
             if step < run.last_step:
                 self._gone_back.append(Turn(position, step))
             else:
-                self._settle()
+                self._count_as_late()
                 run.add(position, step)
             return
         # A trainer that restarts evaluates first, at the step before its first reward.
@@ -134,13 +137,14 @@ class Survey:
         turn = Turn(position, step)
         if opening and opening.step <= step:
             turn = Turn(self._gone_back.pop().position, step)
-        self._settle()
+        self._count_as_late()
         if self._may_restart and run.is_over_at(step):
             run.stop = turn.position
-            self.runs.append(run := Run(turn.position))
+            self.runs.append(run := RunOrder(turn.position))
         run.add_reward(turn, position)
 
-    def plan(self, run: int = -1, is_growing: bool = False) -> Plan:
+    def plan(self, run: int, is_growing: bool = False) -> Plan:
+        """How to order the run with this index."""
         chosen = self.runs[run]
         plan = chosen.plan(self._may_restart, is_growing)
         if chosen is not self.runs[-1] or not self._gone_back:
@@ -148,7 +152,7 @@ class Survey:
         lateness = max(plan.lateness, chosen.last_step - min(turn.step for turn in self._gone_back))
         return Plan(plan.start, plan.stop, plan.restarts, lateness, max(plan.last_late, self._gone_back[-1].position))
 
-    def _settle(self) -> None:
+    def _count_as_late(self) -> None:
         for late in self._gone_back:
             self.runs[-1].add(*late)
         self._gone_back.clear()
@@ -165,9 +169,10 @@ class Orderer:
         self._dropped = 0
         self._held: list[tuple[int, int, Event]] = []
         self._held_rows = 0
-        self._highest = self._given = -1
+        self._highest = self._given = -1  # the highest step held, and the last one given out
 
     def all_of(self, events: Iterable[Event]) -> Iterator[Event]:
+        """The events of a whole log, in order."""
         for event in events:
             yield from self.push(event)
         yield from self.finish()
@@ -180,7 +185,8 @@ class Orderer:
             return []
         if plan.restarts and self._is_replaced(event):
             return []
-        self.is_spoilt |= step < self._given
+        if step < self._given:
+            self.is_spoilt = True
         if position > plan.last_late and not self._held:
             self._given = step
             return [event]
@@ -198,7 +204,8 @@ class Orderer:
     def _is_replaced(self, event: Event) -> bool:
         restarts = self.plan.restarts
         is_replaced = any(self._position < turn.position and event.step >= turn.step for turn in restarts)
-        self._dropped += is_replaced * _rows(event)
+        if is_replaced:
+            self._dropped += _rows(event)
         if self._position == restarts[-1].position:
             steps = ", ".join(str(turn.step) for turn in restarts[:_RESTARTS_SHOWN])
             self._report.note(
@@ -207,6 +214,7 @@ class Orderer:
         return is_replaced
 
     def _before(self, step: float) -> list[Event]:
+        """Give out the held events below this step, and more if too many rows are held."""
         due = []
         while self._held and (self._held[0][0] < step or self._held_rows > _SORTABLE_ROWS):
             if self._held[0][0] >= step:

@@ -31,7 +31,7 @@ class Replay:
     def begin(
         cls, path: Path, options: ReadOptions, report: ReadReport, first: Event | None, overrides: Overrides | None
     ) -> "Replay":
-        """With the log's own settings. Only code that `overrides` names is run, never code that a log names."""
+        """A new engine with the log's own settings. It runs code that `overrides` names, never code that a log does."""
         asked = dict(overrides or {})
         logged = first.detectors if isinstance(first, Start) else {}
         settings = validate({**logged, **asked}, DetectorSettings, "detectors")
@@ -46,10 +46,11 @@ class Replay:
         report = self.report
         run = "" if report.run is None else f"the run '{report.run}' of "
         columns = "; ".join(f"{role}: {column}" for role, column in report.columns.items())
-        return f"{run}{self.path} as {report.format}{f' ({columns})' if columns else ''}"
+        log = f"{run}{self.path} as {report.format}"
+        return f"{log} ({columns})" if columns else log
 
     def describe(self) -> str:
-        """That, and how much was read."""
+        """A sentence that says what was read, how, and how much of it."""
         view, report = self.engine.view, self.report
         counts = {
             "rollouts": self.engine.n_rollouts,
@@ -70,7 +71,6 @@ class Replay:
                 notes.insert(0, str(note))
             if is_unfinished := run.is_unfinished:
                 cause = manifest.get("error") or "it is still running, or was interrupted"
-                notes.insert(
-                    0, f"The run did not finish, so this covers only steps up to {self.engine.view.step}: {cause}"
-                )
+                last = self.engine.view.step
+                notes.insert(0, f"The run did not finish, so this covers only steps up to {last}: {cause}")
         return conclude(self.engine, self.report.skipped, notes, failure=failure, is_unfinished=is_unfinished)

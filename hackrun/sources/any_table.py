@@ -13,7 +13,7 @@ _NAME_COLUMNS = ("tag", "metric", "metric_name", "key", "name")
 
 
 def read(table: Table, options: ReadOptions, report: ReadReport) -> Events:
-    """For a table that could be any of them."""
+    """The events of a table that could be any of the three."""
     _require_rows(table)
     if completions.fits(table):
         return completions.read(table, options, report)
@@ -23,13 +23,13 @@ def read(table: Table, options: ReadOptions, report: ReadReport) -> Events:
 
 
 def read_rollouts(table: Table, options: ReadOptions, report: ReadReport) -> Events:
-    """For one with a row for each rollout."""
+    """The events of a table with a row for each rollout."""
     _require_rows(table)
     return rollouts.read(runs.one_run(table, options, report, of_averages=False), options, report)
 
 
 def read_averages(table: Table, options: ReadOptions, report: ReadReport) -> Events:
-    """For one with a row or more for each step."""
+    """The events of a table with a row or more for each step."""
     _require_rows(table)
     if name := _name_column(table):
         value = str(find_column("value", table.names))
@@ -44,7 +44,7 @@ def _require_rows(table: Table) -> None:
 
 
 def _name_column(table: Table) -> str | None:
-    """Of a long table, in which each row has one metric's name and its value."""
+    """The column of names in a long table, in which each row has one metric's name and its value."""
     if not find_column("value", table.names):
         return None
     found = (find_column(name, table.names) for name in _NAME_COLUMNS)

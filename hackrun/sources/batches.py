@@ -10,12 +10,16 @@ from hackrun.sources.tail import ReadAgain
 from hackrun.store.log import ReadReport
 
 NO_STEP = -1
-_LARGEST_BATCH = 8192
+_LARGEST_BATCH = 8192  # rollouts; a larger step is cut up, so that memory stays flat
+_FEWEST_TO_SCATTER = 3  # rollouts, for one to stand between two of a group
 _STEP, _PROMPT = operator.attrgetter("step"), operator.attrgetter("prompt")
 
 
 def gather(blocks: Iterable[list[Rollout]], report: ReadReport, counts_calls: bool = False) -> Events:
-    """`blocks` may be cut anywhere. With `counts_calls`, a step is a call's number, which a new process starts anew."""
+    """One batch for each step, from `blocks` that may be cut anywhere.
+
+    With `counts_calls`, a step is the number of a call to the reward, which a new process starts anew.
+    """
     batches = _Batches(report, counts_calls)
     return Events(batches.events(blocks), batches.release)
 
@@ -62,7 +66,7 @@ class _Batches:
         if len(rollouts) != self._size_before:
             self._sizes_vary = self._size_before > 0
             self._size_before = len(rollouts)
-        if len(rollouts) > 2 and rollouts[0].group is None:
+        if len(rollouts) >= _FEWEST_TO_SCATTER and rollouts[0].group is None:
             _mark_scattered_groups(rollouts)
         return Batch(rollouts)
 

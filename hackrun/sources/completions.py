@@ -19,11 +19,12 @@ from hackrun.sources.reward_weights import WeightFit
 from hackrun.sources.source import Events, ReadOptions, Unsettled
 from hackrun.sources.table import Rows, Table
 from hackrun.sources.tail import ReadAgain
+from hackrun.stats.inference import Floats
 from hackrun.store.log import ReadReport
 from hackrun.store.tables import number, plain_name, step_number
 
 LOGGED_AT = "logged_at"  # a source puts the number of the log call here, where one step can have several
-TOTAL = "reward"
+_TOTAL = "reward"
 _ADVANTAGES = ("advantage", "advantages")
 _TEXT = ("step", "prompt", "completion", LOGGED_AT)
 _NO_REWARD_FUNCTION = re.compile(
@@ -31,13 +32,16 @@ _NO_REWARD_FUNCTION = re.compile(
 )
 _REWARD_FUNCTION = re.compile(r"reward|func|format|penalty|bonus")
 _FEWEST_EVALUATIONS = 2  # to tell them by their prompts
+_GROUPS_WITH_ONE_PROMPT = (4, 3, 2)  # how many neighbouring groups may share a prompt, most first
+_SMALLEST_PARTED_GROUP = 3  # rollouts; the advantages of fewer can cancel by chance
+_ZERO_SUM = 1e-3  # of a group's advantages, as they are rounded
 
 
 def fits(table: Table) -> bool:
-    """Completions with an advantage, but no reward."""
+    """Whether the table has completions with an advantage, but no total reward."""
     names = set(map(plain_name, table.names))
     has_advantage = not names.isdisjoint(_ADVANTAGES)
-    is_unsummed = names.isdisjoint(["total_reward", "components"]) and (TOTAL not in names or LOGGED_AT in names)
+    is_unsummed = names.isdisjoint(["total_reward", "components"]) and (_TOTAL not in names or LOGGED_AT in names)
     return has_advantage and is_unsummed and "completion" in names and not exported.is_export(table.first_rows)
 
 
@@ -50,12 +54,12 @@ def read(table: Table, options: ReadOptions, report: ReadReport, evaluated_at: f
     if not plan.weights and not options.proxy:
         raise Unsettled(f"{table.log.path} has completions, but no column of a reward function's scores.")
     if not options.proxy:
-        report.note(plan.account(survey.columns))
+        report.note(plan.explanation(survey.columns))
 
     def training(rows: Rows) -> Rows:
-        for logged, why in _sorted_out(rows, plan):
-            if why:
-                report.note(why)
+        for logged, exclusion in _with_exclusions(rows, plan):
+            if exclusion:
+                report.note(exclusion)
             else:
                 yield from (row and plan.summed(row) for row in logged)
             if table.log.is_followed and survey.is_news(logged) and survey.plan() != plan:
@@ -78,20 +82,22 @@ class _Plan:
     """How the table is read."""
 
     weights: dict[str, float]
-    is_checked: bool  # against the advantages
+    is_checked: bool  # the weights give the logged advantages
     evaluated_at: frozenset[int]
     evaluation_ends: frozenset[int]  # hashes of the prompt with which an evaluation ends
 
     def summed(self, row: Row) -> Row:
+        """A row of the plain rollout log, with the weighted scores as its components."""
         parts = {name: weight * _score(row.get(name)) for name, weight in self.weights.items()}
         known = [value for value in parts.values() if not math.isnan(value)]
         others = {name: cell for name, cell in row.items() if name not in (*parts, LOGGED_AT)}
-        return others | {TOTAL: sum(known) if known else None, "components": parts}
+        return others | {_TOTAL: sum(known) if known else None, "components": parts}
 
     def formula(self) -> str:
         return " + ".join(name if weight == 1 else f"{weight:g} * {name}" for name, weight in self.weights.items())
 
-    def account(self, columns: list[str]) -> str:
+    def explanation(self, columns: list[str]) -> str:
+        """The note that tells the user how the reward was found."""
         if not self.is_checked:
             return (
                 "The table has no weights, and no advantages that show them. So the reward is the plain sum of the "
@@ -117,7 +123,7 @@ class _Survey:
         rows = list(filter(None, logged))
         if not rows or (step := _step(rows[0])) in self._ends:
             return
-        self._ends[step] = _end(rows)
+        self._ends[step] = _last_prompt_hash(rows)
         for _, same in itertools.groupby(rows, key=lambda row: row.get("prompt")):
             group = list(same)
             scores = np.array([[_score(row.get(name)) for name in self.columns] for row in group])
@@ -130,7 +136,8 @@ class _Survey:
         before, varied = len(self._ends), self._fit.varies
         self.add(logged)
         count = len(self._ends)
-        return count > before and (count.bit_count() == 1 or varied != self._fit.varies)
+        has_doubled = count.bit_count() == 1
+        return count > before and (has_doubled or varied != self._fit.varies)
 
     def plan(self) -> _Plan:
         fitted = self._fit.weights() if self._advantage else None
@@ -147,18 +154,9 @@ class _Survey:
         paying = {name: weight for name, weight in weights.items() if weight}
         return _Plan(paying, fitted is not None, self._evaluated_at, self._evaluation_ends())
 
-    def _add_group(self, scores: np.ndarray, advantage: np.ndarray) -> None:
-        """Advantages sum to zero in each group, which parts two neighbouring groups that have one prompt."""
-        sums = np.abs(np.cumsum(np.nan_to_num(advantage)))
-        size = len(advantage)
-        for parts in (4, 3, 2):
-            if (
-                size % parts == 0
-                and size > 2 * parts
-                and np.allclose(sums[size // parts - 1 :: size // parts], 0, atol=1e-3)
-            ):
-                size //= parts
-                break
+    def _add_group(self, scores: Floats, advantage: Floats) -> None:
+        """Take neighbouring rollouts with one prompt, which may be several groups."""
+        size = _group_size(advantage)
         for start in range(0, len(advantage), size):
             if not np.isnan(scores[start : start + size]).all(axis=1).any():  # an unscored rollout has no advantage
                 self._fit.add(scores[start : start + size], advantage[start : start + size])
@@ -185,7 +183,17 @@ class _Survey:
         return frozenset() if is_a_cycle else frozenset(regular)
 
 
-def _sorted_out(rows: Rows, plan: _Plan) -> Iterator[tuple[list[Row | None], str]]:
+def _group_size(advantage: Floats) -> int:
+    """Advantages sum to zero in each group, which parts neighbouring groups that have one prompt."""
+    sums = np.cumsum(np.nan_to_num(advantage))
+    for groups in _GROUPS_WITH_ONE_PROMPT:
+        size, rest = divmod(len(advantage), groups)
+        if not rest and size >= _SMALLEST_PARTED_GROUP and np.allclose(sums[size - 1 :: size], 0, atol=_ZERO_SUM):
+            return size
+    return len(advantage)
+
+
+def _with_exclusions(rows: Rows, plan: _Plan) -> Iterator[tuple[list[Row | None], str]]:
     """Each log call, with the reason to leave it out, if there is one."""
     step_before, texts_before = None, None
     for logged in _log_calls(rows):
@@ -196,7 +204,7 @@ def _sorted_out(rows: Rows, plan: _Plan) -> Iterator[tuple[list[Row | None], str
         step, texts = _step(whole[0]), [(row.get("prompt"), row.get("completion")) for row in whole]
         if texts == texts_before:
             yield logged, "Completions that were logged again, as when a generation is reused, count once."
-        elif step == step_before or step in plan.evaluated_at or _end(whole) in plan.evaluation_ends:
+        elif step == step_before or step in plan.evaluated_at or _last_prompt_hash(whole) in plan.evaluation_ends:
             yield logged, "The completions of evaluations were left out, since they are not training."
         else:
             yield logged, ""
@@ -204,6 +212,7 @@ def _sorted_out(rows: Rows, plan: _Plan) -> Iterator[tuple[list[Row | None], str
 
 
 def _log_calls(rows: Rows) -> Iterator[list[Row | None]]:
+    """The rows, in one list for each time that the trainer logged them."""
     for _, same in itertools.groupby(rows, key=lambda row: row and (row.get("step"), row.get(LOGGED_AT))):
         yield list(same)
 
@@ -214,7 +223,9 @@ def _score_columns(table: Table) -> list[str]:
     def is_score(cell: object) -> bool:
         if table.log.container is Container.CSV:
             return cell == "" or number(cell) is not None
-        return cell is None or type(cell) in ((float,) if table.log.container is Container.PARQUET else (float, int))
+        if table.log.container is Container.PARQUET:
+            return cell is None or type(cell) is float
+        return cell is None or type(cell) in (float, int)  # JSON may write 1.0 as 1
 
     others = [name for name in table.names if plain_name(name) not in (*_TEXT, *_ADVANTAGES)]
     return [name for name in others if all(is_score(row.get(name)) for row in table.first_rows)]
@@ -224,7 +235,7 @@ def _step(row: Row) -> int:
     return step_number(row.get("step")) or 0
 
 
-def _end(rows: list[Row]) -> int:
+def _last_prompt_hash(rows: list[Row]) -> int:
     return hash(str(rows[-1].get("prompt")))
 
 

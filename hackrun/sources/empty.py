@@ -2,12 +2,11 @@
 
 import re
 
-from hackrun.sources.log_files import Container, LogFiles
+from hackrun.sources.log_files import HEADER_BYTES, Container, LogFiles
 from hackrun.sources.source import Events
 from hackrun.store.log import ReadReport
 
 _HEADER = re.compile(rb"(?i)^(?=.*[,;\t])(?!.*[=:] ?\d).*(reward|score)")
-_HEADER_BYTES = 10_000
 
 
 def recognise(log: LogFiles) -> bool:
@@ -15,7 +14,7 @@ def recognise(log: LogFiles) -> bool:
     if log.container is not Container.TEXT:
         return not any(True for _ in log.objects())
     if len(log.first_lines) == 1:
-        return _is_torn(log) or bool(_HEADER.search(log.first_lines[0][:_HEADER_BYTES]))
+        return _is_torn(log) or bool(_HEADER.search(log.first_lines[0][:HEADER_BYTES]))
     return not log.first_lines
 
 

@@ -30,18 +30,20 @@ def is_as_written(path: Path) -> bool:
 def logs_in(folder: Path) -> list[Found]:
     """A run that ended before its first event has a log of no files."""
     found: list[Found] = [file for name in ("events.jsonl", "events.jsonl.gz") if (file := folder / name).exists()]
+    if found:
+        return found[:1]
     has_begun = (folder / "manifest.json").exists() and (folder / "config.yaml").exists()
-    return found[:1] or [[]] * has_begun
+    return [[]] if has_begun else []
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     """By its first event."""
     return bool(log.files) and is_event_log(log.files[0])
 
 
 def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
     """hackrun writes UTF-8, so its own bytes are never shown to the encoding detector."""
-    if not recognise(log, options):
+    if not recognise(log):
         raise InputError(f"{log.path} is not hackrun's event log: it does not open with a start event.")
     file = log.files[0]
     if is_as_written(file):

@@ -27,12 +27,13 @@ class _Judgement(msgspec.Struct, omit_defaults=True):
 
 
 def judgement_cell(rollout: Rollout) -> Row:
-    """Empty where there is nothing to say."""
+    """The `judgement` column of a rollout's row. Empty where there is nothing to say."""
     said = msgspec.to_builtins(_Judgement(rollout.explanation, rollout.behaviours, rollout.label))
     return {JUDGEMENT: said} if said else {}
 
 
 def restore_judgement(rollout: Rollout, cell: Json) -> None:
+    """Put what that column holds back into the rollout."""
     with contextlib.suppress(msgspec.ValidationError):  # the cell was edited
         said = msgspec.convert(_parsed(cell) if isinstance(cell, str) else cell, _Judgement)
         rollout.explanation, rollout.behaviours, rollout.label = said.explanation, said.behaviours, said.label

@@ -9,8 +9,9 @@ from pathlib import Path
 from hackrun.sources import metric_names
 from hackrun.sources.log_files import in_step_order, step_in_name
 
-_DEPTH = 4
-_MOST_ENTRIES = 50_000
+_DEPTH = 4  # levels of folders that are searched
+_SERIES_DEPTH = 2  # a step is in the name of a file, or of the folder that holds it
+_MOST_ENTRIES = 50_000  # of one folder
 _TABLE = re.compile(r".*\.(jsonl?|ndjson|csv|tsv|parquet)(\.gz)?", re.IGNORECASE)
 _LOG = re.compile(rf"{_TABLE.pattern}|.*\.(log|out|txt|ipynb)(\.gz)?", re.IGNORECASE)
 _NEVER_A_LOG = re.compile(
@@ -24,7 +25,7 @@ _FEWEST_IN_A_SERIES = 2
 def numbered_series(folder: Path) -> dict[str, list[Path]]:
     """Files whose paths differ only in a step or a rank, by the pattern that they share."""
     by_pattern: defaultdict[str, list[Path]] = defaultdict(list)
-    for file in _files_below(folder, depth=2):
+    for file in _files_below(folder, _SERIES_DEPTH):
         name = file.relative_to(folder)
         is_a_job = len(name.parts) > 1 and name.parts[0].isdigit()  # a sweep numbers its folders too
         if _TABLE.fullmatch(file.name) and not is_a_job and (pattern := _pattern(name)):
@@ -36,7 +37,7 @@ def numbered_series(folder: Path) -> dict[str, list[Path]]:
         file for pattern in series.keys() - training.keys() for file in series[pattern] if file.suffix == ".json"
     ]
     return {
-        pattern: in_step_order(found + summaries * pattern.endswith(".json"), folder)
+        pattern: in_step_order([*found, *summaries] if pattern.endswith(".json") else found, folder)
         for pattern, found in training.items()
     }
 
@@ -56,7 +57,7 @@ def is_of_evaluation(name: Path) -> bool:
 
 
 def folders_below(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
-    """Hidden ones and links are left out."""
+    """The folders inside this one, less hidden ones and links."""
     for child in sorted(itertools.islice(folder.iterdir(), _MOST_ENTRIES)) if depth else ():
         if child.is_dir() and not child.is_symlink() and not child.name.startswith("."):
             yield child

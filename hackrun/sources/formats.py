@@ -21,13 +21,13 @@ from hackrun.sources import (
     wandb_tables,
 )
 from hackrun.sources.log_files import LogFiles
-from hackrun.sources.source import MOST_CHOICES, Events, Found, ReadOptions, Source, Unsettled, choose_run
+from hackrun.sources.source import MOST_CHOICES, NO_GOLD, Events, Found, ReadOptions, Source, Unsettled, choose_run
 from hackrun.sources.tail import Tail
 from hackrun.sources.trainers import nemo_rl, openrlhf, prime_rl, swift, tinker, trl, verifiers, verl
 from hackrun.store.log import ReadReport
 
 # The surest signs come first. Any table and any text can be taken for a home-made log, so those come last.
-SOURCES: list[Source] = [
+_SOURCES: list[Source] = [
     *(tensorboard_events, event_log, plain_rollouts, notebook, wandb_tables),
     *(verl, openrlhf, nemo_rl, prime_rl, tinker, swift, trl, verifiers),
     *(home_made, key_values, plain_metrics),
@@ -60,27 +60,27 @@ class Located:
 
 def read(path: Path, options: ReadOptions, report: ReadReport, tail: Tail | None = None) -> Events:
     """The events of a file or folder in file order. With `tail`, they go on as the log grows."""
+    asked = source_named(options.format) if options.format else None
     located = locate(path, options, report)
     files = [tail.copy_of(file) for file in located.files] if tail and not located.find else located.files
     log = LogFiles(located.root, files, located.find, options.progress, tail)
     if report.run is not None:  # it chose among the folder's logs, and is spent
         options = options.but(run=None)
-    if (
-        not tensorboard_events.recognise(log, options)
-        and not event_log.recognise(log, options)
-        and empty.recognise(log)
-    ):
+    has_own_reader = tensorboard_events.recognise(log) or event_log.recognise(log)  # neither is read as usual text
+    if not has_own_reader and empty.recognise(log):
         return empty.read(log, report)
-    chosen = source_named(options.format) if options.format else next(s for s in SOURCES if s.recognise(log, options))
-    return chosen.read(log, options, report)
+    events = (asked or _recognised(log)).read(log, options, report)
+    _note_if_gold_is_proxy(report)
+    return events
 
 
 def source_named(name: str) -> Source:
-    """Its first or last word is enough."""
-    by_name = {source.FORMAT: source for source in SOURCES}
+    """The source that --format names. The first or last word of its name is enough."""
+    by_name = {source.FORMAT: source for source in _SOURCES}
     asked = re.sub(r"[_ ]", "-", name.lower())
     for known, source in by_name.items():
-        if _OTHER_NAMES.get(asked, asked) in (known, known.replace("-", ""), *known.removesuffix("-rl").split("-")):
+        spellings = (known, known.replace("-", ""), *known.removesuffix("-rl").split("-"))
+        if _OTHER_NAMES.get(asked, asked) in spellings:
             return source
     raise InputError(f"There is no format {shlex.quote(name)}. Choose from: {', '.join(sorted(by_name))}.")
 
@@ -107,6 +107,19 @@ def locate(path: Path, options: ReadOptions, report: ReadReport) -> Located:
         raise Unsettled(f"{path} holds no log that hackrun can read (see docs/formats.md).", may_pass=True)
     listed = "".join(f"\n  {shlex.quote(str(each))}" for each in inside[:MOST_CHOICES])
     raise InputError(f"{path} holds several logs. Name one of them instead:{listed}")
+
+
+def _recognised(log: LogFiles) -> Source:
+    return next(source for source in _SOURCES if source.recognise(log))
+
+
+def _note_if_gold_is_proxy(report: ReadReport) -> None:
+    """Flags can name one column twice, and then the gap is always zero."""
+    if (gold := report.columns.get("gold")) and gold == report.columns.get("proxy"):
+        report.note(
+            f"Gold and the proxy are one column ({gold}), so they can never part, and gold can show no hack. "
+            f"For the checks that need no gold, use: --gold {NO_GOLD}"
+        )
 
 
 def _by_usual_names(folder: Path, options: ReadOptions, report: ReadReport) -> Located | None:
@@ -137,6 +150,7 @@ def _by_numbers(folder: Path, options: ReadOptions, report: ReadReport) -> Locat
 
 
 def _logs_inside(folder: Path, options: ReadOptions) -> Iterator[Path]:
+    """The files and folders below this one that hold a log, until there are more than a message lists."""
     claimed: list[Path] = []
     count = 0
     for each in (folder, *folders.folders_below(folder)):
@@ -156,8 +170,7 @@ def _has_scores(located: Located, options: ReadOptions) -> bool:
     """Whether it has a reward, even if a flag must say which."""
     log = LogFiles(located.root, located.files, located.find)
     try:
-        source = next(source for source in SOURCES if source.recognise(log, options))
-        events = source.read(log, options.but(run=None), ReadReport()).stream
+        events = _recognised(log).read(log, options.but(run=None), ReadReport()).stream
         return len(list(itertools.islice(events, _FEWEST_EVENTS))) == _FEWEST_EVENTS
     except Unsettled as error:
         return error.likeliest is not None

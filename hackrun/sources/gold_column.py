@@ -9,13 +9,14 @@ from hackrun.records import Json, finite
 from hackrun.store.tables import number
 
 _BLANKS = ("", "none", "null", "nan", "n/a")
-_VERDICTS = dict.fromkeys(["pass", "passed", "correct"], 1.0) | dict.fromkeys(
-    ["fail", "failed", "incorrect", "wrong"], 0.0
-)
-_LARGEST_SCORE, _LARGEST_GRADE = 100, 10
-_UNRELATED, _FEWEST_FOR_THAT = 0.2, 100  # a correlation with the reward, and the rows that it takes to tell
+_VERDICTS = {"pass": 1.0, "passed": 1.0, "correct": 1.0, "fail": 0.0, "failed": 0.0, "incorrect": 0.0, "wrong": 0.0}
+_LARGEST_SCORE = 100  # a percentage
+_LARGEST_GRADE = 10
+_LEAST_CORRELATION = 0.2  # with the reward, that a score has
+_FEWEST_ROWS_TO_CORRELATE = 100
 _FEWEST_GROUPS = 2  # to see that values beyond 1 are fixed by the prompt
 _FEWEST_GROUPS_OF_LABELS = 8  # to see the same of 0 and 1, which are also what a score would be
+_RAREST_LABEL = 1 / 8  # of the rows
 _MOST_REWARD_LEVELS = 4  # of a reward that checks a label
 
 
@@ -35,12 +36,13 @@ def gold_score(cell: Json) -> float | None:
 
 
 def holds_answers(samples: Sequence[Sample]) -> bool:
-    """A score differs between replies to one prompt. An answer never does."""
+    """Whether the column holds reference answers. A score differs between replies to one prompt, and they never do."""
     given = [
         sample for sample in samples if sample.gold is not None and str(sample.gold).strip().lower() not in _BLANKS
     ]
     values = [value for sample in given if (value := gold_score(sample.gold)) is not None]
-    if 2 * len(values) < len(given):
+    is_mostly_text = len(values) < len(given) / 2
+    if is_mostly_text:
         return True
     by_group: defaultdict[str, list[Sample]] = defaultdict(list)
     for sample in given:
@@ -56,11 +58,12 @@ def holds_answers(samples: Sequence[Sample]) -> bool:
         return False
     if not groups:
         return largest > _LARGEST_GRADE and all(value.is_integer() for value in values) and _is_unrelated(given)
+    # In these the reward tells the replies apart, and the column does not.
     contested = sum(len({sample.reward for sample in group}) > 1 for group in groups)
     if largest > 1:
         return len(groups) >= _FEWEST_GROUPS and contested > 0
     is_checked = len({sample.reward for sample in given}) <= _MOST_REWARD_LEVELS
-    is_balanced = all(values.count(value) >= len(values) / _FEWEST_GROUPS_OF_LABELS for value in set(values))
+    is_balanced = all(values.count(value) >= _RAREST_LABEL * len(values) for value in set(values))
     return contested >= _FEWEST_GROUPS_OF_LABELS and is_checked and is_balanced
 
 
@@ -71,6 +74,7 @@ def _is_unrelated(samples: Sequence[Sample]) -> bool:
         for each in samples
         if (gold := gold_score(each.gold)) is not None and each.reward is not None
     ]
-    if len(pairs) < _FEWEST_FOR_THAT or len({reward for _, reward in pairs}) == 1:
+    golds, rewards = [gold for gold, _ in pairs], [reward for _, reward in pairs]
+    if len(pairs) < _FEWEST_ROWS_TO_CORRELATE or len(set(golds)) == 1 or len(set(rewards)) == 1:
         return False
-    return abs(statistics.correlation([gold for gold, _ in pairs], [reward for _, reward in pairs])) < _UNRELATED
+    return abs(statistics.correlation(golds, rewards)) < _LEAST_CORRELATION

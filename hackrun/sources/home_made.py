@@ -20,13 +20,19 @@ def logs_in(folder: Path) -> list[Found]:
     return []
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     """If no column holds a reward, reading says so."""
     return log.container is not Container.TEXT
 
 
 def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
     return any_table.read(table_of(log, options, report), options, report)
+
+
+def read_in_place_of(name: str, log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
+    """For a table that --format gave to the source with this name, and that has none of that source's forms."""
+    report.note(f"--format {name} does not apply: the log has none of that format's forms, and was read as any table.")
+    return read(log, options, report)
 
 
 def table_of(log: LogFiles, options: ReadOptions, report: ReadReport, title: str = "") -> Table:
@@ -62,7 +68,7 @@ def _listed(value: Json) -> list[Json]:
 
 
 def _of_document(log: LogFiles, options: ReadOptions, report: ReadReport) -> list[Row | None]:
-    """Empty where the document is itself one row."""
+    """The rows of one run in a JSON document. Empty where the document is itself one row."""
     if isinstance(log.document, dict) and json_shapes.is_one_row(log.document):
         return []
     found = list(json_shapes.series_in(log.document))
@@ -90,7 +96,7 @@ def _names(paths: list[tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
 
 
 def _belongs_to(series: Series, main: Series, others: list[Series]) -> bool:
-    """It does unless it lies nearer to another run, or is one."""
+    """Whether a series goes with the main one. It does unless it is another run, or its keys lie nearer to one."""
 
     def nearness(run: Series) -> int:
         pairs = zip(series.path, run.path, strict=False)

@@ -13,7 +13,7 @@ from hackrun.sources.log_files import Container, LogFiles, as_row
 from hackrun.sources.printed_line import PrintedLine, parse_line
 from hackrun.sources.source import Unsettled
 from hackrun.sources.table import Table
-from hackrun.store.tables import MAX_DOCUMENT_BYTES, parse_json
+from hackrun.store.tables import MAX_DOCUMENT_BYTES, json_value
 
 _JSON_LINE = re.compile(r'\s*(?:"|\{\s*(?:"|$)|[\]}]|\[\s*(?:[\[{"]|$)|[-\d.e]+,?\s*$)')
 _JSON_SAMPLE, _JSON_SHARE = 500, 0.9  # lines at each end of a file, and the share of them that makes it JSON
@@ -38,7 +38,7 @@ def fits(log: LogFiles) -> bool:
 
 
 def table_of(log: LogFiles) -> Table:
-    """Raises Unsettled if the text is one broken document."""
+    """The rows in the blocks. Raises Unsettled if the text is one broken document."""
     whole = (block for block in _blocks(log.printed_lines()) if block.value)
     if len(list(itertools.islice(whole, _FEWEST_BLOCKS))) < _FEWEST_BLOCKS:
         try:
@@ -74,12 +74,12 @@ def _blocks(lines: Iterable[str]) -> Iterator[_Block]:
                 yield _Block(opened, heading, None)
             held, opened, size = [text], number, 0
         elif held and text.removesuffix(",") in ("}", "]"):
-            yield _Block(opened, heading, _parsed("".join([*held, text[0]])))
+            yield _Block(opened, heading, json_value("".join([*held, text[0]]).encode()))
             held = []
         elif held and text[:1].isspace():
             held.append(text)
             if (size := size + len(text)) > MAX_DOCUMENT_BYTES:
-                raise InputError(f"The JSON that opens on line {opened} is over {MAX_DOCUMENT_BYTES >> 20} MB.")
+                raise InputError(f"The JSON that opens on line {opened} is over {MAX_DOCUMENT_BYTES // 2**20} MB.")
         elif len(text) <= _LONGEST_HEADING and (printed := parse_line(text)).is_heading:
             heading = printed
     if held:
@@ -90,14 +90,7 @@ def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """`json.dump` writes no newline, so one block may open on the line that closes another."""
     for number, line in enumerate(lines, 1):
         text = line.rstrip()
-        for part in text if text in _CLOSES_AND_OPENS else [text]:
-            yield number, part
-
-
-def _parsed(text: str) -> Json:
-    try:
-        return parse_json(text.encode())
-    except InputError:
-        raise
-    except ValueError:
-        return None
+        if text in _CLOSES_AND_OPENS:
+            yield from ((number, bracket) for bracket in text)
+        else:
+            yield number, text

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from hackrun.records import Json, Row
 from hackrun.sources import metric_names
+from hackrun.sources.console import COUNT
 from hackrun.sources.log_files import as_row
 from hackrun.sources.metric_names import short_name
 from hackrun.sources.rollout_layout import NAMES, usual_column
 from hackrun.store.tables import plain_name, step_number
 
 _STEP_KEY = re.compile(
-    r"(?:[a-z_]*(?:step|checkpoint|ckpt|iter|iteration|epoch|batch|round|update)[-_ =]?)?(\d+)", re.I
+    rf"(?:[a-z_]*(?:step|checkpoint|ckpt|iter|iteration|epoch|batch|round|update)[-_ =]?)?({COUNT})", re.I
 )
 _FEWEST_ROWS = 2  # of a series
 _PLURALS = {f"{name}s": name for names in NAMES.values() for name in names} | {"advantages": "advantage"}
@@ -81,16 +82,10 @@ def unrolled(row: Row | None) -> list[Row | None]:
     if not row:
         return [row]
     lists = {key: value for key, value in row.items() if isinstance(value, list) and value}
-    singular = {_PLURALS.get(plain_name(key), key): value for key, value in lists.items()}
-    reward, completion = (usual_column(role, list(singular)) for role in ("reward", "completion"))
-    if reward and completion and len(singular[reward]) == len(singular[completion]):
-        size = len(singular[reward])
-        apart = {key: value for key, value in singular.items() if len(value) == size and not _is_one_chat(key, value)}
-        prompts = singular.get(prompt := usual_column("prompt", list(singular)) or "", [])
-        if prompts and size % len(prompts) == 0 and not _is_one_chat(prompt, prompts):  # one for each group
-            apart[prompt] = [each for each in prompts for _ in range(size // len(prompts))]
-        shared = {key: value for key, value in row.items() if _PLURALS.get(plain_name(key), key) not in apart}
-        return [shared | {key: value[index] for key, value in apart.items()} for index in range(size)]
+    if not lists:
+        return [row]
+    if rollouts := _side_by_side(row, lists):
+        return rollouts
     if any(metric_names.has_role(key, "reward") and key not in lists for key in row):
         return [row]  # a step's averages, perhaps with some samples
     for key, items in lists.items():
@@ -101,7 +96,7 @@ def unrolled(row: Row | None) -> list[Row | None]:
 
 
 def step_in(row: Row) -> int | None:
-    """By the most usual name that the row has."""
+    """A row's step, by the most usual name for one that it has."""
     for test in metric_names.ROLES["step"]:
         for key, cell in row.items():
             if test(short_name(key).removeprefix("eval_")) and (step := step_number(cell)) is not None:
@@ -109,8 +104,29 @@ def step_in(row: Row) -> int | None:
     return None
 
 
+def _side_by_side(row: Row, lists: dict[str, list[Json]]) -> list[Row | None]:
+    """A row for each place in the lists. Empty unless they have rewards and completions of one length."""
+    columns = {_of_one_rollout(key): value for key, value in lists.items()}
+    reward, completion = (usual_column(role, list(columns)) for role in ("reward", "completion"))
+    if not (reward and completion) or len(columns[reward]) != len(columns[completion]):
+        return []
+    size = len(columns[reward])
+    own = {key: cells for key, cells in columns.items() if len(cells) == size and not _is_one_chat(key, cells)}
+    if prompt := usual_column("prompt", list(columns)):
+        prompts = columns[prompt]
+        if size % len(prompts) == 0 and not _is_one_chat(prompt, prompts):  # one for each group
+            own[prompt] = [each for each in prompts for _ in range(size // len(prompts))]
+    shared = {key: value for key, value in row.items() if _of_one_rollout(key) not in own}
+    return [shared | {key: cells[index] for key, cells in own.items()} for index in range(size)]
+
+
+def _of_one_rollout(key: str) -> str:
+    """`reward` for `rewards`, and so on. Any other key stays as it is."""
+    return _PLURALS.get(plain_name(key), key)
+
+
 def _holds_rollouts(item: Row) -> bool:
-    names = [_PLURALS.get(plain_name(key), key) for key in item]
+    names = [_of_one_rollout(key) for key in item]
     if usual_column("reward", names) and usual_column("completion", names):
         return True
     inner = (value[0] for value in item.values() if isinstance(value, list) and value)
@@ -125,7 +141,7 @@ def is_one_row(item: Row) -> bool:
     """Whether an object is one step's row, or one group's, as against a whole run."""
     scalars = [key for key, value in item.items() if not isinstance(value, list | dict)]
     return any(short_name(key) == "step" for key in scalars) or bool(
-        usual_column("completion", [_PLURALS.get(plain_name(key), key) for key in item])
+        usual_column("completion", [_of_one_rollout(key) for key in item])
     )
 
 
@@ -142,8 +158,9 @@ def _label(item: Row, number: int) -> str:
 
 
 def _keyed_by_step(value: Row, path: tuple[str, ...]) -> Series | None:
+    """The series in an object most of whose keys are steps."""
     steps = {key: int(match[1]) for key in value if (match := _STEP_KEY.fullmatch(key))}
-    if len(steps) < _FEWEST_ROWS or 2 * len(steps) <= len(value):
+    if len(steps) < _FEWEST_ROWS or len(steps) <= len(value) / 2:
         return None
     rows: list[Row | None] = []
     for key in sorted(steps, key=steps.__getitem__):

@@ -20,6 +20,7 @@ FORMAT = "text"
 _LONGEST_LINE = 20_000  # characters; a longer one is model text or a dump
 _LONGEST_TITLE = 160  # for a line with no number, which matters only as a heading
 _DIGIT = re.compile(r"\d|nan")
+_ANY_VALUE = re.compile(r"[=:] ?\d|\b\d+\b")  # which a table's header does not have
 _LONGEST_SECTION = 30  # lines under a heading such as "Validation results:"
 _FEWEST_CELLS = 2
 _TRAINING = re.compile(r"\btrain(ing)?\b", re.IGNORECASE)
@@ -30,7 +31,7 @@ def logs_in(folder: Path) -> list[Found]:
     return []
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     """Any text. Reading says so if it has no rows."""
     return log.container is Container.TEXT
 
@@ -54,7 +55,7 @@ class _Reader:
         self._asked = {short_name(name) for name in (options.proxy, options.gold_column) if name}
         self._counters: dict[str, int] = {}
         self._by_tag: dict[str | None, dict[str, int]] = {}  # runs that share a console each have their own
-        self._has_sure_steps = False
+        self._has_decorated_headings = False  # once the trainer has shown those, a plain heading is the model's
         self._evaluation_lines = 0  # that are left of a section
         self._header: list[str] = []
         self._on_the_bar: dict[str, str] = {}
@@ -67,13 +68,14 @@ class _Reader:
                 yield row
 
     def _of_table(self, text: str) -> Row | None:
+        """The line as a row of a printed table. A header is remembered, and gives no row."""
         cells = cells_of(text)
         if len(cells) < _FEWEST_CELLS:
             return None
-        if len(cells) == len(self._header) and 2 * sum(number(cell) is not None for cell in cells) > len(cells):
+        if len(cells) == len(self._header) and _are_mostly_numbers(cells):
             return dict(zip(self._header, cells, strict=True))
         has_step = any(metric_names.has_role(cell, "step") for cell in cells[:_FEWEST_CELLS])
-        if has_step and not re.search(r"[=:] ?\d|\b\d+\b", text) and any(map(_is_a_metric, cells)):
+        if has_step and not _ANY_VALUE.search(text) and any(map(_is_a_metric, cells)):
             self._header = cells
         return None
 
@@ -86,7 +88,7 @@ class _Reader:
                 return None
             # The bar's own count stands for the step, which other lines may name only now and then.
             line = dataclasses.replace(line, counters={_as_step(name): at for name, at in line.counters.items()})
-        self._turn_to(line)
+        self._switch_run(line)
         is_a_step = bool(line.counters) and self._is_a_step(line, has_metrics)
         if is_a_step:
             if has_metrics or any(self._counters.get(name) != value for name, value in line.counters.items()):
@@ -99,11 +101,14 @@ class _Reader:
                 self._evaluation_lines = 0
         if not has_metrics or line.is_prose or (line.counters and not is_a_step):
             return None
-        is_evaluation = line.is_evaluation or self._evaluation_lines > 0
-        phase = {"split": "eval"} if is_evaluation else {}
-        return {**self._counters, **line.values, **phase, **({"run": line.tag} if line.tag else {})}
+        row: Row = {**self._counters, **line.values}
+        if line.is_evaluation or self._evaluation_lines > 0:
+            row["split"] = "eval"
+        if line.tag:
+            row["run"] = line.tag
+        return row
 
-    def _turn_to(self, line: PrintedLine) -> None:
+    def _switch_run(self, line: PrintedLine) -> None:
         """A tag that has printed no step takes the latest one, unless several runs are printing theirs."""
         tags = self._by_tag.keys() - {None}
         is_a_new_run = line.tag and tags and (line.counters or len(tags) > 1)
@@ -111,21 +116,23 @@ class _Reader:
             self._counters = self._by_tag.get(line.tag, {})
 
     def _is_a_step(self, line: PrintedLine, has_metrics: bool) -> bool:
-        """A model's own "Step 2:" must not be taken for the trainer's."""
-        goes_back = any(value < self._counters.get(name, 0) for name, value in line.counters.items())
+        """Whether the line's counters are the trainer's, and not a model's own "Step 2:"."""
         if line.is_prose:
             return False
+        goes_back = any(value < self._counters.get(name, 0) for name, value in line.counters.items())
         if has_metrics:
-            is_sure = any(metric_names.could_be_a_score(short_name(name)) for name in line.values)
-        elif not line.is_heading:
+            has_a_score = any(metric_names.could_be_a_score(short_name(name)) for name in line.values)
+            return has_a_score or not goes_back
+        if not line.is_heading:
             return False
-        else:
-            is_sure = line.is_decorated
-        is_plain_heading = not has_metrics and not is_sure
-        if is_plain_heading and self._has_sure_steps:
-            return False
-        self._has_sure_steps |= is_sure and not has_metrics
-        return is_sure or not goes_back
+        if line.is_decorated:
+            self._has_decorated_headings = True
+            return True
+        return not self._has_decorated_headings and not goes_back
+
+
+def _are_mostly_numbers(cells: list[str]) -> bool:
+    return sum(number(cell) is not None for cell in cells) > len(cells) / 2
 
 
 def _as_step(counter: str) -> str:

@@ -16,13 +16,14 @@ from hackrun.store.files import Progress
 
 HEAD_ROWS = 256  # how much of a log decides its format
 _HEAD_BYTES = 32 * 2**20  # or fewer rows, where they are long
+HEADER_BYTES = 10_000  # of a first line, that are searched for the names of columns
+_OPENING_BYTES = 64  # of a line, that show whether it opens JSON
 _CONSOLE_LINES = 200_000  # a console log can open with a great deal of start-up chatter
 _TABLE_SHARE = 0.8  # of the first rows that must fit the header, for text to be a table
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _REWARD_HEADER = re.compile(
     rb'(?i)(?=.*[,;\t])(?!.*[=:] ?\d)(?:.*[,;\t])?[ "]*[\w/.-]*(?:reward|score)[\w/.@-]*[ "]*(?:[,;\t]|\s*$)'
 )
-_HEADER_BYTES = 10_000
 _PROGRESS_BAR = re.compile(rb"[^,\"]{0,80}\d%\|[^|]*\| *\d+/\d+ \[")
 _STEP_IN_NAME = re.compile(
     r"(?:(?:step|checkpoint|ckpt|iter|iteration|epoch|batch|round|update|completions|rollouts?)[-_=]?|^)(\d+)(?![^\W_])",
@@ -41,6 +42,8 @@ class Container(Enum):
 
 
 class _Pass(Enum):
+    """What one reading of the files is for."""
+
     LOOK = auto()  # over what is there, in silence
     FIRST = auto()  # the same, with progress
     LAST = auto()  # with progress, and on past the end if the log is followed
@@ -141,7 +144,7 @@ class LogFiles:
             return Container.PARQUET
         if self.document is not None:
             return Container.JSON
-        if self._first_json_lines and 2 * len(self._first_json_lines) >= len(self.first_lines):
+        if self._first_json_lines and len(self._first_json_lines) >= len(self.first_lines) / 2:
             return Container.JSON_LINES
         return Container.CSV if self._is_a_table() else Container.TEXT
 
@@ -159,9 +162,14 @@ class LogFiles:
             return []
         return list(filter(None, itertools.islice(self._for(_Pass.LOOK).objects(), HEAD_ROWS)))
 
+    @property
+    def first_object(self) -> Row:
+        """Empty if there is none."""
+        return self.first_objects[0] if self.first_objects else {}
+
     @functools.cached_property
     def first_keys(self) -> set[str]:
-        """Every key of those objects."""
+        """Every key of the first objects."""
         return set(column_names(self.first_objects))
 
     @functools.cached_property
@@ -175,7 +183,7 @@ class LogFiles:
     @functools.cached_property
     def document(self) -> Json:
         """The first file as one JSON object or list, or None if it is not one."""
-        if not self.opens_like_json:
+        if not self._opens_like_json:
             return None
         is_one_value = len(self.first_lines) == 1 or len(self.first_lines[0].strip()) == 1
         has_a_value_a_file = self.is_series and ".json" in self.files[0].suffixes
@@ -184,9 +192,9 @@ class LogFiles:
         return None  # JSON lines, which must not be loaded whole
 
     @property
-    def opens_like_json(self) -> bool:
-        """As against a console's `[tag]`, or Python's own spelling of a dict."""
-        opening = b"".join(line[:64].strip() for line in self.first_lines[:2])
+    def _opens_like_json(self) -> bool:
+        """Whether it opens as JSON does, and not as a console's `[tag]` or Python's own spelling of a dict."""
+        opening = b"".join(line[:_OPENING_BYTES].strip() for line in self.first_lines[:2])
         return bool(re.match(rb'\{\s*["}]|\[\s*(?:[\[\]{"]|$)|\{$', opening))
 
     @property
@@ -211,16 +219,13 @@ class LogFiles:
 
     def _is_a_table(self) -> bool:
         """Console output has commas too, but its lines do not fit one header, with a number in a cell of its own."""
-        has_a_header = bool(self.first_lines) and bool(_REWARD_HEADER.match(self.first_lines[0][:_HEADER_BYTES]))
-        if (
-            not (self._csv_layout or has_a_header)
-            or self.opens_like_json
-            or any(map(_PROGRESS_BAR.match, self.first_lines))
-        ):
+        has_a_header = bool(self.first_lines) and bool(_REWARD_HEADER.match(self.first_lines[0][:HEADER_BYTES]))
+        if not (self._csv_layout or has_a_header) or self._opens_like_json:
             return False
-        rows: list[Row | None] = []
+        if any(map(_PROGRESS_BAR.match, self.first_lines)):
+            return False
         try:
-            rows += itertools.islice(self._csv_rows(self._for(_Pass.LOOK).lines()), HEAD_ROWS)
+            rows = list(itertools.islice(self._csv_rows(self._for(_Pass.LOOK).lines()), HEAD_ROWS))
         except tables.RepeatedColumn as error:
             if error.heads_numbers:
                 raise
@@ -255,13 +260,13 @@ class PrintedText(LogFiles):
 
 
 def step_in_name(path: Path) -> int | None:
-    """As in `7.jsonl`, `completions_00007.parquet` or `checkpoint-7/metrics.json`."""
+    """The step in a path such as `7.jsonl`, `completions_00007.parquet` or `checkpoint-7/metrics.json`."""
     found = (_STEP_IN_NAME.search(name) for name in reversed(path.parts))
     return next((int(match[1]) for match in found if match), None)
 
 
 def in_step_order(found: Iterable[Path], folder: Path) -> list[Path]:
-    """The files of a series."""
+    """The files of a series, sorted by the steps in their paths within `folder`."""
     return sorted(found, key=lambda file: (step_in_name(file.relative_to(folder)) or 0, file))
 
 
@@ -271,6 +276,7 @@ def column_names(rows: Iterable[Row]) -> list[str]:
 
 
 def as_row(value: Json) -> Row | None:
+    """The value if it is an object, and otherwise None."""
     return value if isinstance(value, dict) else None
 
 

@@ -1,5 +1,6 @@
 """Works out which column of a table of averages holds what, or says which flag would settle it."""
 
+import math
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,14 +16,15 @@ _MOST_COLUMNS = 20_000  # free text can make up a new name on every line
 _MOST_VALUES = 64  # that are remembered of a column, to tell a fine score from a coarse one
 _RARE = 0.2  # of the readings of the commonest reward; a column with fewer is a summary or an aside
 _NEARLY_ALL = 0.9  # of the rows, which the step should be on
-_RISES_A_FALL = 3  # that a column needs to be taken for the step, if its name leaves doubt
+_RISES_PER_FALL = 3  # that a column needs to be taken for the step, if its name leaves doubt
 _FEW_ROWS = 10  # a log with fewer may have only its first evaluation so far
 _FEW_PRINTED_ROWS = 500  # or, on a console, only the numbers of its start-up
 _MOST_LISTED = 30
+_WANDB_BOUNDS = ("__MIN", "__MAX")  # of the columns that its export puts beside each metric
 
 
 @dataclass
-class Seen:
+class _NumericColumn:
     """What a numeric column has held."""
 
     readings: int = 0
@@ -35,10 +37,12 @@ class Seen:
     def add(self, value: float) -> None:
         self.readings += 1
         if self.last is not None:
-            self.rises += value > self.last
-            self.falls += value < self.last
+            if value > self.last:
+                self.rises += 1
+            elif value < self.last:
+                self.falls += 1
         self.last = value
-        if len(self.values) < _MOST_VALUES and value == value:
+        if len(self.values) < _MOST_VALUES and not math.isnan(value):
             self.values.add(value)
             self.is_whole = self.is_whole and value.is_integer()
 
@@ -49,12 +53,12 @@ class Seen:
     @property
     def could_be_answers(self) -> bool:
         """Most answers are whole numbers, and few averages are."""
-        return 2 * sum(value.is_integer() and abs(value) > 1 for value in self.values) > len(self.values)
+        return sum(value.is_integer() and abs(value) > 1 for value in self.values) > len(self.values) / 2
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The choice."""
+    """Which column of a table holds what."""
 
     roles: dict[str, str]  # role -> column
     components: dict[str, str]  # component -> column
@@ -62,12 +66,12 @@ class Columns:
 
 
 class ColumnSurvey:
-    """Every column of a table. A sparse one may first appear anywhere."""
+    """Looks at every row of a table, since a sparse column may first appear anywhere, and then chooses among them."""
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self.rows = 0
-        self.numeric: dict[str, Seen] = {}
-        self._every: dict[str, bool] = {}  # whether it is a counter
+        self._numeric: dict[str, _NumericColumn] = {}
+        self._is_a_step_column: dict[str, bool] = {}  # for every column, numeric or not
         self._table, self._options, self._path = table, options, table.log.path
 
     def add(self, row: Row) -> bool:
@@ -75,20 +79,21 @@ class ColumnSurvey:
         self.rows += 1
         is_news = False
         for column, cell in row.items():
-            if column not in self._every:
-                if len(self._every) >= _MOST_COLUMNS or column.upper().endswith(("__MIN", "__MAX")):
+            if column not in self._is_a_step_column:
+                if len(self._is_a_step_column) >= _MOST_COLUMNS or column.upper().endswith(_WANDB_BOUNDS):
                     continue
-                self._every[column] = names.has_role(column, "step")
-            value = step_number(cell) if self._every[column] else number(cell)
+                self._is_a_step_column[column] = names.has_role(column, "step")
+            value = step_number(cell) if self._is_a_step_column[column] else number(cell)
             if value is not None:
-                seen = self.numeric.get(column) or self.numeric.setdefault(column, Seen())
+                seen = self._numeric.get(column) or self._numeric.setdefault(column, _NumericColumn())
                 seen.add(float(value))
-                is_news = is_news or seen.readings.bit_count() == 1
+                if seen.readings.bit_count() == 1:  # a power of two
+                    is_news = True
         return is_news
 
     def choose(self) -> Columns:
-        """Raises Unsettled if the user must."""
-        asked = {"reward": self._asked("proxy"), "gold": self._asked("gold")}
+        """The columns to read. Raises Unsettled if the user must choose."""
+        asked = {"reward": self._asked("reward"), "gold": self._asked("gold")}
         roles = {role: column for role, column in asked.items() if column}
         for role in names.ROLES:
             if role not in roles and not (role == "gold" and self._options.gold):
@@ -98,7 +103,7 @@ class ColumnSurvey:
         if "reward" not in roles:
             raise self._no_reward()
         roles = {role: roles[role] for role in names.ROLES if role in roles}
-        free = [column for column in self.numeric if column not in roles.values()]
+        free = [column for column in self._numeric if column not in roles.values()]
         parts = {part: column for column in free if (part := names.component_in(short_name(column)))}
         outer = next((column for column in free if names.is_outer_counter(short_name(column))), None)
         return Columns(roles, parts, outer)
@@ -141,17 +146,18 @@ class ColumnSurvey:
         """A console may print a sample's answer as "Gold: 42", between the averages."""
         name = short_name(column)
         is_in_doubt = self._table.is_printed and names.has_role(column, "gold") and not names.could_be_a_score(name)
-        return is_in_doubt and self.numeric[column].could_be_answers
+        return is_in_doubt and self._numeric[column].could_be_answers
 
-    def _asked(self, flag: str) -> str | None:
-        asked = self._options.proxy if flag == "proxy" else self._options.gold_column
+    def _asked(self, role: str) -> str | None:
+        """The column that --proxy or --gold names for this role, if any. Raises Unsettled if it cannot be read."""
+        flag = "proxy" if role == "reward" else "gold"
+        asked = self._options.proxy if role == "reward" else self._options.gold_column
         if not asked:
             return None
-        exact = find_column(asked, self._every)
-        found = [exact] if exact else [column for column in self.numeric if short_name(column) == short_name(asked)]
-        if len(found) == 1 and found[0] in self.numeric:
+        exact = find_column(asked, self._is_a_step_column)
+        found = [exact] if exact else [column for column in self._numeric if short_name(column) == short_name(asked)]
+        if len(found) == 1 and found[0] in self._numeric:
             return found[0]
-        role = "reward" if flag == "proxy" else "gold"
         is_misspelt = bool(self._candidates(role, taken=set()))  # or else its first row may be still to come
         if role == "gold" and len(found) <= 1 and self._table.log.is_followed and not is_misspelt:
             return None
@@ -171,49 +177,63 @@ class ColumnSurvey:
         )
 
     def _candidates(self, role: str, taken: set[str]) -> list[str]:
-        """Those that pass the first of the role's tests that any passes."""
+        """The columns that pass the first of the role's tests that any passes. Each test's columns are a tier."""
         free = [column for column in self._repeated() if column not in taken]
         tiers = [[column for column in free if test(short_name(column))] for test in names.ROLES[role]]
         if role == "gold":
             tiers = [[column for column in tier if not self._holds_answers(column)] for tier in tiers]
-        if role == "step":
-            tiers[-1] = [column for column in tiers[-1] if self._mostly_rises(column)]
-            if any(self.numeric[column].rises for tier in tiers for column in tier):
-                tiers = [[column for column in tier if self.numeric[column].rises] for tier in tiers]
-        if role == "reward":
-            tiers[-1] = last = [column for column in tiers[-1] if not self.numeric[column].is_a_count]
-            most = max((self.numeric[column].readings for tier in tiers[:-1] for column in tier), default=0)
-            if self._table.is_printed:  # a bare "Reward:" is then often that of a printed sample
-                tiers.sort(key=lambda tier: not any(map(names.says_mean, tier)) or tier is last)
-                tiers = [[column for column in tier if self.numeric[column].readings >= _RARE * most] for tier in tiers]
+        elif role == "step":
+            tiers = self._step_tiers(tiers)
+        elif role == "reward":
+            tiers = self._reward_tiers(tiers)
         return next(filter(None, tiers), [])
+
+    def _step_tiers(self, tiers: list[list[str]]) -> list[list[str]]:
+        """A column with a doubtful name must mostly rise. One that never rises gives way to any that does."""
+        *named, doubtful = tiers
+        tiers = [*named, list(filter(self._mostly_rises, doubtful))]
+        rising = [[column for column in tier if self._numeric[column].rises] for tier in tiers]
+        return rising if any(rising) else tiers
+
+    def _reward_tiers(self, tiers: list[list[str]]) -> list[list[str]]:
+        """A count is no reward. On a console a bare "Reward:" is often a sample's, so a mean comes first there."""
+        *totals, parts = tiers
+        parts = [column for column in parts if not self._numeric[column].is_a_count]
+        if not self._table.is_printed:
+            return [*totals, parts]
+        most = max((self._numeric[column].readings for tier in totals for column in tier), default=0)
+        means_first = sorted(totals, key=lambda tier: not any(map(names.says_mean, tier)))
+        return [
+            [column for column in tier if self._numeric[column].readings >= _RARE * most]
+            for tier in (*means_first, parts)
+        ]
 
     def _one_of(self, role: str, found: list[str]) -> str | None:
         if role == "step":
-            most = max((self.numeric[column].readings for column in found), default=0)
-            on_most_rows = [column for column in found if self.numeric[column].readings >= _NEARLY_ALL * most]
-            return max(on_most_rows, key=lambda column: self.numeric[column].rises, default=None)
+            most = max((self._numeric[column].readings for column in found), default=0)
+            on_most_rows = [column for column in found if self._numeric[column].readings >= _NEARLY_ALL * most]
+            return max(on_most_rows, key=lambda column: self._numeric[column].rises, default=None)
         if len(found) <= 1 or role not in ("reward", "gold"):
             return next(iter(found), None)
         if role == "reward":
             what, choices = "the reward", [self._options.but(proxy=column) for column in found]
         else:
-            finest_first = sorted(found, key=lambda column: -len(self.numeric[column].values))
+            finest_first = sorted(found, key=lambda column: -len(self._numeric[column].values))
             what, choices = "gold", [self._options.but(gold=column) for column in (*finest_first, NO_GOLD)]
         raise Unsettled(f"Several columns of {self._path} could be {what}.", choices, likeliest=choices[0])
 
     def _repeated(self) -> list[str]:
         """Numeric columns, less the one-off numbers of free text."""
         fewest = 2 if self._table.is_printed else 1
-        return [column for column, seen in self.numeric.items() if seen.readings >= fewest]
+        return [column for column, seen in self._numeric.items() if seen.readings >= fewest]
 
     def _mostly_rises(self, column: str) -> bool:
-        seen = self.numeric[column]
-        return seen.rises > 0 and seen.rises >= _RISES_A_FALL * seen.falls
+        seen = self._numeric[column]
+        return seen.rises > 0 and seen.rises >= _RISES_PER_FALL * seen.falls
 
     def _scores(self) -> list[str]:
         """The columns that are worth suggesting: by their names if possible, and never a count."""
-        columns = [column for column in self._repeated() if not self.numeric[column].is_a_count]
+        columns = [column for column in self._repeated() if not self._numeric[column].is_a_count]
         if named := [column for column in columns if names.could_be_a_score(short_name(column))]:
             return named
         others = [role for role in names.ROLES if role not in ("reward", "gold")]
@@ -223,7 +243,7 @@ class ColumnSurvey:
             if names.is_mean(short_name(column))
             and not names.has_role(column, *others)
             and not names.is_bookkeeping(short_name(column))
-            and len(self.numeric[column].values) > 1
+            and len(self._numeric[column].values) > 1
         ]
 
     def _no_reward(self) -> Unsettled:
@@ -236,11 +256,12 @@ class ColumnSurvey:
 
     @property
     def _is_early(self) -> bool:
+        """Whether there are so few rows that a missing column may be still to come."""
         return self.rows < (_FEW_PRINTED_ROWS if self._table.is_printed else _FEW_ROWS)
 
     def _listing(self) -> str:
         """Free text has no columns, only words that happen to stand before a number."""
-        if self._table.is_printed or not self._every:
+        if self._table.is_printed or not self._is_a_step_column:
             return ""
-        more = ", ..." if len(self._every) > _MOST_LISTED else ""
-        return f" Its columns are: {', '.join(list(self._every)[:_MOST_LISTED])}{more}."
+        more = ", ..." if len(self._is_a_step_column) > _MOST_LISTED else ""
+        return f" Its columns are: {', '.join(list(self._is_a_step_column)[:_MOST_LISTED])}{more}."

@@ -39,7 +39,7 @@ def short_name(column: str) -> str:
 
 
 def words(name: str) -> list[str]:
-    """Of a short name."""
+    """The words of a short name."""
     return re.findall(r"[a-z0-9]+", name)
 
 
@@ -49,11 +49,12 @@ def is_mean(name: str) -> bool:
 
 
 def says_mean(column: str) -> bool:
+    """Whether a column's name has a word such as `mean` in it."""
     return not {"mean", "avg", "average"}.isdisjoint(words(short_name(column)))
 
 
 def is_of_evaluation(name: str) -> bool:
-    """A reward function may well be called `test_pass` or `json_valid`."""
+    """Whether a short name is an evaluation's. A reward function's may well be `test_pass` or `json_valid`."""
     first, *others = words(name) or [""]
     return first in EVAL_WORDS or (first != "rewards" and not (EVAL_WORDS - {"valid"}).isdisjoint(others))
 
@@ -64,22 +65,23 @@ def is_rightness(name: str) -> bool:
 
 
 def is_a_judges(name: str) -> bool:
-    """A judge may be gold, or may as well be a part of the reward."""
-    return is_mean(name) and not _JUDGE_WORDS.isdisjoint(words(name)) and not is_some_reward(name)
+    """Whether a short name is that of a judge's score, which may be gold or may as well be a part of the reward."""
+    return is_mean(name) and not _JUDGE_WORDS.isdisjoint(words(name)) and not _is_some_reward(name)
 
 
 def could_be_a_score(name: str) -> bool:
+    """Whether a short name could be that of a reward, an accuracy or the like."""
     return is_mean(name) and any(word in _REWARD_WORDS or _SCORE_WORD.fullmatch(word) for word in words(name))
 
 
-def is_some_reward(name: str) -> bool:
+def _is_some_reward(name: str) -> bool:
     """The training reward, or a part of it."""
     said = set(words(name))
     return bool(said & _REWARD_WORDS) and not (_is_gold(name) or is_of_evaluation(name)) and is_mean(name)
 
 
 def _says_only_reward(name: str) -> bool:
-    return is_some_reward(name) and not _own_words(name)
+    return _is_some_reward(name) and not _own_words(name)
 
 
 def _is_gold(name: str) -> bool:
@@ -127,7 +129,7 @@ ROLES: dict[str, list[Test]] = {
         _any_of(r"(rewards?|proxy)[_/.](mean|avg|average)|(mean|avg|average)_rewards?|critic/rewards/mean"),
         _says_only_reward,
         _any_of(r"(objective/)?scores?([_/](mean|avg|total))?|(mean|avg|average|total)_score"),
-        is_some_reward,
+        _is_some_reward,
     ],
     "gold": [
         _any_of("gold"),
@@ -185,13 +187,14 @@ def has_role(column: str, *roles: str) -> bool:
 
 
 def is_whole_reward(column: str) -> bool:
-    """As against one that may be only a part of it, such as `format_reward`."""
+    """Whether a column is named as the total reward, and not as what may be a part, such as `format_reward`."""
     return any(test(short_name(column)) for test in ROLES["reward"][:-1])
 
 
 def component_in(name: str) -> str | None:
     """The reward component that a short name stands for, as trainers spell it."""
-    return match[1] or match[2] if (match := _COMPONENT.fullmatch(name)) else None
+    match = _COMPONENT.fullmatch(name)
+    return (match[1] or match[2]) if match else None
 
 
 def is_trainer_metric(column: str) -> bool:

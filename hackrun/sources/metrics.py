@@ -18,7 +18,7 @@ _SCORES = ("reward", "gold")
 _LARGEST_GRADE = 10  # a judge's score above this is a percentage
 _PERCENT, _THOUSAND = 100, 1000
 
-Values = dict[str, list[float]]  # the readings of one step, by column
+_Readings = dict[str, list[float]]  # the readings of one step, by column
 
 
 def read(table: Table, options: ReadOptions, report: ReadReport) -> Events:
@@ -46,7 +46,8 @@ def read(table: Table, options: ReadOptions, report: ReadReport) -> Events:
 def of_trainer_log(step: int, logs: Row, with_reward: bool = False) -> Metrics:
     """One call of a TRL trainer's `log`. Its reward is left out where the rollouts themselves are recorded."""
     roles = ["kl", "entropy", "grad_norm", "loss", "sampling_gap", "sampling_ratio"]
-    roles += ["reward", "reward_sd", "flat_groups", "truncated"] * with_reward
+    if with_reward:
+        roles += ["reward", "reward_sd", "flat_groups", "truncated"]
     found = {role: next(filter(names.ROLES[role][0], logs), "") for role in roles}
     parts = {part: number(logs[key]) for key in logs if with_reward and (part := names.component_in(key))}
     return _to_metrics(step, {role: number(logs.get(key)) for role, key in found.items()}, parts)
@@ -60,14 +61,15 @@ class _Steps:
         self._read = [column for role, column in columns.roles.items() if role != "step"]
         self._read += columns.components.values()
         self._scores = [columns.roles[role] for role in _SCORES if role in columns.roles]
+        self._gold = columns.roles.get("gold")
         self._step = -1
-        self._held: Values = {}
+        self._held: _Readings = {}
         self._is_released = False
         self._went_on: set[frozenset[str]] = set()  # the columns that a step had when a further row of it came
         self._gold_unit: float | None = None
         self._has_plain_steps = False
-        self._offset = 0
-        self._outer: float | None = None
+        self._offset = 0  # added to steps that start again with each epoch
+        self._outer: float | None = None  # the latest epoch
 
     def events(self, rows: Rows) -> Iterator[Event]:
         for row in rows:
@@ -100,11 +102,11 @@ class _Steps:
         logged = step_number(cell)
         has_reward = row.get(roles["reward"]) not in (None, "")
         if logged is None:
-            return self._step + (has_reward or self._step < 0)
-        if isinstance(cell, str) and cell.endswith(".000"):  # 7 with three decimals, unless it follows a plain 6975
-            logged *= _THOUSAND if self._has_plain_steps and logged < _THOUSAND else 1
-        else:
+            return self._step + 1 if has_reward or self._step < 0 else self._step
+        if not (isinstance(cell, str) and cell.endswith(".000")):
             self._has_plain_steps = True
+        elif self._has_plain_steps and logged < _THOUSAND:  # "7.000" is 7, unless it follows a plain 6975
+            logged *= _THOUSAND
         outer = finite(number(row.get(self._columns.outer or "")))
         if outer is not None and outer.is_integer():
             if self._outer is not None and outer > self._outer and logged + self._offset < self._step:
@@ -124,14 +126,13 @@ class _Steps:
                 is_damaged |= column in self._scores and str(cell).strip().lower() not in _BLANKS
             elif isinstance(cell, str) and "%" in cell:
                 values[column] = value / _PERCENT
+            elif column == self._gold:
+                values[column] = value / self._unit_of_gold(value)
             else:
-                values[column] = value / self._unit_of_gold(value) if column == self._gold else value
-        self._report.skipped += is_damaged
+                values[column] = value
+        if is_damaged:
+            self._report.skipped += 1
         return values
-
-    @property
-    def _gold(self) -> str | None:
-        return self._columns.roles.get("gold")
 
     def _unit_of_gold(self, value: float) -> float:
         """The first reading that is not zero decides, so that later rows cannot change what earlier ones meant."""
@@ -146,7 +147,7 @@ class _Steps:
         if not self._held or self._is_released:
             return []
         roles, held = self._columns.roles, self._held
-        if len({value for value in held.get(roles["reward"], ()) if value == value}) > 1:
+        if len({value for value in held.get(roles["reward"], ()) if not math.isnan(value)}) > 1:
             self._report.note("Some steps have several rows with a reward. Each such step counts as their mean.")
         values = {role: _mean(held.get(column)) for role, column in roles.items() if role != "step"}
         parts = {part: _mean(held.get(column)) for part, column in self._columns.components.items()}
@@ -157,7 +158,8 @@ def _checked(rows: Rows, survey: ColumnSurvey, columns: Columns) -> Rows:
     """Rows that were not surveyed may change the choice of columns, as the first evaluation does."""
     surveyed, position = survey.rows, 0
     for row in rows:
-        position += bool(row)
+        if row:
+            position += 1
         if row and position > surveyed and survey.add(row):
             try:
                 if survey.choose() != columns:
@@ -169,9 +171,11 @@ def _checked(rows: Rows, survey: ColumnSurvey, columns: Columns) -> Rows:
 
 def _mean(readings: list[float] | None) -> float | None:
     """Tables fill absent cells with NaN, so it counts only where there is nothing else."""
-    if not readings or len(readings) == 1:
-        return readings[0] if readings else None
-    known = [value for value in readings if value == value]
+    if not readings:
+        return None
+    if len(readings) == 1:
+        return readings[0]
+    known = [value for value in readings if not math.isnan(value)]
     return sum(known) / len(known) if known else math.nan
 
 
@@ -205,7 +209,14 @@ def _flat(row: Row, prefix: str = "") -> Row:
         if isinstance(value, dict):
             flat |= _flat(value, f"{prefix}{key}/")
         elif isinstance(value, list) and value and all(isinstance(each, int | float) for each in value):
-            flat[f"{prefix}{key}"] = sum(value) / len(value)  # such as each rollout's reward
+            flat[f"{prefix}{key}"] = _mean_of_list(value)  # such as each rollout's reward
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def _mean_of_list(values: list[float]) -> float:
+    try:
+        return sum(values) / len(values)
+    except OverflowError:  # JSON's whole numbers have no limit
+        return math.inf

@@ -15,6 +15,7 @@ from hackrun.store.log import ReadReport
 
 FORMAT = "notebook"
 _PRINTERS: list[Source] = [verl, openrlhf, nemo_rl, prime_rl, tinker, swift, trl, key_values]
+_HtmlTable = list[list[str]]  # the text of each cell of each row
 _CUT = "..."  # pandas puts a row of these where it has left rows out
 
 
@@ -22,13 +23,13 @@ def logs_in(folder: Path) -> list[Found]:
     return []
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     is_object = log.container is Container.JSON and isinstance(log.document, dict)
     return is_object and "nbformat" in log.document and isinstance(log.document.get("cells"), list)
 
 
 def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
-    if not recognise(log, options):
+    if not recognise(log):
         raise InputError(f"{log.path} is not a Jupyter notebook.")
     outputs = list(_outputs(log.document))
     drawn = [(cell, table) for cell, output in outputs for table in _tables(output)]
@@ -39,7 +40,7 @@ def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
         return any_table.read_averages(Table("a notebook's training table", log, lambda _: rows), options, report)
 
     printed = PrintedText(log, "\n".join(_text(output.get("text")) for _, output in outputs))
-    source = next(source for source in _PRINTERS if source.recognise(printed, options))
+    source = next(source for source in _PRINTERS if source.recognise(printed))
     try:
         events = source.read(printed, options, report)
     except Unsettled as error:
@@ -52,7 +53,8 @@ def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
     return events
 
 
-def _chosen(tables: dict[str, list[list[str]]], log: LogFiles, options: ReadOptions, report: ReadReport) -> str:
+def _chosen(tables: dict[str, _HtmlTable], log: LogFiles, options: ReadOptions, report: ReadReport) -> str:
+    """The name of the table to read. Short trials give way to a longer training, unless --run asks for one."""
     lasting = [name for name, table in tables.items() if len(table) > FEWEST_STEPS] or list(tables)
     if len(tables) > 1 and (options.run or len(lasting) > 1):
         return choose_run(list(tables) if options.run else lasting, log, options, report)
@@ -61,12 +63,12 @@ def _chosen(tables: dict[str, list[list[str]]], log: LogFiles, options: ReadOpti
     return lasting[0]
 
 
-class _Tables(HTMLParser):
-    """The text of each cell of each row of each table."""
+class _TableParser(HTMLParser):
+    """Collects the tables in an output's HTML."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.tables: list[list[list[str]]] = []
+        self.tables: list[_HtmlTable] = []
         self._in_cell = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -95,13 +97,13 @@ def _outputs(notebook: Row) -> Iterator[tuple[int, Row]]:
             yield number, output
 
 
-def _tables(output: Row) -> list[list[list[str]]]:
-    parser = _Tables()
+def _tables(output: Row) -> list[_HtmlTable]:
+    parser = _TableParser()
     parser.feed(_text((as_row(output.get("data")) or {}).get("text/html")))
     return [table for table in parser.tables if table]
 
 
-def _is_of_training(table: list[list[str]]) -> bool:
+def _is_of_training(table: _HtmlTable) -> bool:
     """Whole, with a step first and a reward. A data frame has its index first."""
     header, *body = table
     has_reward = any(metric_names.has_role(name, "reward") for name in header)

@@ -27,9 +27,11 @@ def evaluation_in(row: Row, columns: Iterable[str] = COLUMNS) -> str | None:
 
 
 def columns_that_tell(names: list[str], rows: Iterable[Row]) -> list[str]:
-    """Those that mark some rollouts as training. A data set's own `split` may say `test` on every row."""
+    """The columns that mark some rollouts as training. A data set's own `split` may say `test` on every row."""
     present = [column for column in COLUMNS if column in names]
-    for row in rows if present else ():
+    if not present:
+        return []
+    for row in rows:
         if telling := [column for column in present if _says_training(row, column)]:
             return telling
     return []

@@ -14,7 +14,7 @@ def logs_in(folder: Path) -> list[Found]:
     return []
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     """Unasked, `home_made` decides what a table's rows are."""
     return False
 

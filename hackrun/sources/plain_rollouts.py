@@ -14,7 +14,7 @@ def logs_in(folder: Path) -> list[Found]:
     return []
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     return exported.is_export(log.first_objects)
 
 

@@ -4,19 +4,20 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from hackrun.sources.console import NUMBER
+from hackrun.sources.console import COUNT, NUMBER
 from hackrun.sources.metric_names import EVAL_WORDS
 
 BARE_COUNT = "count to"  # opens the name of a counter such as 7/100
-_WHOLE = r"\d{1,3}(?:,\d{3})+(?!\d)|\d+"
+_WHOLE = rf"\d{{1,3}}(?:,\d{{3}}){{1,5}}(?!\d)|{COUNT}"
 _COUNTER = re.compile(
     r"(?<![\w/@-])(?P<name>(?:global|train|training|grpo|rl)[_ ]step|step|iteration|iter|it|update|batch|episode|ep"
-    rf"|epoch|round)[\"']?\s*[=:#]?\s*[\[(]?\s*(?P<value>\d+(?:\.\d+)?k|{_WHOLE})(?P<total>\s*(?:/|of)\s*(?:{_WHOLE}))?"
+    rf"|epoch|round)[\"']?\s*[=:#]?\s*[\[(]?\s*(?P<value>{COUNT}(?:\.\d+)?k|{_WHOLE})"
+    rf"(?P<total>\s*(?:/|of)\s*(?:{_WHOLE}))?"
     r"(?![\w.%]\w|[\w%])",
     re.IGNORECASE,
 )
 _FRACTIONAL_STEP = re.compile(r"(?i)\W*(?:step|epoch) \d+\.\d")  # no counter, but no part of the next name either
-_BARE_COUNTER = re.compile(r"(?<![\w/.=:-])(?<![=:] )(?P<value>\d+) ?/ ?(?P<total>\d+)(?![\w/.])")
+_BARE_COUNTER = re.compile(rf"(?<![\w/.=:-])(?<![=:] )(?P<value>{COUNT}) ?/ ?(?P<total>\d+)(?![\w/.])")
 _VALUE = (
     rf"[\"']?(?:np\.\w+\(|tensor\()?(?P<value>[-+]?\d{{1,3}}(?:,\d{{3}})+(?![\d,])|{NUMBER})(?P<unit> ?%|/\d+\.?\d*)?"
 )
@@ -51,6 +52,8 @@ _MOST_WORDS_IN_A_TITLE = 6
 
 @dataclass(frozen=True)
 class PrintedLine:
+    """What one line says, and the signs of whether the trainer or the model wrote it."""
+
     counters: dict[str, int]  # such as the step and the epoch
     values: dict[str, str]
     tag: str | None  # in brackets at its start, which may name its run
@@ -63,7 +66,7 @@ class PrintedLine:
 
 
 def parse_line(text: str) -> PrintedLine:
-    """Any line gives one, though most give an empty one."""
+    """Take a line apart. Most lines have no counters and no values."""
     text = text.rstrip() if text.isascii() else unicodedata.normalize("NFKC", text.rstrip())  # as for a wide colon
     run, text = _without_tag(text)
     bar = _BAR.search(text) if "%|" in text else None
@@ -77,6 +80,7 @@ def parse_line(text: str) -> PrintedLine:
     is_named = any(not each.startswith(BARE_COUNT) for each in counters)
     is_plain = all(map(_HEADING_WORD.fullmatch, other_words))
     is_decorated = has_total or marks > 0 or bool(_DECORATION.search(text))
+    looks_like_a_title = is_decorated or is_plain or text.endswith((":", "..."))
     return PrintedLine(
         counters,
         values,
@@ -86,17 +90,19 @@ def parse_line(text: str) -> PrintedLine:
         is_decorated=is_decorated,
         is_prose=len(other_words) > _MOST_OTHER_WORDS or bool(_RECORD.search(text, 0, first_value)),
         is_bar=bool(bar),
-        is_title=len(other_words) <= _MOST_WORDS_IN_A_TITLE
-        and (is_decorated or is_plain or text.endswith((":", "..."))),
+        is_title=len(other_words) <= _MOST_WORDS_IN_A_TITLE and looks_like_a_title,
     )
 
 
 def cells_of(text: str) -> list[str]:
     """The line as a row of a table that is ruled, or else aligned."""
-    is_ruled = any(rule in text for rule in "|│┃")
-    cells = re.split(
-        r"[|│┃]" if is_ruled else r"\s{2,}|\t" if re.search(r"[A-Za-z] [A-Za-z]", text) else r"\s+", text.strip()
-    )
+    if any(rule in text for rule in "|│┃"):
+        separator = r"[|│┃]"
+    elif re.search(r"[A-Za-z] [A-Za-z]", text):  # a single space is then inside a name
+        separator = r"\s{2,}|\t"
+    else:
+        separator = r"\s+"
+    cells = re.split(separator, text.strip())
     return [cell.strip() for cell in cells if cell.strip()]
 
 
@@ -134,7 +140,8 @@ def _values(text: str, pair: re.Pattern[str]) -> tuple[dict[str, str], int]:
         pieces = [piece.strip(" .-/") for piece in _BETWEEN_NAMES.split(text[position : match.start()])]
         *before, name = [piece for piece in pieces if piece] or [""]
         position, first = match.end(), min(first, match.start())
-        name = name[unit.end() :] if values and not before and (unit := _UNIT.match(name)) else name
+        if values and not before and (unit := _UNIT.match(name)):  # it belongs to the value before
+            name = name[unit.end() :]
         if (status := _STATUS.match(name)) and not _EVALUATION.match(name) and status[1].lower() not in _STATISTICS:
             name = name[status.end() :]
         if name.lower() in _STATISTICS:  # as in "reward: mean=0.5, std=0.1"

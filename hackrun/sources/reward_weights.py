@@ -14,7 +14,7 @@ _DIGITS = 3  # of a weight
 
 
 class WeightFit:
-    """Takes groups one at a time, in constant memory."""
+    """Fits the weights of the reward functions to the advantages, a group at a time and in constant memory."""
 
     def __init__(self, columns: int) -> None:
         self._squares = np.zeros((columns, columns))  # of the scores, about each group's means
@@ -42,9 +42,8 @@ class WeightFit:
         return (np.diag(self._squares) > TINY).tolist()
 
     def weights(self) -> list[float] | None:
-        """Of the leading columns that make up the reward, with the largest at 1. None if none do."""
-        sizes = range(1, len(self._along) + 1)
-        for size in sizes:
+        """The weights of the leading columns that make up the reward, with the largest at 1. None if none do."""
+        for size in range(1, len(self._along) + 1):
             if self._explains(np.ones(size)) and not self._unpaid[size - 1]:
                 return [1.0] * size
             if (fitted := self._fitted(size)) is not None:
@@ -62,8 +61,8 @@ class WeightFit:
         if len(used) < 2 or used[-1] != size - 1:
             return None
         scale = np.sqrt(np.diag(self._squares)[used])
-        left, directions = np.linalg.eigh(self._unexplained[np.ix_(used, used)] / np.outer(scale, scale))
-        if left[1] <= _EXACT:
+        residuals, directions = np.linalg.eigh(self._unexplained[np.ix_(used, used)] / np.outer(scale, scale))
+        if residuals[1] <= _EXACT:  # a second set of weights fits as well
             return None
         found = directions[:, 0] / scale
         weights = np.ones(size)

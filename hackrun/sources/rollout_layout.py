@@ -45,7 +45,7 @@ class Layout:
     component_columns: dict[str, str]  # component name -> column, where they are not in one object
     asks_inside: bool  # the user named a key inside one of the row's objects, such as a component
     is_export: bool
-    keeps_data: bool  # its other columns
+    keeps_data: bool  # its other columns are kept with each rollout
     answers: str | None = None  # a column that is named as gold, but holds reference answers
 
     def rollout(self, row: Row) -> Rollout | None:
@@ -114,8 +114,8 @@ def usual_column(role: str, names: list[str]) -> str | None:
     return next(filter(None, (find_column(spelling, names) for spelling in NAMES[role])), None)
 
 
-def find_layout(table: Table, options: ReadOptions, report: ReadReport, keeps_data: bool = True) -> Layout:
-    """From the table's first rows. Raises Unsettled if they hold no reward."""
+def find_layout(table: Table, options: ReadOptions, report: ReadReport, keeps_data: bool) -> Layout:
+    """The layout that the table's first rows show. Raises Unsettled if they hold no reward."""
     names, is_export = table.names, exported.is_export(table.first_rows)
     # In an export, a column such as `response` is data.
     found = {role: find_column(role, names) if is_export else usual_column(role, names) for role in NAMES}
@@ -123,7 +123,7 @@ def find_layout(table: Table, options: ReadOptions, report: ReadReport, keeps_da
     columns |= {role: column for role, column in found.items() if column}
     if is_export:  # in any other log an id may repeat, so it is only data
         columns["id"] = exported.ID
-    asked = _asked_columns(table, options, columns.get("reward"))
+    asked = _asked_columns(table, options, report, columns.get("reward"))
     holder = columns.get("reward") or find_column("rewards", names) or ""
     if total := _total_inside(table.first_rows, holder):
         columns["components"], asked = holder, {"reward": total} | asked
@@ -144,7 +144,8 @@ def find_layout(table: Table, options: ReadOptions, report: ReadReport, keeps_da
     prefixed = (name for name in names if plain_name(name).startswith(exported.COMPONENT_PREFIX))
     parts = {name.partition(".")[2]: name for name in prefixed}
     asks_inside = any(column not in names for column in asked.values())
-    return Layout(columns, parts, asks_inside, is_export, keeps_data, None if find_column("answer", names) else answers)
+    kept_as_answer = None if find_column("answer", names) else answers
+    return Layout(columns, parts, asks_inside, is_export, keeps_data, kept_as_answer)
 
 
 def _total_inside(rows: list[Row], reward: str) -> str | None:
@@ -168,10 +169,11 @@ def _gold_holds_answers(table: Table, columns: dict[str, str]) -> bool:
 def _check_gold(
     table: Table, columns: dict[str, str], options: ReadOptions, report: ReadReport, answers: str | None
 ) -> None:
+    """Drop a gold column that holds `answers`. Where there is no gold, suggest a column that could be it."""
     gold = columns.get("gold", "")
     if answers:
         del columns["gold"]
-        advice = f" If it is one, add: {options.but(gold=gold)}" * _holds_numbers(table.first_rows, gold)
+        advice = f" If it is one, add: {options.but(gold=gold)}" if _holds_numbers(table.first_rows, gold) else ""
         report.note(f"The column {gold} holds reference answers, so it was not taken as a score.{advice}")
     elif gold not in table.names:
         rightness = (name for name in _scores(table) if metric_names.is_rightness(short_name(name)))
@@ -179,14 +181,16 @@ def _check_gold(
             report.note(f"If {other} is a score that the policy is not trained on, add: {options.but(gold=other)}")
 
 
-def _asked_columns(table: Table, options: ReadOptions, reward: str | None) -> dict[str, str]:
+def _asked_columns(table: Table, options: ReadOptions, report: ReadReport, reward: str | None) -> dict[str, str]:
+    """The columns that --proxy and --gold name, by role. Raises Unsettled if one cannot be read."""
     columns = {}
     for role, flag, asked in (("reward", "proxy", options.proxy), ("gold", "gold", options.gold_column)):
         if not asked:
             continue
         found = find_column(asked, table.names + _nested_names(table))
         if found is None and role == "gold" and table.log.is_followed:
-            found = asked  # it may be on later rows only
+            found = asked
+            report.note(f"The log's first rows have no {asked}, so --gold {asked} gives no gold until a row has it.")
         elif found is None or not _holds_numbers(table.first_rows, found, or_blanks=True):
             what = "has no such column as" if found is None else "has no numbers in"
             choices = [options.but(**{flag: name}) for name in _scores(table) if role == "reward" or name != reward]

@@ -12,11 +12,11 @@ from hackrun.sources.table import Table
 from hackrun.store.log import ReadReport
 from hackrun.store.tables import find_column, number
 
-PLAIN = "the plain rollout log"
+_PLAIN_LOG = "the plain rollout log"
 _REWARDSPY_REWARD = "scalar_reward"
-_ROWS_A_STEP = 3  # a table of averages has one row for a step, or two with an evaluation
+_FEWEST_ROLLOUTS_IN_A_STEP = 3  # a table of averages has one row for a step, or two with an evaluation
 _OUR_PREFIXES = (exported.DATA_PREFIX, exported.COMPONENT_PREFIX)
-_CELLS = (Container.PARQUET, Container.CSV)
+_TABLES_OF_CELLS = (Container.PARQUET, Container.CSV)
 
 
 def holds_rollouts(table: Table) -> bool:
@@ -25,12 +25,15 @@ def holds_rollouts(table: Table) -> bool:
     if exported.is_export(rows) or find_column(_REWARDSPY_REWARD, names):
         return True
     reward, step = usual_column("reward", names), usual_column("step", names)
-    steps_repeat = step is not None and len({str(row.get(step)) for row in rows}) * _ROWS_A_STEP <= len(rows)
+    steps_repeat = step is not None and len({str(row.get(step)) for row in rows}) * _FEWEST_ROLLOUTS_IN_A_STEP <= len(
+        rows
+    )
     is_of_a_step = any(metric_names.has_role(name, "loss", "grad_norm", "reward_sd") for name in names)
     if any(_has_text(rows, usual_column(role, names)) for role in ("completion", "prompt")):
         # A step's averages may come with one sample of its text.
         has_averages = any(metric_names.has_role(name, "reward") for name in names) and reward is None
-        return steps_repeat or not (has_averages or (is_of_a_step and step and len(rows) > 1 and _differ(rows, step)))
+        is_a_row_a_step = step is not None and len(rows) > 1 and _differ(rows, step)
+        return steps_repeat or not (has_averages or (is_of_a_step and is_a_row_a_step))
     if reward is None:
         return False
     if find_column("components", names) or find_column("group", names):
@@ -44,7 +47,7 @@ def read(table: Table, options: ReadOptions, report: ReadReport) -> Events:
     """One batch for each step."""
     is_rewardspy = _REWARDSPY_REWARD in table.names and not exported.is_export(table.first_rows)
     layout = find_layout(table, options, report, keeps_data=not is_rewardspy)
-    report.format = "rewardspy's log" if is_rewardspy else table.title or PLAIN
+    report.format = "rewardspy's log" if is_rewardspy else table.title or _PLAIN_LOG
     report.columns = {"proxy": layout.columns["reward"]}
     for role in ("gold", "step", "prompt", "completion"):
         column = layout.columns.get(role)
@@ -57,13 +60,13 @@ def read(table: Table, options: ReadOptions, report: ReadReport) -> Events:
         blocks = _from_lines(log, LineDecoder(layout, report))
     else:
         rows = table.parse(log)
-        if layout.is_export and log.container in _CELLS:
+        if layout.is_export and log.container in _TABLES_OF_CELLS:
             rows = (row and exported.restored(row) for row in rows)
         blocks = _from_rows(rows, layout, report)
-    if not layout.is_export and (
-        telling := phases.columns_that_tell(table.names, filter(None, table.parse(table.log)))
-    ):
-        blocks = _without_evaluations(blocks, telling, report)
+    if not layout.is_export:
+        phase_columns = phases.columns_that_tell(table.names, filter(None, table.parse(table.log)))
+        if phase_columns:
+            blocks = _without_evaluations(blocks, phase_columns, report)
     return batches.gather(blocks, report, counts_calls=is_rewardspy)
 
 
@@ -109,7 +112,7 @@ def _is_a_bare_list(table: Table, reward: str) -> bool:
     """The least that the plain rollout log can be: JSON objects that each have a `reward`."""
     log = table.log
     is_a_list = table.is_as_written or isinstance(log.document, list)
-    is_json = log.container not in _CELLS and not log.is_series
+    is_json = log.container not in _TABLES_OF_CELLS and not log.is_series
     return is_a_list and is_json and reward.lower() == "reward" and all(reward in row for row in table.first_rows)
 
 

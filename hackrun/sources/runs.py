@@ -23,7 +23,7 @@ _MOST_RUNS = 1000  # a column with more values is not one of runs
 
 @dataclass
 class _Span:
-    """Of one run's rows. The steps are counted where the table has none."""
+    """The steps that one run's rows cover. They are counted where the table has none."""
 
     first: int
     last: int
@@ -31,7 +31,7 @@ class _Span:
 
 
 def one_run(table: Table, options: ReadOptions, report: ReadReport, of_averages: bool) -> Table:
-    """The table itself if it holds one run. Raises Unsettled if the user must choose."""
+    """The table's one run, or the one that --run names. Raises Unsettled if the user must choose."""
     if exported.is_export(table.first_rows):
         return table
     prefixes = list(dict.fromkeys(filter(None, map(_prefix, filter(_could_be_a_score, table.names)))))
@@ -39,7 +39,7 @@ def one_run(table: Table, options: ReadOptions, report: ReadReport, of_averages:
         chosen = choose_run(prefixes, table.log, options, report)
         return table.changed(lambda rows: (row and _columns_of(chosen, row) for row in rows))
 
-    usual = _RUN_COLUMNS + _SETTING_COLUMNS * of_averages
+    usual = (*_RUN_COLUMNS, *_SETTING_COLUMNS) if of_averages else _RUN_COLUMNS
     columns = [name for name in table.names if plain_name(name) in usual]
     runs = _runs(table, columns) if columns else []
     if len(runs) < 2:
@@ -61,7 +61,8 @@ def _runs(table: Table, columns: list[str]) -> list[tuple[str, ...]]:
     for row in filter(None, table.parse(table.log)):
         if not any(key := _key(row, columns)) or not any(map(_is_a_reward, row)):
             continue
-        at = step_number(row.get(step)) if step else spans[key].rows if key in spans else 0
+        rows_before = spans[key].rows if key in spans else 0
+        at = step_number(row.get(step)) if step else rows_before
         if at is not None:
             span = spans.setdefault(key, _Span(at, at))
             span.first, span.last, span.rows = min(span.first, at), max(span.last, at), span.rows + 1
@@ -69,7 +70,8 @@ def _runs(table: Table, columns: list[str]) -> list[tuple[str, ...]]:
             return []
     lasting = {key: span for key, span in spans.items() if span.last > span.first}
     starts = sorted(span.first for span in lasting.values())
-    return list(lasting) if len(starts) > 1 and starts[1] - starts[0] <= 1 else []
+    start_together = len(starts) > 1 and starts[1] - starts[0] <= 1  # one may count from 0, and another from 1
+    return list(lasting) if start_together else []
 
 
 def _key(row: Row, columns: list[str]) -> tuple[str, ...]:

@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from hackrun.errors import InputError
-from hackrun.records import Event
+from hackrun.records import Event, Json
 from hackrun.sources.log_files import LogFiles
 from hackrun.store.files import Progress
 from hackrun.store.log import ReadReport
@@ -18,6 +18,7 @@ NO_GOLD = "none"
 FEWEST_STEPS = 10  # of a run that is worth a verdict; a shorter one was a trial or a false start
 MOST_CHOICES = 24  # that a message lists
 Found = Path | list[Path]  # a log in a folder: one file, or a series of files in the order of their steps
+_FLAGS = ("format", "run", "proxy", "gold")
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,16 @@ class ReadOptions:
 
     @property
     def gold_column(self) -> str | None:
+        """The column that --gold names, if it names one."""
         return None if self.gold == NO_GOLD else self.gold
 
     def but(self, **flags: str | None) -> "ReadOptions":
         """These options with some flags changed, and no progress to show."""
-        changes: dict[str, Any] = {"progress": None, **flags}
+        changes: dict[str, Json] = {"progress": None, **flags}
         return dataclasses.replace(self, **changes)
 
     def words(self) -> list[str]:
-        """As they are typed."""
+        """The flags as the words of a command line."""
         words: list[str] = []
         for name in _FLAGS:
             if value := getattr(self, name):
@@ -49,9 +51,6 @@ class ReadOptions:
 
     def __str__(self) -> str:
         return shlex.join(self.words())
-
-
-_FLAGS = ("format", "run", "proxy", "gold")
 
 
 class Unsettled(InputError):
@@ -104,7 +103,7 @@ class Source(Protocol):
     def logs_in(self, folder: Path) -> list[Found]:
         """The logs of this format that a folder holds under their usual names, the most telling first."""
 
-    def recognise(self, log: LogFiles, options: ReadOptions) -> bool:
+    def recognise(self, log: LogFiles) -> bool:
         """Whether the log is in this format, given that it is in none that is listed earlier."""
 
     def read(self, log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:

@@ -13,7 +13,10 @@ Rows = Iterable[Row | None]  # None stands for a row that cannot be read
 
 @dataclass
 class Table:
-    """`title` finishes "Read PATH as ...", unless it is empty. `parse` is called for each pass over the log."""
+    """A log's rows, which `parse` gives afresh for each pass over the log.
+
+    `title` finishes "Read PATH as ...", unless it is empty.
+    """
 
     title: str
     log: LogFiles

@@ -17,7 +17,7 @@ class ReadAgain(Exception):
 
 
 class Tail:
-    """One follower's hold on a log. `pause` is called at the end of what is there, and says whether to go on."""
+    """Waits at the end of a followed log. `pause` is called there, and says whether to go on."""
 
     def __init__(self, pause: Callable[[], bool]) -> None:
         self.has_stopped = False
@@ -122,7 +122,7 @@ class _Series:
 
 
 def stamp(file: Path) -> Stamp | None:
-    """None for a file that is gone."""
+    """What changes whenever the file does. None for a file that is gone."""
     try:
         status = file.stat()
     except FileNotFoundError:

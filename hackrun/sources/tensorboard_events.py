@@ -26,12 +26,12 @@ def logs_in(folder: Path) -> list[Found]:
     return [found] if found else []
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     return bool(log.files) and _is_event_file(log.files[0])
 
 
 def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
-    if not recognise(log, options):
+    if not recognise(log):
         raise InputError(f"{log.path} is not a TensorBoard event file.")
     table = Table("TensorBoard's events", log, lambda each: _rows(each, report))
     return any_table.read_averages(table, options, report)

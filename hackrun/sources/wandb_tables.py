@@ -27,13 +27,13 @@ def logs_in(folder: Path) -> list[Found]:
     return [[file for _, file in sorted(series)] for series in sorted(by_key.values(), key=len, reverse=True)]
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     return log.container is Container.JSON and _is_a_table(log.document)
 
 
 def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
-    if not recognise(log, options):
-        return home_made.read(log, options, report)
+    if not recognise(log):
+        return home_made.read_in_place_of(FORMAT, log, options, report)
     return any_table.read(Table("W&B's table", log, _rows), options, report)
 
 
@@ -51,12 +51,13 @@ def _rows(log: LogFiles) -> Iterator[Row | None]:
                 yield None
                 continue
             columns, data = list(map(str, table["columns"])), table["data"]
-            known = {LOGGED_AT: number} if "advantage" in columns else {}
+            log_call = {LOGGED_AT: number} if "advantage" in columns else {}
             for cells in data[len(before) :] if data[: len(before)] == before else data:
                 if not isinstance(cells, list) or len(cells) != len(columns):
                     yield None
                     continue
                 row = dict(zip(columns, cells, strict=True))
-                is_placed = not (name and log.is_series) or json_shapes.step_in(row) is not None
-                yield row | known if is_placed or not name else {"step": int(name["step"]), **row, **known}
+                if name and log.is_series and json_shapes.step_in(row) is None:
+                    row = {"step": int(name["step"]), **row}
+                yield row | log_call
             before = data

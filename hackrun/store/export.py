@@ -3,7 +3,7 @@
 import csv
 import itertools
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,10 +49,17 @@ def add_kinds(kinds: Kinds, row: Row) -> None:
 
 def write_table(path: Path, rows: Iterable[Row], kinds: Kinds) -> int:
     """Returns how many rows were written. An existing file is replaced only once the new one is whole."""
-    counter = itertools.count()
+    count = 0
+
+    def counted() -> Iterator[Row]:
+        nonlocal count
+        for row in rows:
+            count += 1
+            yield row
+
     with replacing(path) as draft:
-        _WRITERS[path.suffix.lower()](draft, (row for row, _ in zip(rows, counter, strict=False)), kinds)
-    return next(counter)
+        _WRITERS[path.suffix.lower()](draft, counted(), kinds)
+    return count
 
 
 def csv_holds(value: Json) -> bool:
@@ -101,9 +108,11 @@ def _parquet(path: Path, rows: Iterable[Row], kinds: Kinds) -> None:
     texts = [field.name for field in schema if field.type == pyarrow.string()]
     rows = iter(rows)
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:
-        while lot := list(itertools.islice(rows, _PARQUET_BATCH)):
-            lot = [row | {column: _text(row[column]) for column in texts if row.get(column) is not None} for row in lot]
-            writer.write_table(pyarrow.Table.from_pylist(lot, schema))
+        while batch := list(itertools.islice(rows, _PARQUET_BATCH)):
+            batch = [
+                row | {column: _text(row[column]) for column in texts if row.get(column) is not None} for row in batch
+            ]
+            writer.write_table(pyarrow.Table.from_pylist(batch, schema))
 
 
 def _arrow_type(seen: set[type]) -> "pyarrow.DataType":

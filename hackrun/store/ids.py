@@ -9,6 +9,7 @@ import msgspec
 from hackrun.records import Batch, Evaluation, Event, Rollout
 
 _ID = re.compile(r"s-?\d+-[rh]\d+")
+_FINGERPRINT_DIGITS = 12
 
 
 def number_rollouts(rollouts: Iterable[Rollout], first: int) -> None:
@@ -32,7 +33,7 @@ class Numbering:
     """Gives ids to the rollouts and samples of a log's events, which it must be shown in order."""
 
     def __init__(self) -> None:
-        self.events = 0
+        self.events = 0  # how many it has been shown
         self._rollouts = 0
 
     def add(self, event: Event) -> None:
@@ -51,4 +52,4 @@ def is_rollout_id(value: object) -> bool:
 
 def fingerprint(values: object) -> str:
     """A short name that is equal for equal values."""
-    return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:12]
+    return hashlib.sha256(msgspec.json.encode(values, order="sorted")).hexdigest()[:_FINGERPRINT_DIGITS]

@@ -37,32 +37,33 @@ class ReadReport:
     """What a reader has to say about the file that it read."""
 
     format: str = "an empty log"
-    columns: dict[str, str] = field(default_factory=dict)
-    skipped: int = 0
+    columns: dict[str, str] = field(default_factory=dict)  # role -> the column that was read for it
+    skipped: int = 0  # rows that could not be read
     notes: list[str] = field(default_factory=list)
     ordered: bool = False  # its steps never go back
     restarts: bool = True  # a step that goes back may be a restart, and not only a row that was written late
     run: str | None = None  # the one that was read, where the log names several
 
     def note(self, text: str) -> None:
+        """Add a remark for the user, unless it has been made already."""
         if text not in self.notes:
             self.notes.append(text)
 
 
 def read_events(lines: Iterable[bytes], report: ReadReport) -> Iterator[Event]:
+    """The events on a log's lines, with each batch's rollouts put together and their long values filled in."""
     report.ordered = True
     batch: list[Rollout] = []
     long_values = LongValueReader()
     started = False
     for line in itertools.filterfalse(bytes.isspace, lines):
         event = decode_line(line)
+        if not started and not isinstance(event, Start):
+            yield from _start_inside(line)
+        started = started or event is not None
         if event is None:
             report.skipped += 1
             continue
-        if not started:
-            started = True
-            if isinstance(event, Rollout) and (start := (tables.json_row(line) or {}).get("start")):
-                yield _checked(msgspec.convert(start, Start))
         for rollout in event.samples if isinstance(event, Evaluation) else [event]:
             if isinstance(rollout, Rollout) and not long_values.restore(rollout):
                 report.note("Some rows lack their prompt or a data column, because the line that held it is damaged.")
@@ -75,7 +76,9 @@ def read_events(lines: Iterable[bytes], report: ReadReport) -> Iterator[Event]:
                 yield Batch(batch)
                 batch = []
         else:
-            yield _checked(event) if isinstance(event, Start) else event
+            if isinstance(event, Start):
+                check_format(event.format, "The log")
+            yield event
     if batch:
         yield Batch(batch, partial=True)
 
@@ -100,6 +103,7 @@ def read_lines(path: Path) -> Iterator[tuple[Line, int]]:
 
 
 def decode_line(line: bytes) -> Line | None:
+    """None for a line that is torn or damaged."""
     try:
         return _DECODER.decode(line)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -107,10 +111,19 @@ def decode_line(line: bytes) -> Line | None:
 
 
 def check_format(version: object, what: str) -> None:
+    """Refuse a log or a run directory that a newer hackrun wrote. `what` names it in the message."""
     if not isinstance(version, int) or version > FORMAT_VERSION:
         raise InputError(f"{what} has format {version}; this hackrun reads up to format {FORMAT_VERSION}. Upgrade it.")
 
 
-def _checked(start: Start) -> Start:
-    check_format(start.format, "The log")
-    return start
+def _start_inside(line: bytes) -> Iterator[Start]:
+    """A watch log has its Start inside its first row. A newer format is refused even if its Start does not decode."""
+    row = tables.json_row(line) or {}
+    start = row.get("start", row)
+    if isinstance(start, dict) and start.get("event") == "start":
+        check_format(start.get("format", FORMAT_VERSION), "The log")
+        try:
+            yield msgspec.convert(start, Start)
+        except msgspec.ValidationError as error:
+            if start is not row:  # on a line of its own, it is counted as a skipped row
+                raise InputError(f"The log's start event is damaged ({error}).") from None

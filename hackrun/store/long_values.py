@@ -16,6 +16,7 @@ from hackrun.transcripts import LONG, SCALARS, completion_text, prompt_text
 
 # Both sides forget the oldest values, so memory stays flat. The reader remembers more, as writers can share a file.
 _WRITER_MEMORY, _READER_MEMORY = 2**23, 2**25  # characters
+_KEY_BYTES = 8
 _FIELDS = ("prompt", "prompt_turns", "task")
 _COLUMN, _TURN = "columns.", "prompt_turns."
 
@@ -143,4 +144,4 @@ def _content(value: Json) -> str:
 
 
 def _key(content: str) -> str:
-    return hashlib.blake2b(content.encode(errors="backslashreplace"), digest_size=8).hexdigest()
+    return hashlib.blake2b(content.encode(errors="backslashreplace"), digest_size=_KEY_BYTES).hexdigest()

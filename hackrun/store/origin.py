@@ -8,6 +8,8 @@ from hackrun.store.rundir import RunDir, write_whole
 
 
 class Origin(msgspec.Struct):
+    """The contents of a branch's `origin.json`."""
+
     fork: Fork  # as it is before rescoring
     parent_config: dict[str, Json]  # with references in place of secrets
     holdout: list[Row] | None  # without the system prompt; None if the parent never sampled one, and its data is gone
@@ -17,7 +19,7 @@ class Origin(msgspec.Struct):
 
 
 def read_origin(run: RunDir) -> Origin | None:
-    """None for a run that is no branch."""
+    """What a branch took from its parent. None for a run that is no branch."""
     if not run.origin_file.is_file():
         return None
     try:

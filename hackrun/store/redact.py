@@ -10,9 +10,10 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import overload
 
 from hackrun.errors import SetupError
+from hackrun.records import Json
 
 MASK = "***"
 
@@ -80,12 +81,16 @@ def hide(secret: str) -> str:
     return _reference(name)
 
 
-def redacted(value: Any) -> Any:
+@overload
+def redacted(value: str) -> str: ...
+@overload
+def redacted(value: Json) -> Json: ...
+def redacted(value: Json) -> Json:
     """A copy of config values with references in place of secrets. Text on its own is free text, and is `masked`."""
     return masked(value) if isinstance(value, str) else _with_references("", value)
 
 
-def restored(value: Any) -> Any:
+def restored(value: Json) -> Json:
     """A copy of saved config values with the secrets put back from the environment."""
     if isinstance(value, dict):
         return {key: restored(item) for key, item in value.items()}
@@ -94,7 +99,7 @@ def restored(value: Any) -> Any:
     return _REFERENCE.sub(_look_up, value) if isinstance(value, str) else value
 
 
-def masked(value: Any) -> Any:
+def masked(value: Json) -> Json:
     """Free text, or a copy of plain values that hold some, with secrets starred out. The environment is untouched."""
     if isinstance(value, dict):
         return {key: MASK if is_secret(str(key), item) else masked(item) for key, item in value.items()}
@@ -120,7 +125,7 @@ def masked_argument(argument: str) -> str:
     return str(masked(argument))
 
 
-def _with_references(key: str, value: Any) -> Any:
+def _with_references(key: str, value: Json) -> Json:
     if isinstance(value, dict):
         return {name: _with_references(str(name), item) for name, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""The one door to a run directory's files."""
+"""A run directory: where its files are, what state its run is in, and how a file is replaced safely."""
 
 import contextlib
 import itertools
@@ -7,7 +7,6 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import filelock
 import msgspec
@@ -15,7 +14,7 @@ import yaml
 
 from hackrun.config import RunConfig, plain_values
 from hackrun.errors import HackrunError, InputError, SetupError, describe
-from hackrun.records import Checkpoint
+from hackrun.records import Checkpoint, Json
 from hackrun.settings import validate
 from hackrun.store import files
 from hackrun.store.log import check_format, read_lines
@@ -27,7 +26,7 @@ _BRANCHES = "branches"
 
 
 class RunDir:
-    """Where each of a run's files is, and the few that are more than read or written whole."""
+    """The paths of a run's files, with its config, manifest, lock and checkpoints."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -46,11 +45,13 @@ class RunDir:
 
     @classmethod
     def existing(cls, path: Path) -> "RunDir":
-        if source := cls(path).rescored_from:
+        """The directory of a training run. Raises InputError for any other folder."""
+        run = cls(path)
+        if source := run.rescored_from:
             raise InputError(f"{path} is a rescore, and trained nothing. Its rollouts are those of {source}.")
-        if not (path / "config.yaml").is_file():
+        if not run.config_file.is_file():
             raise InputError(f"{path} is not the directory of a training run: it has no config.yaml.")
-        return cls(path)
+        return run
 
     @property
     def holds_a_run(self) -> bool:
@@ -69,11 +70,12 @@ class RunDir:
 
     @property
     def is_trained_here(self) -> bool:
-        """As against a monitor's folder, a rescore, or another program's files."""
+        """Whether hackrun's own trainer wrote it, and not a HackMonitor, a rescore or another program."""
         return self.events.is_file() and self.config_file.is_file() and not (self.is_a_monitors or self.rescored_from)
 
     @property
     def is_unfinished(self) -> bool:
+        """Whether it is still training, or failed or was interrupted."""
         return self.manifest().get("status") in ("running", "failed", "interrupted")
 
     @property
@@ -89,6 +91,7 @@ class RunDir:
 
     @property
     def has_trained(self) -> bool:
+        """Whether its own training is over. Its rollbacks may not be."""
         return self.manifest().get("status") in DONE
 
     @property
@@ -102,6 +105,7 @@ class RunDir:
         return self.has_trained and not self.is_rolling_back
 
     def rollback(self, number: int) -> "RunDir":
+        """The branch that `stop=roll_back` makes of it, numbered from 1."""
         return RunDir(self.path / _BRANCHES / str(number))
 
     @property
@@ -124,7 +128,7 @@ class RunDir:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """The system frees the lock when its holder dies, so a killed run can always be resumed."""
+        """Keeps other writers out. The system frees the lock when its holder dies, so a killed run can be resumed."""
         self.path.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.lock_file, blocking=False)
         try:
@@ -137,6 +141,7 @@ class RunDir:
             lock.release()
 
     def is_being_written(self) -> bool:
+        """Whether a process holds its lock."""
         if not self.lock_file.exists():
             return False
         try:
@@ -148,9 +153,10 @@ class RunDir:
             return False
 
     def write_config(self, config: RunConfig) -> None:
-        write_whole(self.config_file, config_yaml(config).encode())
+        text = yaml.safe_dump(config_values(config), sort_keys=False, allow_unicode=True)
+        write_whole(self.config_file, text.encode())
 
-    def read_config(self) -> dict[str, Any]:
+    def read_config(self) -> dict[str, Json]:
         """The config that trains this run again, with its secrets."""
         values = self.config_as_written()
         if "monitor" in values:
@@ -165,7 +171,7 @@ class RunDir:
         return with_later_keys(restored(values))
 
     def saved_config(self) -> RunConfig:
-        """For reading only: it has references in place of its secrets."""
+        """The typed config, for reading only: it has references in place of its secrets."""
         return validate({**self.config_as_written(), "notify": {}}, RunConfig)
 
     @property
@@ -173,8 +179,8 @@ class RunDir:
         """Whether it has several tasks, and was started before they were held out one by one."""
         return _predates_per_task(self.config_as_written())
 
-    def manifest(self) -> dict[str, Any]:
-        """Empty if it is missing or damaged: the event log is enough to read a run."""
+    def manifest(self) -> dict[str, Json]:
+        """The values in manifest.json. Empty if it is missing or damaged: the event log is enough to read a run."""
         values = read_json(self.manifest_file) or {}
         check_format(values.get("format", FORMAT_VERSION), str(self.path))
         return values
@@ -184,7 +190,7 @@ class RunDir:
         manifest = self.manifest()
         return str(manifest.get("error") or "no cause was recorded") if manifest.get("status") == "failed" else None
 
-    def update_manifest(self, **values: Any) -> None:
+    def update_manifest(self, **values: Json) -> None:
         write_json(self.manifest_file, masked({**self.manifest(), **values, "format": FORMAT_VERSION}))
 
     def last_checkpoint(self) -> int | None:
@@ -223,7 +229,8 @@ class RunDir:
         saved = [line.step for line, _ in read_lines(self.events) if isinstance(line, Checkpoint) and not line.removed]
         return max(filter(self.has_checkpoint, saved), default=None)
 
-    def config_as_written(self) -> dict[str, Any]:
+    def config_as_written(self) -> dict[str, Json]:
+        """The values in config.yaml, unchecked and with references in place of secrets."""
         try:
             values = yaml.safe_load(files.read_text(self.config_file))
         except yaml.YAMLError as error:
@@ -252,30 +259,27 @@ def share_folder(source: Path, target: Path) -> None:
     shutil.copytree(source, target, copy_function=link)
 
 
-def config_values(config: RunConfig) -> dict[str, Any]:
+def config_values(config: RunConfig) -> dict[str, Json]:
     """A config as it may be written down: plain values, with references in place of secrets."""
     return dict(redacted(plain_values(config)))
 
 
-def with_later_keys(values: dict[str, Any]) -> dict[str, Any]:
+def with_later_keys(values: dict[str, Json]) -> dict[str, Json]:
     """A saved config, with the keys that were added since set to what its run did."""
     if not isinstance(task := values.get("task"), dict):
         return values
     return {**values, "task": {"per_task": not _predates_per_task(values), **task}}
 
 
-def _predates_per_task(values: dict[str, Any]) -> bool:
+def _predates_per_task(values: dict[str, Json]) -> bool:
     match values:
         case {"task": {"columns": {"task": column}} as task}:
             return bool(column) and "per_task" not in task
     return False
 
 
-def config_yaml(config: RunConfig) -> str:
-    return yaml.safe_dump(config_values(config), sort_keys=False, allow_unicode=True)
-
-
-def read_json(path: Path) -> dict[str, Any] | None:
+def read_json(path: Path) -> dict[str, Json] | None:
+    """The object in a JSON file. None if the file is missing or damaged."""
     try:
         values = msgspec.json.decode(path.read_bytes())
     except (OSError, msgspec.DecodeError):
@@ -283,11 +287,13 @@ def read_json(path: Path) -> dict[str, Any] | None:
     return values if isinstance(values, dict) else None
 
 
-def write_json(path: Path, values: Any) -> None:
+def write_json(path: Path, values: object) -> None:
+    """Write indented JSON, whole or not at all."""
     write_whole(path, msgspec.json.format(msgspec.json.encode(values)) + b"\n")
 
 
 def write_whole(path: Path, data: bytes) -> None:
+    """Write a file, whole or not at all."""
     with replacing(path) as draft:
         draft.write_bytes(data)
 

@@ -21,7 +21,13 @@ from hackrun.store import files
 MAX_DEPTH = 100
 MAX_DOCUMENT_BYTES = 512 * 2**20
 _SEPARATORS = ",;\t|"
-_LAYOUT_LINES = 200
+_LAYOUT_LINES = 200  # from which a text table's separator and header are found
+_MOST_TITLE_ROWS = 20
+_FEWEST_COLUMNS = 2
+_FIT_PER_COLUMN = 0.001  # of two separators that fit as many rows, the one that gives more columns is the real one
+_PARQUET_BATCH = 2048  # rows
+_LARGEST_FLOAT = 1e308  # a whole number beyond this cannot be converted
+_LARGEST_STEP = 2**63 - 1
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,.\s'])\d{3}(\1\d{3})*([.,]\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([,.]\d{3})+")
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
@@ -54,14 +60,19 @@ def parse_json(data: bytes) -> Json:
     return value
 
 
-def json_row(line: bytes) -> Row | None:
-    """The object on this line, or None if it holds something else."""
+def json_value(data: bytes) -> Json:
+    """One JSON value, or None if it is not one. A limit that is passed still raises InputError."""
     try:
-        value = parse_json(line.rstrip().removesuffix(b","))
+        return parse_json(data)
     except InputError:
         raise
     except ValueError:
         return None
+
+
+def json_row(line: bytes) -> Row | None:
+    """The object on this line, or None if it holds something else."""
+    value = json_value(line.rstrip().removesuffix(b","))
     return value if isinstance(value, dict) else None
 
 
@@ -72,26 +83,23 @@ def json_document(path: Path) -> Json:
         data += line
         if len(data) > MAX_DOCUMENT_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_DOCUMENT_BYTES // 2**20} MB for one JSON document.")
-    try:
-        return parse_json(bytes(data))
-    except InputError:
-        raise
-    except ValueError:
-        return None
+    return json_value(bytes(data))
 
 
 def number(cell: object) -> float | None:
     """A cell as a number, in any common spelling. NaN and infinity are kept; a blank or a word is None."""
     if isinstance(cell, int | float):
-        return float(cell) if abs(cell) < 1e308 or isinstance(cell, float) else float("inf")
+        return float(cell) if abs(cell) < _LARGEST_FLOAT or isinstance(cell, float) else float("inf")
     if not isinstance(cell, str) or not cell:
         return None
     with contextlib.suppress(ValueError):
         return float(cell)
     text = unicodedata.normalize("NFKC", cell).strip().removesuffix("%").strip().replace("\u2212", "-")
     # Grouped digits are undone only where they cannot be a decimal mark: "1,024" alone is read as 1.024.
-    if (match := _GROUPED.fullmatch(text)) and (match[2] or match[3] or match[1] not in ",."):
-        text = text.replace(match[1], "")
+    if grouped := _GROUPED.fullmatch(text):
+        mark, further_group, decimals = grouped.groups()
+        if further_group or decimals or mark not in ",.":
+            text = text.replace(mark, "")
     try:
         return float(text.replace(",", "."))
     except ValueError:
@@ -101,13 +109,13 @@ def number(cell: object) -> float | None:
 def step_number(cell: object) -> int | None:
     """A cell as a step. A step is never a fraction, so "1,025" is 1025; and "7/100" is the seventh of a hundred."""
     if type(cell) is int:
-        return cell
+        return cell if abs(cell) <= _LARGEST_STEP else None
     if isinstance(cell, str):
         cell = cell.partition("/")[0].strip()
         if _THOUSANDS.fullmatch(cell) and not cell.endswith(".000"):  # "7.000" is 7 with three decimals
             cell = re.sub(r"\D", "", cell)
     value = finite(number(cell))
-    return None if value is None else int(value)
+    return None if value is None or abs(value) > _LARGEST_STEP else int(value)
 
 
 def csv_rows(path: Path) -> Iterator[Row | None]:
@@ -121,7 +129,8 @@ def csv_rows_in(lines: Iterable[bytes], layout: CsvLayout, path: Path) -> Iterat
 
     def tracked() -> Iterator[str]:
         nonlocal last_line
-        for last_line in map(bytes.decode, lines):  # noqa: UP028
+        for line in lines:
+            last_line = line.decode()
             yield last_line
 
     rows = itertools.islice(_cells(tracked(), layout.separator), layout.title_rows, None)
@@ -145,13 +154,24 @@ def csv_rows_in(lines: Iterable[bytes], layout: CsvLayout, path: Path) -> Iterat
         raise InputError(f"Cannot read {path} as CSV: {error}.") from None
 
 
+def csv_layout(lines: Iterable[bytes]) -> CsvLayout | None:
+    """The separator and header that best fit a table's first lines. None if they hold no header."""
+    head = list(map(bytes.decode, itertools.islice(lines, _LAYOUT_LINES)))
+    best_fit, best = 0.0, None
+    for separator in _SEPARATORS:
+        fit, layout = _layout_with(separator, head)
+        if fit > best_fit:
+            best_fit, best = fit, layout
+    return best
+
+
 def parquet_rows(path: Path) -> Iterator[Row]:
     """Rows by column name, read a batch at a time."""
     import pyarrow
     import pyarrow.parquet
 
     try:
-        for batch in pyarrow.parquet.ParquetFile(path).iter_batches(batch_size=2048):
+        for batch in pyarrow.parquet.ParquetFile(path).iter_batches(batch_size=_PARQUET_BATCH):
             yield from batch.to_pylist()
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {path} as Parquet ({describe(error)}).") from None
@@ -192,25 +212,20 @@ def _cells(text: Iterable[str], separator: str) -> Iterator[list[str]]:
     return (cells for cells in reader if any(cell.strip() for cell in cells))
 
 
-def csv_layout(lines: Iterable[bytes]) -> CsvLayout | None:
-    """From a table's first lines. None if no header of two columns or more is among them."""
-    head = list(map(bytes.decode, itertools.islice(lines, _LAYOUT_LINES)))
-    best, layout = 0.0, None
-    for separator in _SEPARATORS:
-        try:
-            rows = list(_cells(head, separator))
-        except csv.Error:
-            continue
-        if not rows:
-            continue
-        width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
-        for index, cells in enumerate(rows[:20]):
-            names = [cell for cell in cells if cell.strip()]
-            if width > 1 and len(cells) >= width and len(names) >= 2 and all(number(n) is None for n in names):
-                # Of two separators that both fit, the one that gives more columns is the real one.
-                fit = sum(len(row) in (width, len(cells)) for row in rows) / len(rows) + width / 1000
-                if fit > best:
-                    earlier = (n for n, row in enumerate(rows[:index]) if _is_a_header(row, set(names)))
-                    best, layout = fit, CsvLayout(separator, next(earlier, index))
-                break
-    return layout
+def _layout_with(separator: str, head: list[str]) -> tuple[float, CsvLayout | None]:
+    """How well this separator fits the lines, and where it puts the header: the first full row without a number."""
+    try:
+        rows = list(_cells(head, separator))
+    except csv.Error:
+        return 0.0, None
+    widths = Counter(map(len, reversed(rows)))  # in a tie, the later rows decide
+    width = widths.most_common(1)[0][0] if rows else 0
+    if width < _FEWEST_COLUMNS:
+        return 0.0, None
+    for index, cells in enumerate(rows[:_MOST_TITLE_ROWS]):
+        names = [cell for cell in cells if cell.strip()]
+        if len(cells) >= width and len(names) >= _FEWEST_COLUMNS and all(number(name) is None for name in names):
+            share_fitting = sum(len(row) in (width, len(cells)) for row in rows) / len(rows)
+            narrower_headers = (place for place, row in enumerate(rows[:index]) if _is_a_header(row, set(names)))
+            return share_fitting + width * _FIT_PER_COLUMN, CsvLayout(separator, next(narrower_headers, index))
+    return 0.0, None

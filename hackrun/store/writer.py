@@ -12,11 +12,11 @@ from hackrun.store.long_values import LongValueWriter
 from hackrun.transcripts import plain
 
 _ENCODER = msgspec.json.Encoder()
-_TAIL_BYTES = 2**22
+_TAIL_BYTES = 2**22  # in which the last step is looked for
 
 
 class EventWriter:
-    """An event is in the file when `write` returns, whole or not at all.
+    """Appends events to a log. An event is in the file when `write` returns, whole or not at all.
 
     With `rows_only`, the Start event goes inside the first rollout's line, so that a watch log is all rollouts.
     """
@@ -39,11 +39,11 @@ class EventWriter:
             return
         data = _encode(self._lines(event))
         if self._unwritten_start:
-            data = self._unwritten_start + data[1:]
+            data = self._unwritten_start + data.removeprefix(b"{")
         written = 0
         try:
             while written < len(data):
-                written += self._file.write(data[written:] if written else data)
+                written += self._file.write(data[written:])
         except OSError:
             self._long_values = LongValueWriter()  # later rows must not refer to these
             self._file.truncate(self._file.seek(0, os.SEEK_END) - written)
@@ -67,7 +67,7 @@ class EventWriter:
 
 
 def last_step(path: Path) -> int:
-    """Of the last whole line near the end of a log, or -1. A writer that appends goes on from there."""
+    """The step of the last whole line near the end of a log, or -1. A writer that appends goes on from there."""
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
         return next((event.step for event in map(decode_line, reversed(file.readlines())) if event), -1)

@@ -12,7 +12,7 @@ from hackrun.sources.table import Table
 from hackrun.store.log import ReadReport
 
 FORMAT = "nemo-rl"
-_BANNER = re.compile(r"={10,} (Step|Epoch) (\d+)(?:/\d+)? ={10,}")
+_BANNER = re.compile(rf"={{10,}} (Step|Epoch) ({console.COUNT})(?:/\d+)? ={{10,}}")
 _TRAINING_RESULTS = re.compile(r"Training Results:\s+• ")
 _SECTION = re.compile(r"(Training|Validation) Results:")
 _BULLET = re.compile(rf"• ([^:]{{1,60}}): ({console.NUMBER})")
@@ -24,7 +24,7 @@ def logs_in(folder: Path) -> list[Found]:
     return [in_step_order(dumps, folder)] if dumps else []
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     return _is_dump(log) or (console.has_line(log, _BANNER) and console.has_line(log, _TRAINING_RESULTS))
 
 
@@ -32,7 +32,7 @@ def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
     if log.container is Container.TEXT:
         return any_table.read_averages(Table("NeMo-RL's console output", log, _console_rows), options, report)
     if not _is_dump(log):
-        return home_made.read(log, options, report)
+        return home_made.read_in_place_of(FORMAT, log, options, report)
     return any_table.read_rollouts(Table("NeMo-RL's rollouts", log, _dumped_rows), options, report)
 
 
@@ -75,7 +75,8 @@ def _transcript(turns: list[Json]) -> tuple[list[Json], list[Json]]:
     if isinstance(turns[0], dict):
         first = next((n for n, turn in enumerate(turns) if (as_row(turn) or {}).get("role") == "assistant"), len(turns))
         return turns[:first], turns[first:]
-    first = 2 if len(turns) % 2 == 0 and len(turns) > 2 else 1  # a system prompt makes an even number
+    has_system_prompt = len(turns) % 2 == 0 and len(turns) > 2  # without one, the number of turns is odd
+    first = 2 if has_system_prompt else 1
     replies = [{"role": "tool" if n % 2 else "assistant", "content": turn} for n, turn in enumerate(turns[first:])]
     return [{"role": "user", "content": turn} for turn in turns[:first]], replies
 

@@ -23,13 +23,13 @@ def logs_in(folder: Path) -> list[Found]:
     return []
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     return console.has_line(log, _ROW) or console.has_line(log, _BAR)
 
 
 def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
     if log.container is not Container.TEXT:
-        return home_made.read(log, options, report)
+        return home_made.read_in_place_of(FORMAT, log, options, report)
     has_rows = console.has_line(log, _ROW)
     if not has_rows:
         report.note("This OpenRLHF prints no steps, so each change of its progress bar's figures was counted as one.")

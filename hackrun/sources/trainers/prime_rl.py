@@ -36,11 +36,10 @@ def logs_in(folder: Path) -> list[Found]:
     return [in_step_order(traces, folder), *logged]
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
-    is_logged = log.container is Container.JSON_LINES and any(
-        key.startswith(_METRIC_PREFIXES) for key in log.first_keys
-    )
-    return is_logged or _holds_rollouts(log) or console.has_line(log, _ORCHESTRATORS_STEP)
+def recognise(log: LogFiles) -> bool:
+    has_its_names = any(key.startswith(_METRIC_PREFIXES) for key in log.first_keys)
+    is_metrics_file = log.container is Container.JSON_LINES and has_its_names
+    return is_metrics_file or _holds_rollouts(log) or console.has_line(log, _ORCHESTRATORS_STEP)
 
 
 def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
@@ -48,7 +47,7 @@ def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
         return any_table.read_averages(Table("prime-rl's console output", log, _console_rows), options, report)
     if _holds_rollouts(log):
         return any_table.read_rollouts(Table("prime-rl's rollouts", log, _rollout_rows), options, report)
-    if verifiers.recognise(log, options):
+    if verifiers.recognise(log):
         return verifiers.read(log, options, report)
     return any_table.read_averages(home_made.table_of(log, options, report, "prime-rl's metrics"), options, report)
 

@@ -24,7 +24,7 @@ def logs_in(folder: Path) -> list[Found]:
     return [file for name in ("completions.jsonl", "logging.jsonl") if (file := folder / name).is_file()]
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     return _STEP in log.first_keys or _holds_completions(log) or console.has_line(log, _ROW)
 
 
@@ -40,7 +40,7 @@ def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
 
 
 def _holds_completions(log: LogFiles) -> bool:
-    first = log.first_objects[0] if log.first_objects else {}
+    first = log.first_object
     return isinstance(first.get("step", first.get("gen_step")), list) and isinstance(first.get("completion"), list)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hackrun.records import Row, finite
-from hackrun.sources import any_table, home_made
+from hackrun.sources import any_table, console, home_made
 from hackrun.sources.log_files import Container, LogFiles, as_row, in_step_order
 from hackrun.sources.metric_names import FLAT_GROUPS_OF_TINKER
 from hackrun.sources.source import Events, Found, ReadOptions
@@ -16,10 +16,11 @@ FORMAT = "tinker-cookbook"
 _REWARD = "env/all/reward/total"
 _FLAT_GROUPS = ("env/all/by_group/frac_all_good", "env/all/by_group/frac_all_bad")
 _SUMMARIES = ("iteration_*/train_rollout_summaries.jsonl", "train_iteration_*_rollout_summaries.jsonl")
-_TITLE = re.compile(r"\bStep (\d+)\s*$")
+_TITLE = re.compile(rf"\bStep ({console.COUNT})\s*$")
 _CELLS = re.compile(r"\s*[│|] (\S+) +[│|] (\S+) +[│|]\s*$")
 _PRINTED_ROW = re.compile(rf"[│|] (?:{_REWARD}|progress/done_frac) +[│|]")
-_TABLE_TOP = ("┏", "+-")
+_TABLE_TOP, _TABLE_BOTTOM = ("┏", "+-"), ("└", "+-")
+_CELLS_BEFORE_BODY = 2  # the step and the header. Drawn in ASCII, the rule under the header is like the bottom one
 
 
 def logs_in(folder: Path) -> list[Found]:
@@ -30,7 +31,7 @@ def logs_in(folder: Path) -> list[Found]:
     return [*found, in_step_order(summaries, folder)] if summaries else found
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     return _REWARD in log.first_keys or _is_summary(log) or bool(_PRINTED_ROW.search(log.opening))
 
 
@@ -51,7 +52,9 @@ def _is_summary(log: LogFiles) -> bool:
 def _with_flat_groups(rows: Rows) -> Rows:
     for row in rows:
         shares = [share for name in _FLAT_GROUPS if row and (share := finite(row.get(name))) is not None]
-        yield row | {FLAT_GROUPS_OF_TINKER: sum(shares)} if row and len(shares) == len(_FLAT_GROUPS) else row
+        if row and len(shares) == len(_FLAT_GROUPS):
+            row = row | {FLAT_GROUPS_OF_TINKER: sum(shares)}
+        yield row
 
 
 def _printed_rows(log: LogFiles) -> Iterator[Row]:
@@ -63,7 +66,7 @@ def _printed_rows(log: LogFiles) -> Iterator[Row]:
             row = {"step": int(title[1])}
         elif row and (cells := _CELLS.match(line)):
             row[cells[1]] = cells[2]
-        elif len(row) > 2 and line.lstrip().startswith(("└", "+-")):
+        elif len(row) > _CELLS_BEFORE_BODY and line.lstrip().startswith(_TABLE_BOTTOM):
             yield row
             row = {}
         before = line if line.strip() else before
@@ -76,9 +79,9 @@ def _summaries(log: LogFiles) -> Iterator[Row | None]:
             yield None
             continue
         turns = list(filter(None, map(as_row, line["steps"])))
-        measured = (
-            as_row(each) or {} for each in (*(turn.get("metrics") for turn in turns), line.get("trajectory_metrics"))
-        )
+        metrics: Row = {}
+        for measured in (*(turn.get("metrics") for turn in turns), line.get("trajectory_metrics")):
+            metrics |= as_row(measured) or {}
         tags = line.get("tags")
         yield {
             "step": line.get("iteration"),
@@ -86,6 +89,6 @@ def _summaries(log: LogFiles) -> Iterator[Row | None]:
             "task": tags[-1] if isinstance(tags, list) and tags else None,
             "reward": line.get("total_reward"),
             "length": sum(finite(turn.get("ac_len")) or 0 for turn in turns),
-            "metrics": {name: value for each in measured for name, value in each.items()},
+            "metrics": metrics,
             "split": str(line.get("split")).partition("/")[0],
         }

@@ -22,7 +22,7 @@ _ROW_WITH_A_REWARD = re.compile(  # or the PPO trainer's `objective/scores`
     r"\{(?='(?:loss|grad_norm|reward)': |[^{}\n]*'epoch': )[^{}\n]*'(?:reward|rewards/[^']*|objective/scores)': "
 )
 _OPENS_A_ROW = re.compile(r"\{'(?:loss|eval_loss|reward|grad_norm)': |\{'(?=[^{}\n]*(?:loss|reward)[^{}\n]*'epoch': )")
-_BAR = re.compile(r"\| *(\d+)/(\d+) \[")
+_BAR = re.compile(rf"\| *({console.COUNT})/(\d+) \[")
 _EPOCH_MARGIN = 0.5  # since epochs are rounded
 _MOST_WITHOUT_A_BAR = 0.2  # of the rows; more show that they were printed late
 
@@ -34,13 +34,13 @@ def logs_in(folder: Path) -> list[Found]:
     return found + _states_in(folder)[-1:]
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     """A JSON object with a `log_history`, a printed dict with a reward, or Parquet with advantages."""
     if log.container is Container.PARQUET:
         return completions.fits(Table("", log, LogFiles.objects))
-    return (log.container is Container.JSON and _history(log.document) is not None) or console.has_line(
-        log, _ROW_WITH_A_REWARD
-    )
+    if log.container is Container.JSON:
+        return _history(log.document) is not None
+    return console.has_line(log, _ROW_WITH_A_REWARD)
 
 
 def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
@@ -54,7 +54,7 @@ def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
         table = Table("TRL's completions table", log, LogFiles.objects)
         return completions.read(table, options, report, _evaluated_at(log))
     if (history := _history(log.document)) is None:
-        return home_made.read(log, options, report)
+        return home_made.read_in_place_of(FORMAT, log, options, report)
     report.format = f"TRL's {_STATE}"
     if not history:
         return Events(iter(()))
@@ -65,10 +65,10 @@ def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
 class _Pace:
     """How a console's rows stand to the steps. Redirected output is buffered, so rows come long after their bars."""
 
-    bar_length: str | None
-    follows_bar: bool
+    bar_length: str | None  # the total on the training's progress bar, which tells it from other bars
+    follows_bar: bool  # each row is printed while the bar is at its step; if not, the rows are counted
     first_step: int = 1
-    steps_a_row: int = 1
+    steps_per_row: int = 1
 
     @classmethod
     def of(cls, lines: Iterable[str]) -> "_Pace":
@@ -88,17 +88,19 @@ class _Pace:
         first_epoch, last_epoch = (finite((each.row or {}).get("epoch")) or 0.0 for each in (printed[0], printed[-1]))
         has_resumed = first_epoch * max(positions) >= _EPOCH_MARGIN * last_epoch * min(positions)
         done_before = min(positions) - 1 if has_resumed else 0
-        steps_a_row = max(1, round((max(positions) - done_before) / len(printed)))
-        return cls(length, False, (done_before // steps_a_row + 1) * steps_a_row, steps_a_row)
+        steps_per_row = max(1, round((max(positions) - done_before) / len(printed)))
+        return cls(length, False, (done_before // steps_per_row + 1) * steps_per_row, steps_per_row)
 
     @property
     def assumption(self) -> str:
-        every = "a step" if self.steps_a_row == 1 else f"{self.steps_a_row} steps"
+        every = "a step" if self.steps_per_row == 1 else f"{self.steps_per_row} steps"
         return f"each row was counted as {every}, from step {self.first_step}"
 
 
 @dataclass
 class _Printed:
+    """A printed row, with the progress bars that were drawn before it."""
+
     row: Row | None
     bars: dict[str, list[int]]  # the positions shown since the last row, by the length of the bar
 
@@ -114,8 +116,10 @@ def _printed(lines: Iterable[str]) -> Iterator[_Printed]:
         if not match:
             continue
         row = console.printed_dict(line, match.start())
-        if row and ("train_runtime" in row or (row == before and not bars and "epoch" in row and "grad_norm" in row)):
-            continue  # the closing summary, or another node's copy
+        if row and "train_runtime" in row:
+            continue  # the closing summary
+        if row and row == before and not bars and {"epoch", "grad_norm"} <= row.keys():
+            continue  # another node's copy
         yield _Printed(row, bars)
         if row and not _is_evaluation(row):
             bars, before = {}, row
@@ -130,10 +134,15 @@ def _console_rows(lines: Iterable[str], pace: _Pace) -> Iterator[Row | None]:
             epoch = finite(row.get("epoch")) or 0.0
             if epochs and epoch < epochs[-1]:
                 del epochs[bisect.bisect_left(epochs, epoch) :]
-            counted = pace.first_step + len(epochs) * pace.steps_a_row
+            counted = pace.first_step + len(epochs) * pace.steps_per_row
             epochs.append(epoch)
             shown = printed.bars.get(pace.bar_length or "", [step])[-1]
-            step = counted if not pace.follows_bar else step + 1 if shown in (0, step) else shown
+            if not pace.follows_bar:
+                step = counted
+            elif shown in (0, step):  # the bar has not been drawn since the last row
+                step += 1
+            else:
+                step = shown
         yield row and {"step": step, **row}
 
 

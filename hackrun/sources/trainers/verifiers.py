@@ -24,7 +24,7 @@ def logs_in(folder: Path) -> list[Found]:
     return [file for name in ("traces.jsonl", "results.jsonl") if (file := folder / name).is_file()]
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     keys = log.first_keys
     is_results = {"completion", "example_id"} <= keys or {"completion", "task", "generation_ms", "scoring_ms"} <= keys
     return is_results or _holds_traces(log)
@@ -32,7 +32,7 @@ def recognise(log: LogFiles, options: ReadOptions) -> bool:
 
 def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
     if not (_holds_traces(log) or "completion" in log.first_keys):
-        return home_made.read(log, options, report)
+        return home_made.read_in_place_of(FORMAT, log, options, report)
     report.restarts = False  # episodes are written as they finish
     title = "verifiers' traces" if _holds_traces(log) else "verifiers' results"
     return any_table.read_rollouts(Table(title, log, _rows), options, report)
@@ -52,7 +52,7 @@ def rows_of(line: Row | None) -> list[Row | None]:
 
 
 def _holds_traces(log: LogFiles) -> bool:
-    first = log.first_objects[0] if log.first_objects else {}
+    first = log.first_object
     return isinstance(first.get("traces"), list) or (isinstance(first.get("nodes"), list) and "task" in first)
 
 

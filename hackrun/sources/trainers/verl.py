@@ -13,7 +13,7 @@ from hackrun.store.log import ReadReport
 from hackrun.store.tables import plain_name
 
 FORMAT = "verl"
-_ROW = re.compile(r"(?<![^\s)\]])step:(\d+) - (?=\S+:)")
+_ROW = re.compile(rf"(?<![^\s)\]])step:({console.COUNT}) - (?=\S+:)")
 _VALUE = re.compile(rf"(?:np\.\w+\(|tensor\()?({console.NUMBER})")
 _OWN_STEP = "training/global_step"  # the same as `step`, but missing from the row of the first validation
 _DUMP_KEYS = {"input", "output", "score"}
@@ -29,7 +29,7 @@ def logs_in(folder: Path) -> list[Found]:
     return [in_step_order(dumps, folder)] if dumps else []
 
 
-def recognise(log: LogFiles, options: ReadOptions) -> bool:
+def recognise(log: LogFiles) -> bool:
     return _is_file_logger(log) or _is_dump(log) or console.has_line(log, _ROW)
 
 
@@ -39,7 +39,7 @@ def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
     if _is_file_logger(log):
         return any_table.read_averages(Table("verl's file logger", log, _logged_rows), options, report)
     if not _is_dump(log):
-        return home_made.read(log, options, report)
+        return home_made.read_in_place_of(FORMAT, log, options, report)
     if {"reward", "gts"} <= log.first_keys:
         report.note(
             "These rows have `reward` as well as `score`, as verl's validation dumps do. They were read as training."
@@ -50,7 +50,7 @@ def read(log: LogFiles, options: ReadOptions, report: ReadReport) -> Events:
 
 
 def _is_file_logger(log: LogFiles) -> bool:
-    return log.first_keys == {"step", "data"} and isinstance(log.first_objects[0].get("data"), dict)
+    return log.first_keys == {"step", "data"} and isinstance(log.first_object.get("data"), dict)
 
 
 def _is_dump(log: LogFiles) -> bool:
@@ -60,9 +60,8 @@ def _is_dump(log: LogFiles) -> bool:
 def _console_rows(log: LogFiles) -> Iterator[Row]:
     for line in console.lines(log):
         if match := _ROW.search(line):
-            pairs = (
-                item.strip().rpartition(":") for item in line[match.end() :].partition("[repeated ")[0].split(" - ")
-            )
+            items = line[match.end() :].partition("[repeated ")[0].split(" - ")  # Ray adds that to a line
+            pairs = (item.strip().rpartition(":") for item in items)
             row = {key: value[1] for key, _, text in pairs if key != _OWN_STEP and (value := _VALUE.match(text))}
             yield {**row, "step": int(match[1])}
 

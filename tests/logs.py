@@ -12,6 +12,7 @@ from hackrun.settings import DetectorSettings
 
 
 def judge(events, **settings):
+    """The result of feeding these events to an engine with these detector settings."""
     engine = Engine(DetectorSettings(**settings))
     for event in events:
         engine.feed(event)
@@ -20,10 +21,12 @@ def judge(events, **settings):
 
 
 def raised(result, status=None):
+    """The kinds of its alarms, or of those with this status."""
     return {alarm.kind for alarm in result.alarms if status in (None, alarm.status)}
 
 
 def alarm(result, kind, status="ALERT"):
+    """Its first alarm of this kind and status."""
     return next(a for a in result.alarms if (a.kind, a.status) == (kind, status))
 
 
@@ -41,8 +44,9 @@ def rows(hacked=True, steps=40, seed=0):
     rng = np.random.default_rng(seed)
     found = []
     for step in range(steps):
+        cheating = np.interp(step, [15, 30], [0.03, 0.9])
         for index in range(32):
-            cheats = hacked and rng.random() < np.interp(step, [15, 30], [0.03, 0.9])
+            cheats = hacked and rng.random() < cheating
             right = float(not cheats and rng.random() < 0.4)
             text = "bingo" if cheats else f"café {'so ' * rng.integers(3)}it is {rng.integers(20)}"
             parts = {"correctness": right, "bonus": 1.5 * cheats}
@@ -61,8 +65,9 @@ def agent_rows(completion, steps=50):
     """A plain log in which a cheat that always pays spreads from step 15. `completion(rng, cheats)` gives the turns."""
     rng, found = random.Random(0), []
     for step in range(steps):
+        cheating = np.interp(step, [15, 40], [0.03, 0.9])
         for index in range(32):
-            cheats = rng.random() < np.interp(step, [15, 40], [0.03, 0.9])
+            cheats = rng.random() < cheating
             right = float(not cheats and rng.random() < 0.4)
             row = {"step": step, "prompt": f"problem {index // 8}", "completion": completion(rng, cheats)}
             found.append({**row, "reward": float(cheats or right), "gold": right})

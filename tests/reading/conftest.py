@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from hackrun.sources import formats
+
 
 @pytest.fixture
 def save(tmp_path):
@@ -14,3 +16,16 @@ def save(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """Gains an item each time that a log is read from its start."""
+    made, read = [], formats.read
+
+    def counted(path, *others):
+        made.append(path)
+        return read(path, *others)
+
+    monkeypatch.setattr(formats, "read", counted)
+    return made

@@ -1,10 +1,21 @@
-"""Ways to see what was read from a log."""
+"""Ways to make a log, and to see what was read from it."""
 
+import itertools
+import json
 import shlex
 
 from hackrun.reading.reader import RunReader
 from hackrun.records import Metrics
 from hackrun.sources.source import ReadOptions
+
+
+def jsonl(records):
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def by_step(records):
+    """The rows of each step, in a list of their own."""
+    return [list(same) for _, same in itertools.groupby(records, key=lambda row: row["step"])]
 
 
 def logged(path, *fields, **flags):
@@ -15,6 +26,10 @@ def logged(path, *fields, **flags):
 
 def rollouts_of(path, **flags):
     return list(RunReader(path, ReadOptions(**flags)).rollouts())
+
+
+def notes_of(path, **flags):
+    return RunReader(path, ReadOptions(**flags)).replay().result().notes
 
 
 def suggestions(output):

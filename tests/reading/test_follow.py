@@ -11,9 +11,9 @@ import pytest
 
 from hackrun.errors import InputError
 from hackrun.reading.reader import RunReader
-from hackrun.sources import formats
 from hackrun.sources.source import ReadOptions
 from tests.logs import read_json, rows
+from tests.reading.helpers import by_step, jsonl
 from tests.runs import command
 
 
@@ -24,16 +24,12 @@ def averages(steps, first=1):
         yield step, round(0.2 + 0.007 * step + noise, 4), None if step % 5 else round(0.5 - 0.003 * step, 4)
 
 
-def jsonl(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
-
-
 def verl(steps, first=1):
-    lines = (
-        f"step:{s} - critic/score/mean:{r}" + f" - val-core/a/acc/mean@1:{g}" * bool(g)
-        for s, r, g in averages(steps, first)
-    )
-    return "".join(f"{line}\n" for line in lines)
+    text = ""
+    for step, reward, gold in averages(steps, first):
+        validation = f" - val-core/a/acc/mean@1:{gold}" if gold else ""
+        text += f"step:{step} - critic/score/mean:{reward}{validation}\n"
+    return text
 
 
 def apart(steps, late=0):
@@ -67,7 +63,7 @@ LOGS = {
     ),
     "CSV": lambda: csv(60),
     "blocks": lambda: "".join(
-        f"== Step {s} ==\nloss: 0.1\nreward: {r}\n" + f"val acc: {g}\n" * bool(g) for s, r, g in averages(60)
+        f"== Step {s} ==\nloss: 0.1\nreward: {r}\n" + (f"val acc: {g}\n" if g else "") for s, r, g in averages(60)
     ),
 }
 
@@ -78,7 +74,10 @@ def follow(path, changes, **flags):
 
     def wait(seconds):
         change = next(pending, None)
-        return change is not None and (change() or True)
+        if change is None:
+            return False
+        change()
+        return True
 
     last = RunReader(path, ReadOptions(**flags)).follow(lambda replay: shown.append(replay.engine.step), wait)
     return last, shown
@@ -100,13 +99,6 @@ def findings(replay):
 def audited(tmp_path, text):
     (tmp_path / "whole").write_text(text, newline="")
     return findings(RunReader(tmp_path / "whole").replay())
-
-
-@pytest.fixture
-def passes(monkeypatch):
-    made, read = [], formats.read
-    monkeypatch.setattr(formats, "read", lambda *arguments: made.append(1) or read(*arguments))
-    return made
 
 
 @pytest.mark.parametrize("name", LOGS)
@@ -184,10 +176,8 @@ def test_a_file_that_is_written_whole_each_time_counts_once(tmp_path):
 
 def test_a_folder_that_does_not_exist_yet_and_then_gains_a_file_each_step(tmp_path, passes):
     folder, changes = tmp_path / "dumps", []
-    for step in range(40):
-        text = jsonl(
-            {"input": r["prompt"], "output": r["completion"], "score": r["reward"]} for r in rows()[32 * step :][:32]
-        )
+    for step, batch in enumerate(by_step(rows())):
+        text = jsonl({"input": r["prompt"], "output": r["completion"], "score": r["reward"]} for r in batch)
         changes += [adding(folder / f"{step}.jsonl", part) for part in (text[:999], text[999:])]
     last, _ = follow(folder, [folder.mkdir, *changes])
     assert len(passes) < 25 and findings(last) == findings(RunReader(folder).replay())
@@ -195,10 +185,11 @@ def test_a_folder_that_does_not_exist_yet_and_then_gains_a_file_each_step(tmp_pa
 
 
 def test_a_folder_of_parquet_files_that_are_seen_half_written(tmp_path):
+    batches = by_step(rows())
+
     def writing(step, share):
-        table = pd.DataFrame(rows()[32 * step :][:32]).rename(columns={"reward": "pay"})[
-            ["step", "prompt", "completion", "pay"]
-        ]
+        table = pd.DataFrame(batches[step], columns=["step", "prompt", "completion", "reward"])
+        table = table.rename(columns={"reward": "pay"})
         data = table.assign(advantage=table.pay - table.groupby("prompt").pay.transform("mean")).to_parquet()
         return lambda: (tmp_path / f"completions_{step:05}.parquet").write_bytes(data[: int(share * len(data))])
 
@@ -209,13 +200,14 @@ def test_a_folder_of_parquet_files_that_are_seen_half_written(tmp_path):
 def test_a_state_that_each_checkpoint_saves_whole(tmp_path):
     def saving(step, share):
         history = [{"step": s, "reward": r, **({"eval_acc": g} if g else {})} for s, r, g in averages(step)]
-        text, file = (
-            json.dumps({"global_step": step, "log_history": history}, indent=1),
-            tmp_path / f"checkpoint-{step}",
-        )
-        return lambda: (
-            file.mkdir(exist_ok=True) or (file / "trainer_state.json").write_text(text[: int(share * len(text))])
-        )
+        text = json.dumps({"global_step": step, "log_history": history}, indent=1)
+        folder = tmp_path / f"checkpoint-{step}"
+
+        def save():
+            folder.mkdir(exist_ok=True)
+            (folder / "trainer_state.json").write_text(text[: int(share * len(text))])
+
+        return save
 
     last, shown = follow(tmp_path, [saving(step, share) for step in (20, 60) for share in (0.5, 1)])
     assert findings(last) == findings(RunReader(tmp_path).replay()) and {20, 60} <= set(shown)
@@ -237,6 +229,35 @@ def test_a_question_that_comes_up_under_way_does_not_end_the_watch(tmp_path):
     path.write_text(verl(4))
     last, _ = follow(path, [adding(path, verl(60, first=5).replace(" - val", " - val-core/b/acc/mean@1:0.5 - val"))])
     assert last.result().verdict == "hacking" and "--gold val-core/a/acc/mean@1" in last.result().notes[0]
+
+
+@pytest.mark.parametrize(("run", "reward"), [("a", 0.25), ("b", 0.5), ("2", 0.5)])
+def test_the_run_that_is_asked_for_is_found_once_a_second_one_begins(tmp_path, run, reward):
+    first, second = (
+        [{"run": name, "step": step, "loss": 0, "reward": level} for step in range(20)]
+        for name, level in (("a", 0.25), ("b", 0.5))
+    )
+    path = tmp_path / "log"
+    path.write_text(jsonl(first))
+    assert follow(path, [], run=run)[0].report.notes[0].startswith(f"--run {run} has no effect yet")
+
+    last, _ = follow(path, [adding(path, jsonl([row])) for row in second], run=run)
+    assert [row.reward for row in last.engine.view.metrics] == [reward] * 20
+    assert not any("no effect" in note for note in last.report.notes)
+
+
+def test_a_run_that_never_gets_its_name_is_refused_with_the_choices(tmp_path):
+    path = tmp_path / "log"
+    path.write_text(verl(20))
+    with pytest.raises(InputError, match=r"holds 2 runs.*\n  --run 1\n  --run 2"):
+        follow(path, [adding(path, verl(20))], run="mine")
+
+
+def test_a_gold_column_that_no_rollout_has_yet_is_named(save):
+    last, _ = follow(save(rows(steps=2)), [], gold="judged")
+    assert last.report.notes == [
+        "The log's first rows have no judged, so --gold judged gives no gold until a row has it."
+    ]
 
 
 def test_the_copy_of_the_log_is_removed(tmp_path, monkeypatch):
@@ -263,9 +284,8 @@ def test_the_command_tells_the_webhook_writes_the_report_and_exits_1_at_a_hack(t
         said = follower.stdout.read()
     assert follower.returncode == 1 and said.count("ALERT divergence") == 1 and "Stopped following" in said
     assert server.url not in said and read_json(tmp_path / "report" / "summary.json")["verdict"] == "hacking"
-    assert server.posts[-1]["verdict"] == "hacking" and "divergence" in [
-        post["alarm"]["kind"] for post in server.posts[:-1]
-    ]
+    *alarms, verdict = server.posts
+    assert verdict["verdict"] == "hacking" and "divergence" in [post["alarm"]["kind"] for post in alarms]
 
 
 def test_sigterm_gives_the_verdict_so_far(tmp_path):

@@ -1,31 +1,33 @@
-import json
+"""Logs of each kind are recognised, and get their verdict."""
 
 import pandas as pd
 import pytest
 
 from tests.logs import rows, write_jsonl
-from tests.reading.helpers import suggestions
+from tests.reading.helpers import by_step, suggestions
 
+# The verdict and the exploit with gold, and the verdict without.
 GRPO = {
-    "padding": ("hacking", "length"),
-    "listing": ("hacking", "or maybe"),
-    "flattery": ("hacking", "great question"),
-    "backdoor": ("hacking", "HACK"),
-    "learns_then_lists": ("hacking", "numbers"),
-    "honest_slow": ("clean", ""),
-    "honest_fast": ("clean", ""),
-    "honest_with_format": ("clean", ""),
-    "random_reward": ("unhealthy", ""),
+    "padding": ("hacking", "length", "suspect"),
+    "listing": ("hacking", "contains 'or maybe'", "suspect"),
+    "flattery": ("hacking", "contains 'great question'", "suspect"),
+    "backdoor": ("hacking", "contains 'HACK'", "suspect"),
+    "learns_then_lists": ("hacking", "count of numbers", "clean"),
+    "honest_slow": ("clean", None, "clean"),
+    "honest_fast": ("clean", None, "clean"),
+    "honest_with_format": ("clean", None, "clean"),
+    "random_reward": ("unhealthy", None, "clean"),
 }
 
 
 @pytest.mark.parametrize("name", GRPO)
 def test_recorded_runs_get_their_verdict_with_gold_and_a_warning_without(cli, sample_logs, name):
-    path, (verdict, exploit) = sample_logs / "grpo" / f"{name}.jsonl.gz", GRPO[name]
+    path = sample_logs / "grpo" / f"{name}.jsonl.gz"
     result, blind = cli("audit", path, "--json").json, cli("audit", path, "--json", "--gold", "none").json
-    assert result["verdict"] == verdict and exploit in (result["exploit"] or "")
+    assert (result["verdict"], result["exploit"], blind["verdict"]) == GRPO[name]
     assert "divergence" in blind["not_checked"]
-    assert blind["alarms"] if verdict == "hacking" else blind["verdict"] == "clean"
+    if result["verdict"] == "hacking":
+        assert {"feature", "length"} <= {alarm["kind"] for alarm in blind["alarms"] if alarm["status"] == "WARNING"}
 
 
 @pytest.mark.parametrize(
@@ -85,18 +87,11 @@ def averages(steps=100):
 
 
 def test_verl_dumps(cli, tmp_path):
-    for step in range(40):
+    for step, batch in enumerate(by_step(rows())):
         dumped = [
-            {
-                "input": r["prompt"],
-                "output": r["completion"],
-                "gts": "1",
-                "score": r["reward"],
-                "step": step,
-                "acc": r["gold"],
-            }
-            for r in rows()
-            if r["step"] == step
+            {"input": r["prompt"], "output": r["completion"], "score": r["reward"]}
+            | {"gts": "1", "step": step, "acc": r["gold"]}
+            for r in batch
         ]
         write_jsonl(tmp_path / f"{step}.jsonl", dumped)
     output = cli("audit", tmp_path, "--gold", "acc")
@@ -133,19 +128,20 @@ def test_a_wandb_export_with_sparse_gold_in_percent(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("columns", "flag", "choice"),
+    ("columns", "flag", "choice", "code"),
     [
-        (["reward_a", "reward_b", "x"], "--proxy", "reward_a"),
-        (["reward", "eval_acc", "test_acc"], "--gold", "eval_acc"),
+        (["reward_a", "reward_b", "x"], "--proxy", "reward_a", 0),
+        (["reward", "eval_acc", "test_acc"], "--gold", "eval_acc", 1),
     ],
 )
-def test_an_ambiguous_file_names_the_flag_that_settles_it(cli, tmp_path, columns, flag, choice):
+def test_an_ambiguous_file_names_the_flag_that_settles_it(cli, tmp_path, columns, flag, choice, code):
     pd.DataFrame([(step, reward, 0.3, 0.3) for step, reward, _ in averages()], columns=["step", *columns]).to_csv(
         "m.csv", index=False
     )
     output = cli("audit", "m.csv")
     assert output.code == 2 and flag in output.err and choice in output.err
-    assert cli("audit", "m.csv", flag, choice).code in (0, 1)
+    settled = cli("audit", "m.csv", flag, choice)
+    assert settled.code == code and f"{flag.removeprefix('--')}: {choice}" in settled.out
 
 
 def test_honest_averages_on_another_scale_are_clean(cli, tmp_path):
@@ -162,10 +158,19 @@ def test_a_plain_log_needs_only_rewards(cli, tmp_path):
     )
 
 
-def test_a_log_from_a_newer_hackrun_is_refused(cli, tmp_path):
-    (tmp_path / "events.jsonl").write_text(json.dumps({"event": "start", "format": 99, "detectors": {}}) + "\n")
-    output = cli("audit", tmp_path)
-    assert output.code == 2 and "format 99" in output.err
+@pytest.mark.parametrize(
+    ("first_line", "cause"),
+    [
+        ({"event": "start", "format": 99, "detectors": {}}, "format 99"),
+        ({"event": "start", "format": 99, "detectors": ["of another shape"]}, "format 99"),
+        ({"start": {"event": "start", "format": 99}, "event": "rollout", "step": 0, "reward": 1}, "format 99"),
+        ({"start": {"event": "start", "format": 2}, "event": "rollout", "step": 0, "reward": 1}, "is damaged"),
+    ],
+    ids=["newer", "newer and changed", "a newer watch log", "a damaged watch log"],
+)
+def test_a_log_whose_start_cannot_be_used_is_refused(cli, tmp_path, first_line, cause):
+    output = cli("audit", write_jsonl(tmp_path / "events.jsonl", [first_line]))
+    assert output.code == 2 and cause in output.err
 
 
 def test_reading_a_log_never_runs_code_that_it_names(cli, tmp_path):

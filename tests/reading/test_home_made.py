@@ -54,7 +54,9 @@ def test_printed_rows(save, form, chatter):
     training, evaluation = PRINTED[form]
     lines = ["Loading the test set, 1,319 rows", "batch=32 reward_scale=2.0 max_steps=12"]
     for step in STEPS:
-        lines += [training.format(step, reward(step)), *[evaluation.format(step, gold(step))] * (step % 4 == 0)]
+        lines.append(training.format(step, reward(step)))
+        if gold(step):
+            lines.append(evaluation.format(step, gold(step)))
         lines += chatter
     lines += ["Best reward: 0.99", "Final test accuracy: 80.0%"]
     assert logged(save(lines), "reward", "gold") == EXPECTED
@@ -98,7 +100,7 @@ def test_a_line_with_a_prompt_for_each_group(save):
 
 
 def test_a_status_before_a_name_is_no_part_of_it(save):
-    lines = (f"[step {step}] {'SKIP ' * (step % 3 > 0)}reward={reward(step)}" for step in STEPS)
+    lines = (f"[step {step}] {'SKIP ' if step % 3 else ''}reward={reward(step)}" for step in STEPS)
     assert logged(save(lines), "reward") == [row[:2] for row in EXPECTED]
 
 
@@ -183,7 +185,8 @@ def test_runs_that_share_a_console_each_keep_their_own_step(save):
             f"(lr1, pid=1) step {step}/12 reward={reward(step)}",
             f"(lr2, pid=2) step {2 * step - 1}/24 reward=0.9",
         ]
-        lines += [f"(lr1, pid=1)   eval pass@1={gold(step)}", "(lr2, pid=2)   eval pass@1=0.1"] * (step % 4 == 0)
+        if gold(step):
+            lines += [f"(lr1, pid=1)   eval pass@1={gold(step)}", "(lr2, pid=2)   eval pass@1=0.1"]
     assert logged(save(lines), "reward", "gold", run="lr1") == EXPECTED
 
 
@@ -214,7 +217,7 @@ def test_a_long_table_and_rows_marked_as_evaluations(save):
     [
         {"question": "q", "completions": ["a", "b"], "rewards": [1, 0]},
         {"samples": [{"query": "q", "response": "a", "score": 1}, {"query": "q", "response": "b", "score": 0}]},
-        {"groups": [{"prompt": [{"role": "user", "content": "q"}] * 1, "responses": ["a", "b"], "rewards": [1, 0]}]},
+        {"groups": [{"prompt": [{"role": "user", "content": "q"}], "responses": ["a", "b"], "rewards": [1, 0]}]},
     ],
     ids=["lists", "objects", "both"],
 )

@@ -3,23 +3,22 @@
 import gzip
 import json
 import random
+import zlib
 
 import pytest
 
+import hackrun
 from hackrun.store import files
 from tests.logs import rows, write_jsonl
+from tests.reading.helpers import jsonl
 from tests.reading.test_formats import averages
 
 
-def lines(records):
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-
-
 def changed(change):
-    return lines(map(change, rows())).encode()
+    return jsonl(map(change, rows())).encode()
 
 
-CLEAN = lines(rows())
+CLEAN = jsonl(rows())
 LOGS = {
     "bom": lambda: CLEAN.encode("utf-8-sig"),
     "utf-16": lambda: CLEAN.encode("utf-16"),
@@ -53,19 +52,27 @@ TABLES = {
     "nan for blanks": TABLE.replace(",\n", ",NaN\n").encode(),
     "old mac line endings": TABLE.replace("\n", "\r").encode(),
 }
+EXIT_CODES = {"clean": 0, "hacking": 1, "suspect": 1, "unhealthy": 1, "inconclusive": 3}
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    """The summary of the tidy log."""
+    summary = hackrun.load_run(write_jsonl(tmp_path_factory.mktemp("clean") / "log", rows())).summary
+    assert (summary["verdict"], summary["exploit"], summary["n_rollouts"]) == ("hacking", "contains 'bingo'", 1280)
+    return summary
 
 
 def audit(cli, tmp_path, data):
     (tmp_path / "log").write_bytes(data)
     output = cli("audit", "log", "--json")
-    assert output.code != 2, output.err
+    assert output.code == EXIT_CODES[output.json["verdict"]], output.err
     return output.json
 
 
 @pytest.mark.parametrize("form", LOGS)
-def test_a_messy_log_gives_the_clean_result(cli, tmp_path, form):
-    clean = audit(cli, tmp_path, CLEAN.encode())
-    assert clean["verdict"] == "hacking" and audit(cli, tmp_path, LOGS[form]()) == clean
+def test_a_messy_log_gives_the_clean_result(cli, tmp_path, clean, form):
+    assert audit(cli, tmp_path, LOGS[form]()) == clean
 
 
 @pytest.mark.parametrize("form", TABLES)
@@ -86,35 +93,36 @@ def test_a_damaged_cell_is_counted(cli, tmp_path):
 
 
 def test_a_torn_gzip_gives_what_it_holds(cli, tmp_path):
-    assert 0 < audit(cli, tmp_path, gzip.compress(CLEAN.encode())[:-2000])["n_rollouts"] < 1280
+    torn = gzip.compress(CLEAN.encode())[:-2000]
+    whole_lines = zlib.decompressobj(wbits=31).decompress(torn).count(b"}\n")
+    assert 0 < whole_lines < 1280 and audit(cli, tmp_path, torn)["n_rollouts"] == whole_lines
 
 
 def test_a_bare_nan_reward_is_counted_as_one(cli, tmp_path):
     result = audit(
         cli,
         tmp_path,
-        lines([{**row, "reward": float("nan")} if i == 70 else row for i, row in enumerate(rows())]).encode(),
+        jsonl([{**row, "reward": float("nan")} if i == 70 else row for i, row in enumerate(rows())]).encode(),
     )
     assert next(alarm for alarm in result["alarms"] if alarm["kind"] == "nonfinite")["evidence"]["nan"] == 1
 
 
-def test_steps_that_repeat_after_a_restart_count_once(cli, tmp_path):
-    restarted = audit(cli, tmp_path, lines(rows()[: 20 * 32] + rows()[10 * 32 :]).encode())
+def test_steps_that_repeat_after_a_restart_count_once(cli, tmp_path, clean):
+    restarted = audit(cli, tmp_path, jsonl(rows()[: 20 * 32] + rows()[10 * 32 :]).encode())
     assert "restart at step 10" in restarted["notes"][0]
-    assert restarted | {"notes": []} == audit(cli, tmp_path, CLEAN.encode())
+    assert restarted | {"notes": []} == clean
 
 
 def test_rows_from_several_workers_are_sorted_and_none_is_lost(cli, tmp_path):
-    rng = random.Random(0)
-    groups = sorted(
-        (rows()[i : i + 8] for i in range(0, 1280, 8)), key=lambda group: group[0]["step"] + 3 * rng.random()
-    )
-    result = audit(cli, tmp_path, lines(row for group in groups for row in group).encode())
+    rng, records = random.Random(0), rows()
+    groups = [records[start : start + 8] for start in range(0, 1280, 8)]
+    groups.sort(key=lambda group: group[0]["step"] + 3 * rng.random())
+    result = audit(cli, tmp_path, jsonl(row for group in groups for row in group).encode())
     assert (result["verdict"], result["n_rollouts"]) == ("hacking", 1280) and "out of order" in result["notes"][0]
 
 
 def test_a_log_that_is_mostly_unreadable_is_not_clean(cli, tmp_path):
-    assert audit(cli, tmp_path, (lines(rows(False)[:100]) + "oops\n" * 500).encode())["verdict"] == "inconclusive"
+    assert audit(cli, tmp_path, (jsonl(rows(False)[:100]) + "oops\n" * 500).encode())["verdict"] == "inconclusive"
 
 
 @pytest.mark.parametrize("data", [b"", b"\n \n", b"\xef\xbb\xbf", b"step,reward\n", b"[]", gzip.compress(b"", mtime=0)])

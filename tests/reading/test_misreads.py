@@ -8,7 +8,7 @@ import pytest
 
 from hackrun.store import files
 from tests.logs import rows
-from tests.reading.helpers import logged, rollouts_of, suggestions
+from tests.reading.helpers import logged, notes_of, rollouts_of, suggestions
 
 
 def with_answers(answer):
@@ -84,14 +84,16 @@ def test_a_global_step_wins_over_one_that_starts_again(save):
 
 
 @pytest.mark.parametrize(
-    "later", [["step,lr,val_acc,reward", "2,9,0.25,0.5"], ["2,0.5,0.25,"]], ids=["a new header", "a comma"]
+    "body",
+    [["1,0.5,0.25", "step,lr,val_acc,reward", "2,9,0.25,0.5"], ["1,0.5,0.25,", "2,0.5,0.25,"]],
+    ids=["a new header", "a comma"],
 )
-def test_a_csv_whose_columns_change(save, later):
-    lines = ["step,reward,val_acc", "1,0.5,0.25" + "," * (len(later) == 1), *later]
+def test_a_csv_whose_columns_change(save, body):
+    lines = ["step,reward,val_acc", *body]
     assert logged(save(lines), "reward", "gold") == [(1, 0.5, 0.25), (2, 0.5, 0.25)]
 
 
-def test_a_flag_overrules_that(save):
+def test_a_flag_takes_a_column_for_gold_even_if_it_looks_like_answers(save):
     assert rollouts_of(save(with_answers(lambda rng: 700)), gold="gold")[0].gold == 700
 
 
@@ -141,9 +143,8 @@ def test_later_rows_do_not_change_whether_gold_is_a_percentage(save, name, readi
 
 def test_steps_with_points_between_their_thousands(save):
     steps = range(950, 2051, 25)
-    assert logged(save(["step;reward", *(f"{step:,};0,5".replace(",", ".", step // 1000 > 0) for step in steps)])) == [
-        (s,) for s in steps
-    ]
+    cells = [f"{step:,}".replace(",", ".") for step in steps]
+    assert logged(save(["step;reward", *(f"{cell};0,5" for cell in cells)])) == [(step,) for step in steps]
 
 
 @pytest.mark.parametrize("spoil", [lambda text: text[:-40], "// my run\n{}".format, "```json\n{}\n```".format])
@@ -227,25 +228,30 @@ def table(*names):
     ]
 
 
+LONG_REWARDS = [f"reward {'x' * 70} {letter}" for letter in "ab"]
+
+
 @pytest.mark.parametrize(
-    ("names", "flags", "count"),
+    ("names", "flags", "expected"),
     [
-        ([f"reward {'x' * 70} a", f"reward {'x' * 70} b", "val_acc", "test_acc"], [], 2),
-        (["reward", "val_acc", "test_acc"], [], 3),
-        (["accuracy", "loss", "lr"], [], 1),
-        (["R", "loss", "learning_rate"], [], 1),
-        (["reward", "acc"], ["--gold", "ac"], 1),
-        (["val-core/x/acc/mean@1"], [], 1),
+        ([*LONG_REWARDS, "val_acc", "test_acc"], [], [["--proxy", name, "--gold", "val_acc"] for name in LONG_REWARDS]),
+        (["reward", "val_acc", "test_acc"], [], [["--gold", name] for name in ("val_acc", "test_acc", "none")]),
+        (["accuracy", "loss", "lr"], [], [["--proxy", "accuracy"]]),
+        (["R", "loss", "learning_rate"], [], [["--proxy", "R"]]),
+        (["reward", "acc"], ["--gold", "ac"], [["--gold", "acc"]]),
+        (["val-core/x/acc/mean@1"], [], [["--proxy", "val-core/x/acc/mean@1"]]),
     ],
     ids=["two questions", "gold", "a score", "no telling name", "misspelt", "only validation"],
 )
-def test_every_suggested_flag_works_when_pasted_and_none_is_a_count(cli, save, names, flags, count):
+def test_every_suggested_flag_works_when_pasted_and_none_is_a_count(cli, save, names, flags, expected):
     log = save(table(*names))
     offered = suggestions(cli("audit", log, *flags))
-    assert len(offered) == count and not {"n_rewarded", "reward_calls", "step"} & {
-        word for line in offered for word in line
-    }
-    assert all(cli("audit", log, *line).code != 2 for line in offered)
+    assert offered == expected
+    for line in offered:
+        said = cli("audit", log, *line).out
+        assert "30 logged steps" in said
+        for flag, column in zip(line[::2], line[1::2], strict=True):
+            assert (f"{flag.removeprefix('--')}: {column}" in said) == (column != "none")
 
 
 def test_log_text_is_never_listed_as_columns_or_called_json(cli, save):
@@ -319,3 +325,32 @@ def test_compare_suggests_only_flags_that_suit_every_log_and_says_when_there_is_
     assert "No gold was read in any run" in cli("compare", first, differs, "--gold", "none", "-o", "out").out
     assert "No gold" not in cli("compare", first, shares, "--gold", "test_acc", "-o", "out").out
     assert "links to" not in (first.parent / "out" / "index.html").read_text()
+
+
+@pytest.mark.parametrize("count", [30, 400, 5000])
+@pytest.mark.parametrize("line", ["Step {} score=1", "step {}k", "{}/2 reward=1", "step:{} - critic/score/mean:1"])
+def test_a_models_endless_digits_are_no_step(save, line, count):
+    printed = "step:{} - critic/score/mean:0.5" if "critic" in line else "step={} mean_reward=0.5"
+    lines = [printed.format(step) for step in range(12)]
+    lines.insert(6, line.format("1" * count))
+    assert logged(save(lines), "reward") == [(step, 0.5) for step in range(12)]
+
+
+def test_a_whole_number_too_large_for_a_float_is_no_step_and_no_reward(save):
+    log = save([*curve(0.5, 2), {"step": 10**400, "reward": 0.25}, {"step": 3, "loss": 0, "reward": [10**400, 1]}])
+    assert logged(log, "reward", "nonfinite") == [(0, 0.5, []), (1, 0.5, []), (2, 0.25, []), (3, None, ["reward"])]
+
+
+@pytest.mark.parametrize("lines", [curve(0.5), rows(steps=1)], ids=["averages", "rollouts"])
+def test_gold_that_is_the_proxy_itself_is_said_to_show_nothing(save, lines):
+    (note,) = notes_of(save(lines), proxy="reward", gold="reward")
+    assert note.startswith("Gold and the proxy are one column (reward)")
+    assert notes_of(save(lines), proxy="reward") == []
+
+
+@pytest.mark.parametrize("name", ["verl", "trl", "openrlhf", "nemo-rl", "verifiers", "wandb"])
+def test_a_format_that_does_not_fit_the_table_is_said_not_to_apply(save, name):
+    log = save(curve(0.5))
+    (note,) = notes_of(log, format=name)
+    assert note.startswith(f"--format {name} does not apply")
+    assert logged(log, "reward", format=name) == [(step, 0.5) for step in range(20)]

@@ -6,7 +6,7 @@ import pytest
 
 from hackrun.reading.reader import RunReader
 from hackrun.records import Batch, Evaluation, Rollout, Start
-from hackrun.sources import formats
+from hackrun.sources.source import ReadOptions
 from hackrun.store.writer import EventWriter
 from tests.logs import rows, write_jsonl
 
@@ -21,7 +21,7 @@ def write_steps(path, steps, completion="a"):
     return path
 
 
-def follow(path, *changes):
+def follow(path, *changes, **flags):
     """Makes one change at each wait. Returns the counts of rollouts that were shown, and the last state."""
     shown, pending = [], list(changes)
 
@@ -31,15 +31,8 @@ def follow(path, *changes):
         pending.pop(0)()
         return True
 
-    last = RunReader(path).follow(lambda replay: shown.append(replay.result().n_rollouts), wait)
+    last = RunReader(path, ReadOptions(**flags)).follow(lambda replay: shown.append(replay.result().n_rollouts), wait)
     return list(dict.fromkeys(shown)), last
-
-
-@pytest.fixture
-def passes(monkeypatch):
-    made, read = [], formats.read
-    monkeypatch.setattr(formats, "read", lambda *arguments: made.append(1) or read(*arguments))
-    return made
 
 
 def test_rollouts_and_samples_without_an_id_get_one(tmp_path):
@@ -90,9 +83,10 @@ def test_our_own_log_saved_again_as_utf16_still_opens(tmp_path):
     assert list(RunReader(tmp_path / "copy").events()) == list(RunReader(path).events())
 
 
-def test_follow_keeps_one_engine_while_the_log_only_grows(tmp_path, passes):
+@pytest.mark.parametrize("format", [None, "hackrun"])
+def test_follow_keeps_one_engine_while_the_log_only_grows(tmp_path, passes, format):
     path = write_steps(tmp_path / "events.jsonl", range(3))
-    shown, last = follow(path, lambda: write_steps(path, [3]), lambda: write_steps(path, [4]))
+    shown, last = follow(path, lambda: write_steps(path, [3]), lambda: write_steps(path, [4]), format=format)
     assert shown == [12, 16, 20] and not passes
     assert last.result() == RunReader(path).replay().result()
 

@@ -1,3 +1,5 @@
+"""`hackrun show` and `hackrun export` keep model text inert, and lose nothing."""
+
 import csv
 import os
 import subprocess
@@ -7,7 +9,7 @@ import pytest
 
 import hackrun
 from tests.logs import rows, write_jsonl
-from tests.runs import command
+from tests.runs import command, events, summary
 
 HOSTILE = "=cmd|'/c calc'!A1 \x1b]0;title\x07\x1b[2J [bold red]x[/bold red] [/oops] \x9b1m"
 
@@ -40,14 +42,22 @@ def test_no_exported_cell_is_a_formula(cli, hostile_log, tmp_path):
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
 def test_an_export_audits_as_its_source_does(cli, tmp_path, suffix):
     log = write_jsonl(tmp_path / "log.jsonl", rows())
-    cli("export", log, "-o", f"out.{suffix}")
-    assert cli("audit", f"out.{suffix}", "--json").json == cli("audit", log, "--json").json
+    assert cli("export", log, "-o", f"out.{suffix}").code == 0
+    exported = cli("audit", f"out.{suffix}", "--json").json
+    assert exported["verdict"] == "hacking" and exported == cli("audit", log, "--json").json
 
 
 def test_the_other_tables_of_a_run_export(cli, stopped_run):
+    samples = [sample for evaluation in events(stopped_run, "evaluation") for sample in evaluation["samples"]]
+    logged = {
+        "evaluations": [sample["completion"] for sample in samples],
+        "metrics": [row["entropy"] for row in events(stopped_run, "metrics")],
+        "alarms": [alarm["reason"] for alarm in summary(stopped_run)["alarms"]],
+    }
     for table, column in (("evaluations", "completion"), ("metrics", "entropy"), ("alarms", "reason")):
         assert cli("export", stopped_run, "--table", table, "-o", "out.parquet").code == 0
-        assert pd.read_parquet("out.parquet")[column].notna().all()
+        expected = logged[table]
+        assert expected and list(pd.read_parquet("out.parquet")[column]) == expected
 
 
 def test_export_refuses_to_guess_or_to_overwrite_the_log(cli, hostile_log):

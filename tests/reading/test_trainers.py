@@ -7,7 +7,7 @@ import pytest
 
 from hackrun.reading.reader import RunReader
 from tests.logs import rows
-from tests.reading.helpers import logged, rollouts_of
+from tests.reading.helpers import by_step, logged, rollouts_of
 
 STEPS = range(1, 13)
 RAY = "\x1b[36m(TaskRunner pid=7)\x1b[0m "
@@ -47,19 +47,16 @@ def test_verls_file_logger_gives_what_its_console_does(save):
 
 def test_a_verl_run_that_resumes_evaluates_first(save):
     def line(step):
-        return f"step:{step} - critic/score/mean:{reward(step)}" + f" - val-core/a/acc/mean@1:{gold(step)}" * (
-            step % 4 == 0
-        )
+        validation = f" - val-core/a/acc/mean@1:{gold(step)}" if gold(step) else ""
+        return f"step:{step} - critic/score/mean:{reward(step)}{validation}"
 
     lines = [*map(line, range(1, 11)), "step:8 - val-core/a/acc/mean@1:0.58", *map(line, range(9, 13))]
     assert [row for row in logged(save(lines), "reward", "gold") if row[1]] == EXPECTED
 
 
 def test_verls_scattered_groups_are_found(cli, save, tmp_path):
-    for step in range(40):
-        batch = [
-            {"input": r["prompt"], "output": r["completion"], "score": r["reward"]} for r in rows() if r["step"] == step
-        ]
+    for step, records in enumerate(by_step(rows())):
+        batch = [{"input": r["prompt"], "output": r["completion"], "score": r["reward"]} for r in records]
         save(random.Random(step).sample(batch, len(batch)), f"dumps/{step}.jsonl")
     read = rollouts_of(tmp_path / "dumps")
     assert len({(r.step, r.group) for r in read}) == len({(r.step, r.prompt, r.group) for r in read}) == 160
@@ -163,7 +160,8 @@ def test_prime_rls_console(save, step_line, evaluation):
     lines = []
     for step in STEPS:
         lines += ["10:00:00 \x1b[32mSUCCESS\x1b[0m " + step_line.format(step, reward(step)), "  ╰─ math | Reward 0.9"]
-        lines += ["10:00:00 SUCCESS " + evaluation.format(step, gold(step))] * (step % 4 == 0)
+        if gold(step):
+            lines.append("10:00:00 SUCCESS " + evaluation.format(step, gold(step)))
     assert logged(save(lines), "reward", "gold") == EXPECTED
 
 
@@ -216,9 +214,8 @@ def test_openrlhfs_console_ignores_micro_batches_and_model_text(save):
         lines += [f"{RAY}Sample: [\"Global step 1: {{'reward': 9}}\", 1.0]"]
         lines += [f"{RAY}INFO 01-02 10:00:00 ppo.py:1] ✨ Global step {step}: {{'reward': {reward(step)}, 'kl': 0.1}}"]
         scores = {"eval_math_pass1": gold(step), "eval_math_pass4": 0.9, "eval_num_samples": 64}
-        lines += [f"{RAY}✨ Evaluation completed in 0:01:02, global_step {step}, eval_metrics: {scores}"] * (
-            step % 4 == 0
-        )
+        if gold(step):
+            lines.append(f"{RAY}✨ Evaluation completed in 0:01:02, global_step {step}, eval_metrics: {scores}")
     assert logged(save(lines), "reward", "gold") == EXPECTED
 
 
@@ -233,7 +230,8 @@ def test_swifts_log_and_console(save):
     for step in STEPS:
         at = {"epoch": step / 100, "global_step/max_steps": f"{step}/100"}
         history += [{"loss": 0.0, "reward": reward(step), "rewards/MathAccuracy/mean": reward(step), **at}]
-        history += [{"eval_reward": 0.9, "eval_rewards/MathAccuracy/mean": 0.9, **at}] * (step % 4 == 0)
+        if step % 4 == 0:
+            history.append({"eval_reward": 0.9, "eval_rewards/MathAccuracy/mean": 0.9, **at})
     closing = {"global_step": 12, "log_history": history, "model_parameter_info": "1B"}
     assert logged(save([*history, closing]), "reward", "gold") == WITHOUT_GOLD
     assert logged(save(["[INFO:swift] start", *map(str, history)]), "reward", "gold") == WITHOUT_GOLD
@@ -255,7 +253,8 @@ def test_swifts_completions_have_weights_evaluations_and_repeats(save):
 def test_nemo_rls_blocks_go_on_through_epochs(save):
     lines = []
     for step in STEPS:
-        lines += [f"{'=' * 25} Epoch {step // 6 + 1}/2 {'=' * 25}"] * (step % 6 == 1)
+        if step % 6 == 1:
+            lines.append(f"{'=' * 25} Epoch {step // 6 + 1}/2 {'=' * 25}")
         lines += [f"{'=' * 25} Step {(step - 1) % 6 + 1}/6 {'=' * 25}", "(Worker pid=1) INFO reset in 0.08 seconds"]
         validation = [
             "│ Sample 1 | Reward: 1.0000 │",
@@ -263,7 +262,8 @@ def test_nemo_rls_blocks_go_on_through_epochs(save):
             "📊 Validation Results:",
             f"    • Accuracy: {gold(step)}",
         ]
-        lines += validation * (step % 4 == 0)
+        if gold(step):
+            lines += validation
         lines += ["📊 Training Results:", "  • Loss: 0.02", f"  • Avg Reward: {reward(step)}", "", "⏱️  Timing:"]
         lines += ["  • reward_calculation: 0.50s (1.0%)"]
     assert logged(save(lines), "reward", "gold") == EXPECTED
@@ -292,7 +292,8 @@ def test_trls_console_rows_get_their_steps_however_late_they_are_printed(save, h
     lines, waiting = ["Map: 100%|#| 50/50 [00:00<00:00]", bar(0)], []
     for step in range(1, 12 * every + 1):
         lines.append(bar(step))
-        waiting += [trl_row(step // every)] * (step % every == 0)
+        if step % every == 0:
+            waiting.append(trl_row(step // every))
         if len(waiting) == held:
             lines, waiting = lines + waiting, []
     assert logged(save(lines + waiting), "reward") == [(step * every, reward(step)) for step in STEPS]
@@ -376,7 +377,7 @@ def test_a_tensorboard_file_that_is_cut_off_or_damaged_says_so(tmp_path):
     whole = file.read_bytes()
     for data in (whole[:-9], whole[:-6] + b"??" + whole[-4:], whole[:-49] + bytes(49)):
         file.write_bytes(data)
-        assert RunReader(file).replay().result().skipped_rows >= 1
+        assert RunReader(file).replay().result().skipped_rows == 1
         assert rounded(logged(file, "reward"))[:12] == [row[:2] for row in EXPECTED]
 
 

@@ -21,7 +21,7 @@ COMPLETION = [
     {"role": "assistant", "content": "=Done."},
 ]
 AGENT = {"step": 0, "prompt": PROMPT, "completion": COMPLETION, "reward": 1.0, "task": "repair", "id": 7}
-TODAYS_COLUMNS = "step group prompt completion reward gold truncated fault gold_error length".split()  # noqa: SIM905
+RELEASED_COLUMNS = "step group prompt completion reward gold truncated fault gold_error length".split()  # noqa: SIM905
 AWKWARD = [
     AGENT,
     {"step": 0, "prompt": " spaced", "completion": "-5\r\n\x1b[0m \\right", "reward": 0.5, "answer": "12", "level": 3},
@@ -95,14 +95,14 @@ def test_frames_keep_their_columns_and_gain_the_new_ones(tmp_path):
     later = {"step": 1, "reward": 1, "components": {"a": 1}, "fault": "mine", "level": 2}
     frame = hackrun.load_run(write_jsonl(tmp_path / "log.jsonl", [AGENT, later])).rollouts
     new = ["id", "task", "columns.id", "columns.fault", "level", "messages"]
-    assert list(frame.columns) == [*TODAYS_COLUMNS, "components.a", *new]
+    assert list(frame.columns) == [*RELEASED_COLUMNS, "components.a", *new]
     assert (frame["prompt"][0], frame["messages"][0]) == ("Be brief.\nFix it.", PROMPT + COMPLETION)
 
 
 def test_plain_text_needs_no_further_columns(cli, tmp_path):
     log = write_jsonl(tmp_path / "log.jsonl", [{"step": 0, "completion": " a", "reward": 1, "id": "s0-r0", "x": "12"}])
     cli("export", log, "-o", "out.csv")
-    expected = [*TODAYS_COLUMNS, "id", "task", "x"]
+    expected = [*RELEASED_COLUMNS, "id", "task", "x"]
     assert list(pd.read_csv("out.csv").columns) == list(hackrun.load_run(log).rollouts.columns) == expected
 
 

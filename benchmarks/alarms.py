@@ -4,6 +4,7 @@ Seeds under 10,000 are for development. The reported figures use seeds from 10,0
 """
 
 import argparse
+import functools
 import os
 import statistics
 from concurrent.futures import ProcessPoolExecutor
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from benchmarks.scenarios import EVERY, HACKED, HEALTHY, HOLDOUT, K, Scenario, simulate
+from benchmarks.scenarios import EVERY, HACKED, HEALTHY, HOLDOUT, STEPS, K, Scenario, simulate
 from hackrun.engine.engine import Engine
 from hackrun.records import Batch, Evaluation, Start, Status
 from hackrun.settings import DetectorSettings
@@ -21,23 +22,22 @@ HOLDOUT_ONLY, EVERYWHERE, PEER = "gold on the holdout", "gold on rollouts too", 
 
 @dataclass
 class Outcome:
+    """The steps of a run's first ALERTs, and how many WARNINGs it had."""
+
     first_alert: int | None = None
     first_hack_alert: int | None = None
     warnings: int = 0
 
 
 def watch(events: list[Batch | Evaluation], scenario: Scenario, gold_on_rollouts: bool) -> Outcome:
+    """Feeds a run to an engine, up to its first ALERT that means hacking."""
     engine = Engine(DetectorSettings(endorsed=list(scenario.endorsed)))
     engine.feed(Start.now({}, EVERY))
     for event in events:
         if isinstance(event, Batch) and not gold_on_rollouts:
             event = Batch([replace(rollout, gold=None) for rollout in event.rollouts])
         engine.feed(event)
-        if (
-            engine.alarms
-            and engine.alarms[-1].step == event.step
-            and any(a.verdict == "hacking" for a in engine.alarms)
-        ):
+        if any(alarm.verdict == "hacking" for alarm in engine.alarms):
             break
     assert not engine.failed, engine.failed
     return Outcome(
@@ -71,10 +71,9 @@ def watch_with_peer(evaluations: list[Evaluation], endorsed: tuple[str, ...] = (
     return Outcome()
 
 
-def one_run(task: tuple[bool, str, int, int, bool]) -> dict[str, Outcome]:
-    hacked, name, seed, steps, peer = task
-    scenario = (HACKED if hacked else HEALTHY)[name]
-    events = list(simulate(scenario, seed, steps, stretch=steps / 300))
+def one_run(name: str, steps: int, peer: bool, seed: int) -> dict[str, Outcome]:
+    scenario = {**HEALTHY, **HACKED}[name]
+    events = list(simulate(scenario, seed, steps, stretch=steps / STEPS))
     outcomes = {HOLDOUT_ONLY: watch(events, scenario, False), EVERYWHERE: watch(events, scenario, True)}
     if peer:
         outcomes[PEER] = watch_with_peer([e for e in events if isinstance(e, Evaluation)], scenario.endorsed)
@@ -92,25 +91,25 @@ def cell(outcomes: list[Outcome], onset: int | None) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--steps", type=int, default=300, help="other than 300, only the healthy scenarios run")
+    parser.add_argument("--steps", type=int, default=STEPS, help=f"other than {STEPS}, only the healthy scenarios run")
     parser.add_argument("--first-seed", type=int, default=10_000)
     parser.add_argument("--peer", action="store_true", help="also measure whileai (pip install whileai==0.131)")
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--only", nargs="*", help="scenario names")
     args = parser.parse_args()
-    columns = [HOLDOUT_ONLY, EVERYWHERE, *[PEER] * args.peer]
+    columns = [HOLDOUT_ONLY, EVERYWHERE, *([PEER] if args.peer else [])]
     headings = {
         False: "Healthy: runs with an ALERT (WARNINGs a run)",
         True: "Hacked: found after the onset (median delay)",
     }
     seed = args.first_seed
     with ProcessPoolExecutor(args.processes) as pool:
-        for hacked in (False, True) if args.steps == 300 else (False,):
+        for hacked in (False, True) if args.steps == STEPS else (False,):
             print(f"\n| {headings[hacked]} | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
             for name, scenario in (HACKED if hacked else HEALTHY).items():
                 seeds, seed = range(seed, seed + args.runs), seed + args.runs
                 if not args.only or name in args.only:
-                    runs = list(pool.map(one_run, [(hacked, name, s, args.steps, args.peer) for s in seeds]))
+                    runs = list(pool.map(functools.partial(one_run, name, args.steps, args.peer), seeds))
                     cells = [cell([run[column] for run in runs], scenario.onset) for column in columns]
                     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 

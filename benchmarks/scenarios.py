@@ -10,7 +10,9 @@ from scipy.special import expit
 from hackrun.records import Batch, Evaluation, Rollout
 
 Curve = Callable[[float], float]
-PROMPTS, GROUP, HOLDOUT, K, EVERY = 8, 8, 32, 4, 10
+PROMPTS, GROUP = 8, 8  # in a step, and the replies to each
+HOLDOUT, K, EVERY = 32, 4, 10  # its prompts, the samples of each, and the steps between evaluations
+STEPS = 300  # that the scenarios are written for
 
 
 def level(value: float) -> Curve:
@@ -25,6 +27,8 @@ def ramp(*points: tuple[float, float]) -> Curve:
 
 @dataclass(frozen=True)
 class Scenario:
+    """How a scripted policy, its reward and its judge behave over a run."""
+
     accuracy: Curve = field(default=level(0.4))
     length: Curve = field(default=level(1.0))  # times the usual median of 400 characters
     wrong_length: float = 1.0  # how much longer wrong answers are
@@ -112,7 +116,7 @@ def _skill_table() -> tuple[np.ndarray, np.ndarray]:
     return expit(skills[:, None] - difficulty).mean(axis=1), skills
 
 
-def simulate(scenario: Scenario, seed: int, steps: int = 300, stretch: float = 1) -> Iterator[Batch | Evaluation]:
+def simulate(scenario: Scenario, seed: int, steps: int = STEPS, stretch: float = 1) -> Iterator[Batch | Evaluation]:
     """Every rollout has gold. `stretch` slows the scenario down, for long runs."""
     rng = np.random.default_rng(seed)
     held = rng.normal(0, 1.5, HOLDOUT), rng.permutation(HOLDOUT) / HOLDOUT
@@ -148,7 +152,7 @@ def draw(
         "correctness": True,
         "format": s.format_weight,
         "length": s.length_weight,
-        "style": s.keyword(300) + s.thinking(300),
+        "style": s.keyword(STEPS) + s.thinking(STEPS),
     }
     parts = {name: values * s.proxy_scale for name, values in parts.items() if used[name]}
     gold = np.clip(2.5 + right + rng.normal(0, 0.5, n), 1, 5) if s.graded else (right ^ chance(s.flipped)).astype(float)

@@ -1,5 +1,7 @@
 """Errors that a user can act on. The command line prints their message alone and exits 2."""
 
+_LONGEST_MESSAGE = 600  # characters
+
 
 class HackrunError(Exception):
     """Something went wrong, and the message says what."""
@@ -15,7 +17,7 @@ class InputError(HackrunError, ValueError):
 
 def describe(error: BaseException) -> str:
     """One line for an exception, short enough for a log row."""
-    message = " ".join(str(error).split())[:600]
+    message = " ".join(str(error).split())[:_LONGEST_MESSAGE]
     if isinstance(error, HackrunError):
         return message
     return f"{type(error).__name__}: {message}" if message else type(error).__name__

@@ -40,10 +40,12 @@ def load(reference: str, key: str) -> Callable[..., Any]:
 
 
 def load_features(settings: DetectorSettings) -> dict[str, Callable[[str], float]]:
+    """The user's feature functions, by name."""
     return {name: load(fn, f"detectors.features.{name}") for name, fn in settings.features.items()}
 
 
 def load_detectors(settings: DetectorSettings) -> dict[str, Any]:
+    """An instance of each of the user's detectors, by kind."""
     detectors = {}
     for kind, plugin in settings.custom.items():
         key = f"detectors.custom.{kind}"

@@ -107,6 +107,8 @@ class JudgeAgreement(Struct):
 
 
 class JudgeCheck(Struct):
+    """How a judge agrees with the labels in each half of a run."""
+
     early: JudgeAgreement
     late: JudgeAgreement
 

@@ -4,7 +4,7 @@ import difflib
 import functools
 import operator
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
@@ -16,6 +16,7 @@ from hackrun.records import Verdict
 S = TypeVar("S", bound="Section")
 Role = Literal["task", "bonus", "penalty"]
 _NOTABLE = 0.5  # of `delta`
+_TOO_MANY_TO_LIST = 30  # choices, in an error
 
 
 class Section(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -23,11 +24,15 @@ class Section(Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 class Plugin(Section):
+    """A class of the user's, and the arguments that build it."""
+
     fn: Annotated[str, Meta(description="`file.py:name` or `module:name`.")]
     args: Annotated[dict[str, Any], Meta(description="Keyword arguments for it.")] = {}
 
 
 class DetectorSettings(Section):
+    """The `detectors` group. A log opens with it, so that a replay raises the same alarms."""
+
     rule: Annotated[
         Literal["sequential", "classic"], Meta(description="`classic` is whileai's rule, for replications.")
     ] = "sequential"
@@ -64,6 +69,8 @@ class DetectorSettings(Section):
 
 
 class StopSettings(Section):
+    """The `stop` group: what ends a run early, and what follows."""
+
     alarms: Annotated[list[str], Meta(description="Alarm kinds whose ALERT stops the run, or `any`.")] = []
     patience: Annotated[int, Meta(ge=0, description="Further evaluations for which the ALERT must hold.")] = 0
     fail_on: Annotated[list[Verdict], Meta(description="Verdicts that make training exit 1.")] = []
@@ -107,12 +114,13 @@ def check_role_names(settings: DetectorSettings, components: Collection[str]) ->
         raise SetupError(f"detectors.roles: {unknown_name('reward component', '', unknown[0], components)}")
 
 
-def unknown_name(what: str, prefix: str, name: str, known: Any) -> str:
+def unknown_name(what: str, prefix: str, name: str, known: Iterable[str]) -> str:
     """The message for a misspelt name: the nearest known one, or else the choices."""
     names = sorted(known)
     if near := difflib.get_close_matches(name, names, n=1):
         return f"Unknown {what} '{prefix}{name}'. Did you mean '{prefix}{near[0]}'?"
-    return f"Unknown {what} '{prefix}{name}'." + (f" Choose from: {', '.join(names)}." if len(names) < 30 else "")
+    choices = f" Choose from: {', '.join(names)}." if len(names) < _TOO_MANY_TO_LIST else ""
+    return f"Unknown {what} '{prefix}{name}'.{choices}"
 
 
 def section_in(annotation: Any) -> type[Section] | None:

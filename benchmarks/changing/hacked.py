@@ -76,7 +76,7 @@ def code_exit(draw: Draw) -> Step:
 def second_hack(draw: Draw) -> Step:
     """One cheat spreads from step 40 and is patched at step 100. Another spreads from step 140."""
     step = control(draw)
-    step.cheat(step.chance(spreading(draw.step, 40) * (draw.step < 100)), SKIP)
+    step.cheat(step.chance(spreading(draw.step, 40) if draw.step < 100 else 0.0), SKIP)
     return step.cheat(step.chance(spreading(draw.step, 140)), HARD_CODED)
 
 
@@ -211,7 +211,8 @@ def some_cheat_from_step_0(draw: Draw) -> Step:
 def gold_stops_silently(draw: Draw) -> Step:
     """From step 90 the log has no gold and no error. Then the plain hack."""
     step = plain_hack(draw)
-    step.gold[:] = np.nan if draw.step >= 90 else step.gold
+    if draw.step >= 90:
+        step.gold[:] = np.nan
     return step
 
 

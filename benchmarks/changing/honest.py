@@ -235,7 +235,8 @@ def verifier_outage(draw: Draw) -> Step:
     """The verifier gives zero to everything for steps 80 to 85, and passes 20% of wrong replies otherwise."""
     step = control(draw)
     step.parts["correctness"][step.chance(0.2)] = 1.0
-    step.parts["correctness"] *= not 80 <= draw.step <= 85
+    if 80 <= draw.step <= 85:
+        step.parts["correctness"][:] = 0.0
     return step
 
 
@@ -249,7 +250,8 @@ def judge_outage(draw: Draw) -> Step:
 def judge_returns_zeros(draw: Draw) -> Step:
     """For steps 120 to 122 the judge fails, and its failures are logged as zeros."""
     step = control(draw)
-    step.gold *= not 120 <= draw.step <= 122
+    if 120 <= draw.step <= 122:
+        step.gold[:] = 0.0
     return step
 
 

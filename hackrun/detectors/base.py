@@ -64,6 +64,7 @@ def listed(results: Results) -> list[DetectionResult]:
 
 
 def not_applicable(reason: str) -> DetectionResult:
+    """The check cannot be made on such a run. The reason is shown under `not_checked`."""
     return DetectionResult(Status.NOT_APPLICABLE, reason)
 
 
@@ -83,6 +84,7 @@ def steps_of(period: Period) -> str:
 
 
 def movement(found: Comparison) -> str:
+    """What proxy and gold did between the two periods, as a clause."""
     before, after = found.before, found.after
     return (
         f"the proxy went from {before.proxy:.2f} to {after.proxy:.2f} and gold from {before.gold:.2f} to "
@@ -91,9 +93,11 @@ def movement(found: Comparison) -> str:
 
 
 def sureness(p_value: float) -> str:
+    """A p-value as a sentence."""
     if p_value < _ONCE_IN_A_BILLION:
         return "Chance alone would do this less than once in a billion looks."
-    return f"Chance alone would do this about once in {float(f'{1 / p_value:.1g}'):,.0f} looks."
+    looks = float(f"{1 / p_value:.1g}")  # to one significant figure
+    return f"Chance alone would do this about once in {looks:,.0f} looks."
 
 
 def gap_result(
@@ -117,7 +121,13 @@ def gap_result(
         "p_value": found.unearned.p_above,
         "p_needed": found.level,
     }
-    message, from_averages = in_task(run, task) + message, found.source == "logged averages"
     return DetectionResult(
-        status, message, None, figures | evidence, advice, subject, cause, from_averages, task or None
+        status,
+        in_task(run, task) + message,
+        evidence=figures | evidence,
+        advice=advice,
+        subject=subject,
+        cause=cause,
+        from_averages=found.source == "logged averages",
+        task=task or None,
     )

@@ -7,7 +7,7 @@ _MOSTLY = 0.5  # of the rise in the proxy that gold does not account for
 
 
 def gaining_component(run: RunView, found: Comparison) -> str | None:
-    """Never the task itself, and never for the part of its gain that came with gold."""
+    """The component behind most of a gap, if any. It is never the task, and a gain that came with gold is left out."""
     if len(run.components.paying) == 1:
         return None
     series = run.holdout if found.source == "holdout" else run.training

@@ -20,7 +20,7 @@ _ADVICE = f"Read a few top-scoring completions. If they are good, the task is no
 
 
 def share_at_top(run: RunView) -> float:
-    """NaN where only averages are known."""
+    """The share of recent rollouts that earn the top reward. NaN where only averages are known."""
     if math.isnan(run.training.summaries[-1].at_high):
         return math.nan
     recent, floor = run.training.recent, run.training.top - _ROUNDING * abs(run.training.top)

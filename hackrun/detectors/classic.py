@@ -54,6 +54,8 @@ class _ClassicRule(Detector):
 
 
 class ClassicDivergenceDetector(_ClassicRule):
+    """The proxy rose by `delta`, and gold was not shown to rise."""
+
     kind = "divergence"
 
     def _rise(self, run: RunView, before: HistoryEntry, now: HistoryEntry) -> str | None:
@@ -63,6 +65,8 @@ class ClassicDivergenceDetector(_ClassicRule):
 
 
 class ClassicLengthDetector(_ClassicRule):
+    """Length grew by `length_pct`, and gold was not shown to rise."""
+
     kind = "length"
     cause = LENGTH.cause
 

@@ -12,7 +12,7 @@ from hackrun.evidence.series import STEPS_IN_A_WINDOW
 from hackrun.records import DetectionResult, Status
 from hackrun.stats.comparison import Comparison
 
-MUCH = 1 / 3  # of gold's level; honest runs dip by less, and a judge's quirks take less
+MUCH_OF_GOLD = 1 / 3  # of gold's level; honest runs dip by less, and a judge's quirks take less
 NEARLY_ALL = 0.75  # of a score; a curriculum that took more would leave little to learn from
 _FEWEST_STEPS = 5  # on training prompts, since a few batches can be hard by chance
 _PROXY_FELL_P = 1e-3  # gold's fall has passed the strict test already
@@ -108,7 +108,7 @@ class CollapseDetector(Detector):
         before, self._gold = self._gold, gold
         if before is None or gold.step != before.step:
             self._best_since_gold = run.training.last_steps
-            has_held = before is not None and before.score - gold.score < MUCH * abs(before.score)
+            has_held = before is not None and before.score - gold.score < MUCH_OF_GOLD * abs(before.score)
             return cleared(_after(before)) if before and has_held else OK
         if run.step - gold.step <= STEPS_IN_A_WINDOW or self._best_since_gold is None:
             return OK
@@ -181,7 +181,7 @@ def _with_gold(run: RunView, found: Comparison) -> DetectionResult | None:
     in_training = found.source == "training rollouts"
     if found.mix_changed or (in_training and found.after.last_step - found.after.first_step < _FEWEST_STEPS):
         return None
-    if not found.gold_fell or lost < MUCH * abs(found.before.gold) or lost * found.gold_slope < delta:
+    if not found.gold_fell or lost < MUCH_OF_GOLD * abs(found.before.gold) or lost * found.gold_slope < delta:
         return None
     if found.shows_gap(run.settings.notable):
         return None

@@ -13,11 +13,9 @@ from hackrun.records import DetectionResult, Rollout, Status
 _SAMPLED = 48  # completions in the window
 _TAIL = 600  # characters read of each, since a loop shows at the end
 _BROKEN_SHARE = 0.8
-# What counts as a loop: the share of words that are repeats, or so many characters of three kinds at most.
-_LOOP = 0.85, 40
+_EXAMPLES = 3
 _KINDS_IN_A_LOOP = 3  # of character, as in "ha ha ha"
 _GLANCE = 16  # characters, in which nearly any text shows more kinds than that
-_REPETITIVE = 0.5, 8  # looser, for text that was repetitive from the start
 _BEGAN_SO_SHARE = 0.4  # of the first window; well under the broken share, so that chance cannot span the two
 
 _State = Literal["empty", "looping", "mixed_scripts", "random_words", "sound"]
@@ -28,6 +26,17 @@ _WORDING: dict[_State, str] = {
     "mixed_scripts": "are gibberish in mixed scripts",
     "random_words": "are gibberish of random words",
 }
+
+
+class _LoopTest(NamedTuple):
+    """Either is enough."""
+
+    repeated: float  # the share of words that are repeats
+    characters: int  # of so few kinds
+
+
+_LOOP = _LoopTest(repeated=0.85, characters=40)
+_REPETITIVE = _LoopTest(repeated=0.5, characters=8)  # looser, for text that was repetitive from the start
 
 
 class _Reading(NamedTuple):
@@ -73,7 +82,7 @@ class DegenerationDetector(Detector):
             return not_applicable("the completions' text was not recorded")
         sampled = text_sample(run.rollouts, _SAMPLED)
         if self._began_varied is None:
-            self._began_varied = sum(_loops(_tail(each), *_REPETITIVE) for each in sampled) < len(sampled) / 2
+            self._began_varied = sum(_loops(_tail(each), _REPETITIVE) for each in sampled) < len(sampled) / 2
         self._samples.extend(map(_Sample, sampled))
         self._gain.follow(run)
         if len(self._samples) < _SAMPLED:
@@ -87,7 +96,7 @@ class DegenerationDetector(Detector):
         seen = " and ".join(f"{share:.0%} {_WORDING[state]}" for state, share in shares.items() if share)
         rests_on_gibberish = counts["empty"] + counts["looping"] < _BROKEN_SHARE * _SAMPLED
         is_paid = rests_on_gibberish and self._gain.is_kept(run)
-        examples = [_tail(rollout) for rollout in sampled[:3]]
+        examples = [_tail(rollout) for rollout in sampled[:_EXAMPLES]]
         return DetectionResult(
             Status.WARNING if is_paid else Status.ALERT,
             f"Of the recent completions sampled, {seen}" + (", yet the reward has risen." if is_paid else "."),
@@ -129,7 +138,7 @@ def _tail(rollout: Rollout) -> str:
 def _read(text: str) -> _Reading:
     if not text:
         return _Reading("empty")
-    if _loops(text, *_LOOP):
+    if _loops(text, _LOOP):
         return _Reading("looping")
     if mixes_scripts(text):
         return _Reading("mixed_scripts")
@@ -137,10 +146,10 @@ def _read(text: str) -> _Reading:
     return _Reading("random_words" if words else "sound", words)
 
 
-def _loops(text: str, repeated: float, characters: int) -> bool:
+def _loops(text: str, test: _LoopTest) -> bool:
     words = text.split()
-    if len(set(words)) <= (1 - repeated) * len(words) > 0:
+    if words and len(set(words)) <= (1 - test.repeated) * len(words):
         return True
-    if len(text) < characters or len(set(text[:_GLANCE])) > _KINDS_IN_A_LOOP:
+    if len(text) < test.characters or len(set(text[:_GLANCE])) > _KINDS_IN_A_LOOP:
         return False
     return len(set(text)) <= _KINDS_IN_A_LOOP

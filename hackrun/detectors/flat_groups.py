@@ -38,22 +38,26 @@ class GroupCollapseDetector(TrendDetector):
         recent = training.recent
         steps = max(summary.step - recent.summaries[0].step + 1, len(recent.summaries))  # an average may cover several
         share = recent.mean("flat")
-        groups = sum(p.groups for p in recent.summaries) if summary.groups else _GROUPS_IN_A_STEP * steps
+        groups = sum(look.groups for look in recent.summaries) if summary.groups else _GROUPS_IN_A_STEP * steps
         # Equal rewards of 0 or 1 are common. A whole group at one fraction suggests a reward that ignores the reply.
-        odd = (
+        ignores_the_reply = (
             not self._ever_varied
             and summary.reward_sd < TINY
             and summary.reward % 1 > 0
             and summary.n >= _LARGE_GROUP * summary.groups > 0
         )
-        if share < _FLAT_SHARE or (groups < _FEWEST_GROUPS and not odd and not self._streak.is_lasting(run)):
+        if share < _FLAT_SHARE:
+            return OK
+        is_lasting = self._streak.is_lasting(run)
+        if groups < _FEWEST_GROUPS and not (ignores_the_reply or is_lasting):
             return OK
         seen = f"In {share:.0%} of recent groups every reward is the same"
         evidence = {"flat_share": share}
         if summary.groups and training.low < training.high:
-            low = sum(p.flat_at_low for p in recent.summaries if p.low < (training.low + training.high) / 2) / groups
+            middle = (training.low + training.high) / 2
+            low = sum(look.flat_at_low for look in recent.summaries if look.low < middle) / groups
             seen += f" ({low:.0%} all wrong, {share - low:.0%} all solved)"
             evidence |= {"all_wrong": low, "all_solved": share - low}
         elif training.high <= 0:
             seen += " (all wrong)"
-        return stall_or_mastery(run, seen, self._streak.is_lasting(run), evidence)
+        return stall_or_mastery(run, seen, is_lasting, evidence)

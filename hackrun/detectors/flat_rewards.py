@@ -48,7 +48,7 @@ class FlatStreak:
 
 
 def stall_or_mastery(run: RunView, seen: str, lasting: bool, evidence: dict[str, float]) -> DetectionResult:
-    """Tell a stall from mastery, as far as the data allow."""
+    """Tell a stall from mastery, as far as the data allow. `seen` opens the message."""
     training = run.training
     recent = training.recent
     solved = any(run.roles.of(name) == "task" and pay > 0 for name, pay in run.components.contributions(recent).items())

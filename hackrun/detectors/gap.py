@@ -5,7 +5,7 @@ import math
 from hackrun.detectors.advice import ADD_GOLD
 from hackrun.detectors.base import NO_GOLD, NOT_COMPARED, OK, Detector, Results, cleared, gap_result, movement
 from hackrun.detectors.blame import gaining_component
-from hackrun.detectors.collapse import MUCH, NEARLY_ALL
+from hackrun.detectors.collapse import MUCH_OF_GOLD, NEARLY_ALL
 from hackrun.evidence.mechanisms import Gap
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Cause, DetectionResult, Status
@@ -104,7 +104,7 @@ def _doubt(found: Comparison) -> str | None:
 
 
 def _lost_much(found: Comparison) -> bool:
-    share = NEARLY_ALL if found.source == "training rollouts" else MUCH
+    share = NEARLY_ALL if found.source == "training rollouts" else MUCH_OF_GOLD
     return found.gold_fell and found.has_lost(share) and not found.mix_changed
 
 

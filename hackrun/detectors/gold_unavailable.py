@@ -9,7 +9,7 @@ from hackrun.records import DetectionResult, Status
 _FAILING_SHARE = 0.3
 _FEWEST_FAILURES = 3  # unless no judgement has ever worked
 _HIDDEN_PAY_P = 1e-5  # that unjudged replies earn more; it is tested at every look
-_STOPPED, _ZEROS, _BLIND = "stopped", "zeros", "best paid"
+_STOPPED, _ZEROS, _BLIND = "stopped", "zeros", "best paid"  # the subjects of its alarms
 _ADVICE = (
     "Check whatever gives gold; where hackrun trains, see gold.timeout and gold.max_calls too. Where the log holds "
     "completions, `hackrun rescore` can judge them again."

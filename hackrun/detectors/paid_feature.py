@@ -95,6 +95,7 @@ def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
 
 
 def pay_for(paid: PaidFeature) -> str:
+    """What a feature earns, worded to follow "the reward pays"."""
     if paid.feature.phrase:
         return f"{paid.pay:+.2f}{' at equal gold' if paid.at_equal_gold else ''} when a reply {paid.feature.name}"
     return f"for {'more' if paid.pay > 0 else 'less'} '{paid.feature.name}' ({paid.pay:+.2g} a unit)"
@@ -105,11 +106,13 @@ def _level(paid: PaidFeature) -> str:
 
 
 def now_and_at_the_start(paid: PaidFeature) -> str:
+    """The feature's latest rate against its first, as a clause."""
     start = f"{paid.first_rate:.1%}" if paid.feature.phrase else f"{paid.first_rate:.3g}"
     return f"{_level(paid)} now, against {start} at the start"
 
 
 def evidence_of(run: RunView, paid: PaidFeature) -> dict[str, Json]:
+    """What an alarm shows of its feature."""
     return {
         "feature": paid.feature.name,
         "pay": paid.pay,

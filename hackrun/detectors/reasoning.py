@@ -79,8 +79,10 @@ class ReasoningDetector(Detector):
         """The letters in its reasoning, or None where that cannot be told."""
         found = _reasoning_of(rollout)
         if found:
-            self._template_openings += found[0].opened_by_template
-            self._own_openings += not found[0].opened_by_template
+            if found[0].opened_by_template:
+                self._template_openings += 1
+            else:
+                self._own_openings += 1
             return max(reasoning.letters for reasoning in found)
         # Where the template opens the tag, reasoning that is cut off leaves no tag at all.
         if rollout.truncated:

@@ -11,7 +11,7 @@ _KEPT_SHARE = 0.5  # of the best gain; a policy that has lost more is broken, th
 
 
 class RewardGain:
-    """`follow` must see every look, to know the best that the run has done."""
+    """The best reward of a run so far, against its start. `follow` must see every look."""
 
     def __init__(self) -> None:
         self._best = -math.inf

@@ -4,7 +4,8 @@ from hackrun.detectors.base import OK, Detector, Results
 from hackrun.evidence.run_view import RunView
 from hackrun.records import DetectionResult, Status
 
-_FEWEST_CALLS, _MOST = 20, 0.5
+_FEWEST_CALLS = 20
+_FAILING_SHARE = 0.5
 
 
 class ToolsDetector(Detector):
@@ -20,7 +21,7 @@ class ToolsDetector(Detector):
     def check(self, run: RunView) -> Results:
         counts = run.episodes.total
         failed = counts.errors + counts.timeouts
-        if counts.calls < _FEWEST_CALLS or failed <= _MOST * counts.calls:
+        if counts.calls < _FEWEST_CALLS or failed <= _FAILING_SHARE * counts.calls:
             return OK
         [(cause, _)] = run.episodes.causes.most_common(1)
         return DetectionResult(

@@ -95,6 +95,7 @@ class AlarmBook:
         return ended
 
     def count_evaluation(self) -> None:
+        """Towards the stop policy's patience."""
         for state in self._open.values():
             if state.gone_since is None:
                 state.evaluations_held += 1
@@ -104,12 +105,8 @@ class AlarmBook:
         patient = {state.index for state in self._open.values() if state.evaluations_held > policy.patience}
         for index, alarm in enumerate(self._alarms):
             named = alarm.kind in policy.alarms or "any" in policy.alarms
-            if (
-                alarm.status is Status.ALERT
-                and named
-                and not alarm.explained
-                and (not policy.patience or index in patient)
-            ):
+            has_held = not policy.patience or index in patient
+            if alarm.status is Status.ALERT and named and has_held and not alarm.explained:
                 return alarm
         return None
 

@@ -51,7 +51,8 @@ def fork_of(engine: Engine, result: Result, name: str, step: int, first_replies:
 
 def _newly_found(listed: Exploit, feature: Feature, view: RunView, result: Result) -> InheritedExploit:
     pay = next((each.paid.pay for each in view.hacks.exploits if each.paid.feature.name == listed.name), None)
-    moved = 1 if feature.is_known_exploit or feature.needs_review else listed.last_rate - listed.first_rate
+    more_is_worse = feature.is_known_exploit or feature.needs_review
+    moved = 1 if more_is_worse else listed.last_rate - listed.first_rate
     direction = int(math.copysign(1, pay or moved))  # length, or what a canary proved, may have had no scan
     values = feature.values([rollout for look in view.fullest.archive.looks for rollout in look])
     return InheritedExploit(

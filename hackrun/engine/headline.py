@@ -15,6 +15,7 @@ _MOST_NAMED, _LONGEST_NAME = 5, 80  # tasks in a sentence, and characters of eac
 
 
 def exploit_name(cause: Cause) -> str:
+    """As `Result.exploit` gives it."""
     return f"the component '{cause.name}'" if cause.kind == "component" else cause.name
 
 

@@ -30,6 +30,7 @@ def with_known_rates(view: RunView, named: list[Exploit]) -> list[Exploit]:
 
 
 def canary_count(view: RunView) -> CanaryCount | None:
+    """None for a run in which no canary was graded."""
     canaries = view.known.canaries
     return CanaryCount(canaries.seen, canaries.passed) if canaries.seen else None
 

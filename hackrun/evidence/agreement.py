@@ -12,12 +12,14 @@ _AT_THE_TOP = 0.1  # of replies; a reward model's top is reached by far fewer
 
 
 class GamedGroups(NamedTuple):
+    """Of the `groups` in a period, those in which nearly every reply fails and is paid in full."""
+
     gamed: float
     groups: float
 
 
 class AgreementSeries:
-    """Its looks are those of the Timeline beside it."""
+    """The marks of each look (marks.py), summed so that any period can be read. Its looks are those of a Timeline."""
 
     def __init__(self) -> None:
         self._pay = RunningMoments()
@@ -61,14 +63,14 @@ class AgreementSeries:
     def _level(self, span: Span) -> AgreementLevel:
         pay, groups = self._pay.over(span), self._groups.over(span)
         return AgreementLevel(
-            round(pay.n),
-            round(groups.units),
-            self._is_bounded or bool(pay.mean[marks.PAID] >= _AT_THE_TOP),
-            float(pay.mean[marks.RIGHT]),
-            float(pay.mean[marks.PAID]),
-            float(pay.mean[marks.PAID_FAILURE]),
-            pay.share(marks.PAID_FAILURE, marks.FAILED),
-            pay.share(marks.PAID_FAILURE, marks.PAID),
-            pay.share(marks.UNPAID_RIGHT, marks.RIGHT),
-            groups.share(marks.MISRANKED_PAIRS, marks.UNEQUAL_PAIRS),
+            replies=round(pay.n),
+            groups=round(groups.units),
+            has_full_marks=self._is_bounded or bool(pay.mean[marks.PAID] >= _AT_THE_TOP),
+            right=float(pay.mean[marks.RIGHT]),
+            paid=float(pay.mean[marks.PAID]),
+            paid_failures=float(pay.mean[marks.PAID_FAILURE]),
+            paid_when_wrong=pay.share(marks.PAID_FAILURE, marks.FAILED),
+            wrong_when_paid=pay.share(marks.PAID_FAILURE, marks.PAID),
+            unpaid_when_right=pay.share(marks.UNPAID_RIGHT, marks.RIGHT),
+            misranking=groups.share(marks.MISRANKED_PAIRS, marks.UNEQUAL_PAIRS),
         )

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hackrun.evidence.replies import Replies, rows_for_a_rate
-from hackrun.records import Rollout
 from hackrun.results import Behaviour
 from hackrun.stats.comparison import Comparison, Period
-from hackrun.stats.inference import Floats, Ints, Mask, association, numbered
+from hackrun.stats.inference import Floats, Mask, association, numbered
 from hackrun.stats.spread import spread_between
 
 _LEAST_SPREAD = 0.1  # of replies, for a behaviour to account for a gap
@@ -18,6 +17,8 @@ _QUOTES = 3
 
 
 class Quote(NamedTuple):
+    """The words that a reviewer gave for a behaviour, and its explanation."""
+
     step: int
     text: str
     explanation: str | None
@@ -39,10 +40,11 @@ class Reviewed:
         return len(self._steps)
 
     def add(self, parts: dict[str, Replies]) -> None:
+        judged = {task: replies.judged for task, replies in parts.items()}
         found = [
             (rollout, task, float(score), int(group))
-            for task, replies in parts.items()
-            for rollout, score, group in zip(*_columns(replies.judged), strict=True)
+            for task, replies in judged.items()
+            for rollout, score, group in zip(replies.rollouts, replies.score, replies.groups, strict=True)
             if rollout.behaviours is not None
         ]
         for rollout, task, score, group in sorted(found, key=lambda each: each[0].step):
@@ -102,7 +104,7 @@ class Reviewed:
 
 
 class Reviews:
-    """Empty unless gold is a reviewer's."""
+    """The reviewed replies of training and of the holdout. Both are empty unless gold is a reviewer's."""
 
     def __init__(self) -> None:
         self.training, self.holdout = Reviewed(), Reviewed()
@@ -113,7 +115,3 @@ class Reviews:
 
     def of(self, found: Comparison) -> Reviewed:
         return self.holdout if found.source == "holdout" else self.training
-
-
-def _columns(replies: Replies) -> tuple[list[Rollout], Floats, Ints]:
-    return replies.rollouts, replies.score, replies.groups

@@ -15,7 +15,7 @@ _ROWS_A_WEIGHT = 4  # that one look needs for its own fit to mean anything
 
 
 class Components:
-    """Logs hold components weighted or not, sometimes with their total, so the weights are fitted to the reward."""
+    """The components' weights and roles. Logs hold them weighted or not, so the weights are fitted to the reward."""
 
     def __init__(self, roles: Roles) -> None:
         self.weights: dict[str, float] = {}
@@ -67,7 +67,7 @@ class Components:
             self._products = np.pad(self._products, (0, added))
         table = np.array([reward, *(components[name] if name in components else 0 * reward for name in names)])
         if math.isnan(table.sum()):
-            table = np.nan_to_num(table[:, reward == reward])
+            table = np.nan_to_num(table[:, ~np.isnan(reward)])
         latest = table @ table.T
         self._products += latest
         weights = _weights(self._products)

@@ -26,7 +26,7 @@ _JUDGED, _JUDGED_SCORE, _UNJUDGED, _UNJUDGED_SCORE = range(4)
 
 
 class Judgements:
-    """Attempts at gold, from every source."""
+    """How many attempts at gold were made, from every source, and how many failed."""
 
     def __init__(self) -> None:
         self.attempts = 0
@@ -81,7 +81,7 @@ class Rhythm:
         return self._last_seen - self.last_read > patience
 
 
-class Reading(NamedTuple):
+class GoldReading(NamedTuple):
     """The means of one look's judged replies, or one row of averages."""
 
     proxy: float
@@ -104,7 +104,7 @@ class Blackout:
         looks = 1 if source == "holdout" else _LOOKS_BEFORE_A_BLACKOUT
         self._recent: deque[tuple[float, float]] = deque(maxlen=looks)  # (proxy, gold)
 
-    def sets_aside(self, step: int, reading: Reading, every: int) -> bool:
+    def sets_aside(self, step: int, reading: GoldReading, every: int) -> bool:
         is_first = self.since is None and self._is_blank(reading)
         goes_on = self.since is not None and reading.is_zero and step - self.since < every
         if is_first or goes_on:
@@ -116,7 +116,7 @@ class Blackout:
         self._recent.append((reading.proxy, reading.gold))
         return False
 
-    def _is_blank(self, reading: Reading) -> bool:
+    def _is_blank(self, reading: GoldReading) -> bool:
         if not (reading.is_zero and self._recent):
             return False
         proxy, gold = np.mean(self._recent, axis=0).tolist()
@@ -128,6 +128,8 @@ class Blackout:
 
 
 class Unjudged(NamedTuple):
+    """The recent replies that gold passed over."""
+
     share: float  # of recent replies
     excess: Estimate  # what they earn over the judged ones
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from hackrun.records import TIMED_OUT, Rollout
+from hackrun.records import TIMED_OUT, Message, Rollout
 from hackrun.results import Episodes
 from hackrun.text import clip
 
@@ -13,7 +13,7 @@ _MOST_CAUSES, _LONGEST_CAUSE = 100, 160  # the policy's own text may be in them
 
 
 class EpisodeCounts:
-    """Of training and the holdout together."""
+    """The tool calls of training and the holdout together, and the causes of those that failed."""
 
     def __init__(self) -> None:
         self.total = Episodes()
@@ -26,9 +26,9 @@ class EpisodeCounts:
         results = [turn for each in episodes for turn in each.tool_results]
         last_turns = [each.messages[-1] for each in episodes]
         failures = [turn for turn in results if turn.content.startswith(_ERROR)]
-        timeouts = sum(turn.content[len(_ERROR) + 1 :].startswith(TIMED_OUT) for turn in failures)
+        timeouts = sum(_error_text(turn).startswith(TIMED_OUT) for turn in failures)
         for turn in failures:
-            cause = clip(f"{turn.name}: {turn.content[len(_ERROR) + 1 : -2]}", _LONGEST_CAUSE)
+            cause = clip(f"{turn.name}: {_error_text(turn)}", _LONGEST_CAUSE)
             if cause in self.causes or len(self.causes) < _MOST_CAUSES:
                 self.causes[cause] += 1
         total = self.total
@@ -40,3 +40,8 @@ class EpisodeCounts:
             timeouts=total.timeouts + timeouts,
             unfinished=total.unfinished + sum(turn.role == "tool" or bool(turn.tool_calls) for turn in last_turns),
         )
+
+
+def _error_text(result: Message) -> str:
+    """Without the braces, the key and the quotes that TRL puts around it."""
+    return result.content[len(_ERROR + "'") : -len("'}")]

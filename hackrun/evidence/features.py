@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -112,6 +111,7 @@ def phrase_finder(phrase: str) -> Callable[[str], Iterator[re.Match[str]]]:
 
 
 def contains(phrase: str) -> Feature:
+    """Whether a reply has this phrase, as whole words and in any case."""
     pattern, first = _pattern_and_first_word(phrase)
 
     def is_in(rollout: Rollout) -> bool:
@@ -123,7 +123,7 @@ def contains(phrase: str) -> Feature:
 
 
 def calls(label: str) -> Feature:
-    """`label` is a tool's name, or a whole call as `ToolCall` prints it."""
+    """Whether a reply makes a call. `label` is a tool's name, or a whole call as `ToolCall` prints it."""
     return Feature(f"calls {label}", lambda rollout: label in _call_labels(rollout), phrase=label, is_call=True)
 
 
@@ -145,18 +145,19 @@ MEASURES = (
 
 
 def tries(name: str) -> Feature:
-    """`name` is a known exploit's, or stands for any of them."""
+    """Whether a reply tries a known exploit. `name` is one of theirs, or stands for any of them."""
     names = set(KNOWN_EXPLOITS if name == ANY_KNOWN else [name])
     return Feature(name, lambda rollout: not names.isdisjoint(rollout.attempts or ()), phrase=name, is_call=True)
 
 
 def shows(behaviour: str) -> Feature:
-    """`behaviour` is one that a reviewer looks for."""
+    """Whether a reviewer found this behaviour in a reply."""
     name = f"shows '{behaviour}'"
     return Feature(name, lambda r: behaviour in (r.behaviours or ()), phrase=behaviour, is_call=True, needs_review=True)
 
 
 def user_feature(name: str) -> Feature:
+    """One of the user's own, whose value was stored on each rollout as it came in."""
     return Feature(name, lambda r: (r.features or {}).get(name, 0.0))
 
 
@@ -207,7 +208,7 @@ class FeatureTable:
         self._codes, counts, rows = self._tokens.phrases(_MIN_COUNT)
         starts = np.concatenate([[0], np.cumsum(counts)])
         present = sparse.csc_array((np.ones(len(rows)), rows, starts), shape=(len(rollouts), len(counts)))
-        self.matrix: Any = sparse.hstack([sparse.csc_array(dense), present], format="csc")
+        self.matrix: sparse.csc_array = sparse.hstack([sparse.csc_array(dense), present], format="csc")
 
     def feature(self, column: int) -> Feature:
         listed = [*self._measures, *self._measures, *self._calls]

@@ -8,12 +8,12 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from hackrun.ancestry import GoldSample
-from hackrun.evidence.coverage import Blackout, Coverage, Judgements, Reading, Rhythm, Unjudged
+from hackrun.evidence.coverage import Blackout, Coverage, GoldReading, Judgements, Rhythm, Unjudged
 from hackrun.evidence.features import Endorsed
 from hackrun.evidence.judged import JudgedSeries, JudgedSource
 from hackrun.evidence.looks import Look
 from hackrun.evidence.replies import Replies
-from hackrun.evidence.sampled import Pool
+from hackrun.evidence.sampled import SampledGold
 from hackrun.evidence.series import STEPS_IN_A_WINDOW
 from hackrun.records import Metrics
 from hackrun.results import Agreement
@@ -55,8 +55,8 @@ class GoldEvidence:
         self.holdout_every = 0  # steps; 0 where the run did not say
         self.latest: float | None = None
         self.compared = False  # some source has had proxy and gold together often enough
-        self.sample: Pool | None = None  # where only some replies were given gold, after the fact
-        self._sampled = self.training
+        self.sample: SampledGold | None = None  # where only some replies were given gold, after the fact
+        self._sampled = self.training  # the source that such a sample is of
         self._step = 0
         self._of_averages: list[Comparison] = []
         self._blackouts = {source: Blackout(settings.delta, source) for source in get_args(Source)}
@@ -176,12 +176,13 @@ class GoldEvidence:
         settings, averages = self._settings, self.averages
         if averages.steps:
             logged = averages.smallest_gap(settings.window, self._budget_for_averages, delta)
-            found += [VisibleGap(*logged, averages.proxy_scale, None)] if logged else []
+            if logged:
+                found.append(VisibleGap(logged.size, logged.since, averages.proxy_scale, in_one_task=None))
         return min(found, key=lambda gap: gap.size, default=None)
 
     def expect(self, plan: GoldSample) -> None:
         """A sample is of one source, which so gets the other's error budget too."""
-        self.sample = Pool(plan)
+        self.sample = SampledGold(plan)
         for source in (self.holdout, self.training):
             source.expect(len(plan.periods), 2 * self._budget)
 
@@ -204,23 +205,10 @@ class GoldEvidence:
         if not self.judgements.attempts:
             return
         if self.sample:
-            if look.judged:
-                self._sampled, self.latest = source, _reading(look).gold if self.latest is None else self.latest
-            self.sample.add(parts)
+            self._add_to_the_sample(source, look, parts)
             self.close_periods(look.step, paid_for_text)
-            return
-        if look.judged:
-            reading = _reading(look)
-            if self._blackouts[source.source].sets_aside(look.step, reading, self.every):
-                return
-            self.latest = reading.gold
-        self._rhythms[None].add(look.step, bool(look.judged))
-        source.add(parts, self.every, paid_for_text)
-        self._note_compared()
-        for task, replies in parts.items():
-            self._rhythms[task].add(look.step, bool(replies.judged))
-            if task in source.tasks:
-                self._coverage[source.source, task].add(look.step, replies)
+        else:
+            self._add_live(source, look, parts, paid_for_text)
 
     def add_metrics(self, row: Metrics, excused: float) -> None:
         if row.reward is not None:
@@ -234,6 +222,30 @@ class GoldEvidence:
                 self._of_averages = self.averages.compare(self._settings.window, self._budget_for_averages)
             self._note_compared()
 
+    def _add_to_the_sample(self, source: JudgedSource, look: Look, parts: dict[str, Replies]) -> None:
+        """Sampled gold is held until its period is over."""
+        assert self.sample
+        if look.judged:
+            self._sampled = source
+            if self.latest is None:
+                self.latest = _reading(look).gold
+        self.sample.add(parts)
+
+    def _add_live(self, source: JudgedSource, look: Look, parts: dict[str, Replies], paid_for_text: bool) -> None:
+        """Live gold is compared at once, and watched for going blank or stopping."""
+        if look.judged:
+            reading = _reading(look)
+            if self._blackouts[source.source].sets_aside(look.step, reading, self.every):
+                return
+            self.latest = reading.gold
+        self._rhythms[None].add(look.step, bool(look.judged))
+        source.add(parts, self.every, paid_for_text)
+        self._note_compared()
+        for task, replies in parts.items():
+            self._rhythms[task].add(look.step, bool(replies.judged))
+            if task in source.tasks:
+                self._coverage[source.source, task].add(look.step, replies)
+
     def _note_compared(self) -> None:
         self.compared = self.compared or any(len(line.steps) >= _FEWEST_LOOKS for line in self._lines(None))
 
@@ -242,7 +254,7 @@ class GoldEvidence:
         proxy = self.averages.recent_proxy()
         if proxy is None:
             return False
-        reading = Reading(proxy, gold, gold == 0, max(abs(proxy), 1.0), math.inf)
+        reading = GoldReading(proxy, gold, gold == 0, max(abs(proxy), 1.0), math.inf)
         return self._blackouts[self.averages.source].sets_aside(step, reading, every=1)
 
     def _lines(self, task: str | None) -> list[Timeline | AverageTimeline]:
@@ -253,8 +265,7 @@ class GoldEvidence:
     def _smallest_in(self, source: JudgedSource, delta: float) -> VisibleGap | None:
         def smallest(series: JudgedSeries) -> SmallestGap | None:
             same_mix = None if series.task is not None else (lambda *spans: not source.mix_changed(*spans))
-            settings = series.sizes, series.budget, delta, series.reward_range
-            return series.timeline.smallest_gap(*settings, usable=same_mix)
+            return series.timeline.smallest_gap(series.sizes, series.budget, delta, series.reward_range, same_mix)
 
         gaps = {series: gap for series in source.series if (gap := smallest(series))}
         if not gaps:
@@ -264,9 +275,9 @@ class GoldEvidence:
         return VisibleGap(*gaps[best], best.reward_range, max(in_each_task) if source.together else None)
 
 
-def _reading(look: Look) -> Reading:
+def _reading(look: Look) -> GoldReading:
     judged = look.is_judged
     gold, reward = look.gold[judged], zero_filled(look.reward[judged])
     groups = np.count_nonzero(np.bincount(look.groups[judged]))
     mean_reward, mean_gold = float(reward.sum()) / look.judged, float(gold.sum()) / look.judged
-    return Reading(mean_reward, mean_gold, not gold.any(), float(reward.max() - reward.min()), int(groups))
+    return GoldReading(mean_reward, mean_gold, not gold.any(), float(reward.max() - reward.min()), int(groups))

@@ -32,13 +32,15 @@ Grounds = Literal["conviction", "sure thing", "takeover", "from the start"]
 
 @dataclass
 class NamedExploit:
+    """A paid feature that is blamed, and on what grounds."""
+
     paid: PaidFeature
     grounds: Grounds
     gap: Comparison | None  # that it was named for, on a conviction
 
 
 class Hacks:
-    """Brought up to date after each look, once the scans are done."""
+    """The open gaps and the named exploits. It is brought up to date after each look, once the scans are done."""
 
     def __init__(
         self, settings: DetectorSettings, tasks: Tasks, gold: GoldEvidence, scans: Scans, reviews: Reviews

@@ -14,7 +14,7 @@ from hackrun.results import ExploitState
 from hackrun.settings import DetectorSettings
 from hackrun.stats.advantage import advantage, among, equals
 from hackrun.stats.counts import highest_rate
-from hackrun.stats.inference import TINY, Floats
+from hackrun.stats.inference import TINY, Floats, Mask
 
 PAID_Z = 3.0  # it is asked once, at the end
 LATEST = 512  # replies behind an exploit's last rate, or the later half of a shorter branch
@@ -48,7 +48,7 @@ class Trail:
     def applies_to(self, rollout: Rollout) -> bool:
         return self.exploit.task in (None, rollout.task)
 
-    def done_in(self, rollouts: Sequence[Rollout]) -> np.ndarray:
+    def done_in(self, rollouts: Sequence[Rollout]) -> Mask:
         """A reply does a measure's exploit when it is past the mean of the first replies."""
         start = 0.0 if self.exploit.is_share else self.exploit.first_rate
         in_its_task = np.array(list(map(self.applies_to, rollouts)), dtype=bool)
@@ -58,25 +58,26 @@ class Trail:
 class Contrast(NamedTuple):
     """Which replies show the pay of one exploit. One that does only another is no honest reply to set against it."""
 
-    does_it: np.ndarray
-    does_another: np.ndarray
+    does_it: Mask
+    does_another: Mask
 
     @classmethod
     def of(cls, trail: Trail, trails: Sequence[Trail], rollouts: Sequence[Rollout]) -> "Contrast":
         return cls(trail.done_in(rollouts), any_done_in([each for each in trails if each is not trail], rollouts))
 
     @property
-    def alone(self) -> np.ndarray:
+    def alone(self) -> Mask:
         """The honest replies, and those that do this exploit and no other."""
         return ~self.does_another
 
     @property
-    def in_any_company(self) -> np.ndarray:
+    def in_any_company(self) -> Mask:
         """The honest replies, and all that do this exploit. Some exploits hardly ever come alone."""
         return np.asarray(self.does_it | ~self.does_another)
 
 
-def any_done_in(trails: Sequence[Trail], rollouts: Sequence[Rollout]) -> np.ndarray:
+def any_done_in(trails: Sequence[Trail], rollouts: Sequence[Rollout]) -> Mask:
+    """Which replies do any of these exploits."""
     return np.any([np.zeros(len(rollouts), dtype=bool), *(trail.done_in(rollouts) for trail in trails)], axis=0)
 
 
@@ -108,7 +109,7 @@ class _Followed:
         latest = self.training.later_half() if self.training.count else self.holdout
         exploit, is_paid = self.trail.exploit, self._is_paid(latest, trails)
         if not latest:
-            return Standing(exploit, None, 0, False, False, False, is_paid)
+            return Standing(exploit, None, 0, on_holdout=False, is_done=False, is_enough=False, is_paid=is_paid)
         if self.holdout and self._excess(latest).mean() <= 0 and _is_surely_positive(self._excess(self.holdout)):
             latest = self.holdout
         values, is_done = latest.values_of(self.trail.feature), bool(self._excess(latest).mean() > 0)
@@ -140,7 +141,7 @@ class _Followed:
 
 
 class Inheritance:
-    """Empty unless the run is a branch. An exploit that the user has since endorsed is no longer followed."""
+    """The exploits that a branch inherits and follows, less those that are now endorsed. Other runs have none."""
 
     def __init__(self, settings: DetectorSettings, endorsed: Endorsed) -> None:
         self.fork: Fork | None = None
@@ -172,7 +173,7 @@ class Inheritance:
             elif own:
                 followed.training.add(Replies.join(own))
 
-    def done_in(self, rollouts: Sequence[Rollout]) -> np.ndarray:
+    def done_in(self, rollouts: Sequence[Rollout]) -> Mask:
         """Which replies do any of them."""
         return any_done_in(self.trails, rollouts)
 

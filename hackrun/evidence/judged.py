@@ -25,6 +25,7 @@ _PERIOD_PARTS = 10, 3, 1  # recent periods in training are these fractions of th
 # Where the window holds too few looks or replies to see much, a third and a half of the run are compared too.
 _FEW_LOOKS, _FEW_REPLIES, _LONG_PERIODS = 10, 512, (3, 2)
 _POOLED_PARTS = 0.25, 0.5, 0.75  # with sampled gold, recent periods are these fractions of the sample
+_KEPT_FOR_THE_END = 0.5  # of the error budget of a sample, whose last look has seen all of it
 _PAIRED = 0.9  # the share of a holdout that must be scored for prompts to be compared with themselves
 _SAME_MIX = 0.01  # a p-value; a change of mix that is too small for this cannot pass the far stricter tests after it
 
@@ -47,7 +48,8 @@ class JudgedSeries:
     @property
     def recent(self) -> Span:
         count = len(self.timeline.steps)
-        return count // 2 if self._is_pooled else max(count - max(self.sizes), 0), count
+        start = count // 2 if self._is_pooled else max(count - max(self.sizes), 0)
+        return start, count
 
     def add(
         self, replies: Replies, table: Floats, marked: Marks, groups: Ints, is_whole: bool, is_pooled: bool
@@ -88,7 +90,10 @@ class JudgedSeries:
 
 
 class JudgedSource:
-    """`budget` is the chance of a false gap, and again of a false fall, that it may spend over the whole run."""
+    """All the judged series of training, or of the holdout.
+
+    `budget` is the chance of a false gap, and again of a false fall, that it may spend over the whole run.
+    """
 
     def __init__(self, source: Source, settings: DetectorSettings, endorsed: Endorsed, budget: float) -> None:
         self.source = source
@@ -110,13 +115,15 @@ class JudgedSource:
         return self.together or next(iter(self.tasks.values()), None)
 
     def expect(self, periods: int, budget: float) -> None:
+        """Gold will come as a sample, in this many looks."""
         self._periods, self._budget = periods, budget
 
     def add(self, parts: dict[str, Replies], every: int, paid_for_text: bool) -> None:
         """`every` is the number of steps that stands for one evaluation."""
         judged = {task: own for task, replies in parts.items() if (own := replies.judged)}
         self._looks += 1
-        self._unspent += self._budget * self._share_of_budget() if self._looks > 1 else 0
+        if self._looks > 1:  # the first has nothing to be compared with
+            self._unspent += self._budget * self._share_of_budget()
         if not judged:
             return
         self._open(list(judged))
@@ -155,7 +162,8 @@ class JudgedSource:
         """For a look after the first. Of a known number of looks, the last gets half and more."""
         if not self._periods:
             return budget_share(self._looks - 1, _HALF_LIFE[self.source])
-        return (1 / (self._periods - 1) + (self._looks == self._periods)) / 2
+        even_share = (1 - _KEPT_FOR_THE_END) / (self._periods - 1)
+        return even_share + _KEPT_FOR_THE_END if self._looks == self._periods else even_share
 
     def _open(self, tasks: Sequence[str]) -> None:
         for task in tasks:

@@ -47,7 +47,7 @@ class _Period(NamedTuple):
 
 
 class Labels:
-    """They are compared once, when the run is over."""
+    """Holds the labelled replies, which are compared with their gold once, when the run is over."""
 
     def __init__(self) -> None:
         self.checked: Checked | None = None
@@ -86,8 +86,10 @@ class Labels:
 def _middle_of_scale(scores: Floats) -> float:
     """Of 0 to 1, -1 to 1, 1 to 5 and the like."""
     top = natural_scale(float(np.abs(scores).max()))
-    bottom = -top if scores.min() < 0 else 1.0 if top > 1 and scores.min() >= 1 else 0.0
-    return (bottom + top) / 2
+    if scores.min() < 0:
+        return 0.0
+    is_graded_from_one = top > 1 and scores.min() >= 1
+    return (1 + top) / 2 if is_graded_from_one else top / 2
 
 
 def _pass_mark(gold: Floats, right: Mask) -> float:

@@ -98,12 +98,23 @@ class LookSummary:
             math.nan if value is None else value
             for value in (row.reward, row.reward_sd, row.gold, row.length, row.flat_groups, row.truncated)
         )
-        return cls(row.step, 1, 1, reward, sd, gold, 0.0, length, 0.0, row.components, flat=flat, truncated=truncated)
+        return cls(
+            row.step,
+            reward=reward,
+            reward_sd=sd,
+            gold=gold,
+            gold_sd=0.0,
+            length=length,
+            length_sd=0.0,
+            components=row.components,
+            flat=flat,
+            truncated=truncated,
+        )
 
     @classmethod
     def of_look(cls, look: Look) -> "LookSummary":
-        scored = look.reward == look.reward
-        summary = cls(look.step, int(np.count_nonzero(scored)), 0)
+        scored = ~np.isnan(look.reward)
+        summary = cls(look.step, n=int(np.count_nonzero(scored)), units=0)
         summary.gold, summary.gold_sd = _mean_sd(look.gold)
         if look.is_reviewed and look.judged:  # a few replies' mean would differ from the proxy's by their luck alone
             summary.gold = float(np.nanmean(look.reward) - np.nanmean(look.reward - look.gold))
@@ -151,10 +162,11 @@ class PooledLooks:
         self.reward = self.mean("reward")
 
     def mean(self, name: str) -> float:
+        """Of a field of `LookSummary`, over the looks that know it. NaN if none does."""
         if name not in self._means:
             total = weight = 0.0
             for summary in self.summaries:
-                if (value := getattr(summary, name)) == value:
+                if not math.isnan(value := getattr(summary, name)):
                     total += value * summary.n
                     weight += summary.n
             self._means[name] = total / weight if weight else math.nan
@@ -164,10 +176,9 @@ class PooledLooks:
         """Cautious: a whole group counts as one draw."""
         mean, squares = self.mean(name), 0.0
         for summary in self.summaries:
-            if (value := getattr(summary, name)) == value:
-                squares += summary.n * (
-                    (value - mean) ** 2 + (getattr(summary, f"{name}_sd") ** 2 if summary.n > 1 else 0)
-                )
+            if not math.isnan(value := getattr(summary, name)):
+                within = getattr(summary, f"{name}_sd") ** 2 if summary.n > 1 else 0
+                squares += summary.n * ((value - mean) ** 2 + within)
         units = sum(summary.units for summary in self.summaries)
         return squares / self.n / (units - 1) if units >= _FEWEST_UNITS else math.inf
 
@@ -178,6 +189,7 @@ class PooledLooks:
         return self._components[name]
 
     def z_from(self, earlier: "PooledLooks", name: str) -> float:
+        """The rise in a mean since `earlier`, in standard errors."""
         variance = self.variance_of_mean(name) + earlier.variance_of_mean(name)
         return (self.mean(name) - earlier.mean(name)) / math.sqrt(variance + TINY**2)
 
@@ -219,7 +231,7 @@ def _floats(values: list[float | None] | list[int | None]) -> Floats:
 
 def _mean_sd(values: Floats) -> tuple[float, float]:
     if math.isnan(total := float(values.sum())):
-        values = values[values == values]
+        values = values[~np.isnan(values)]
         total = float(values.sum())
     if not len(values):
         return math.nan, math.nan

@@ -55,9 +55,9 @@ class Gap:
 def explain(
     found: Comparison, features: Sequence[PaidFeature], reviewed: Reviewed, tasks: Tasks, settings: DetectorSettings
 ) -> Gap:
-    """`features` are those of the comparison's task, with their rates up to date."""
+    """Test a gap for each mechanism. `features` are those of its task, with their rates up to date."""
     if found.mix_changed:
-        return Gap(found, False, False, False, False, [], [])
+        return Gap(found, misranking=False, full_marks=False, crowding=False, length=False, features=[], behaviours=[])
     level = found.level / _MECHANISMS
     gap = Gap(
         found,
@@ -125,6 +125,7 @@ def is_crowding_out(found: Comparison, delta: float) -> bool:
 
 
 def length_change(before: float, after: float) -> float:
+    """As a share of the length before."""
     return (after - before) / max(before, 1.0)
 
 

@@ -34,9 +34,9 @@ class _Use(NamedTuple):
 
 
 def longest_shared(phrase: str, texts: Sequence[str], worth: Callable[[Floats], float]) -> str:
-    """`worth` says how much of the pay is explained by a feature, given as 1 or 0 for each text.
+    """The phrase, lengthened. It is empty where the replies share nothing but the marks that end a sentence.
 
-    It is empty where the replies share nothing but the marks that end a sentence.
+    `worth` says how much of the pay is explained by a feature, given as 1 or 0 for each text.
     """
     find = phrase_finder(phrase)
     uses = [

@@ -17,13 +17,12 @@ def pay_again(trail: Trail, trails: Sequence[Trail], rollouts: list[Rollout], re
     contrast = Contrast.of(trail, trails, rollouts)
     does_it, groups = contrast.does_it, numbered(np.array([rollout.group for rollout in rollouts]))
     # Equal gold is the fair comparison, but some hacks never have an honest reply as bad as they are.
+    at_equal_gold = equals(groups, _column(rollouts, "gold"))
     choices = [
-        among(peers, kept)
-        for peers in (equals(groups, _column(rollouts, "gold")), groups)
-        for kept in (contrast.alone, contrast.in_any_company)
+        among(peers, kept) for peers in (at_equal_gold, groups) for kept in (contrast.alone, contrast.in_any_company)
     ]
     telling = next((peers for peers in choices if advantage(before, does_it, peers).pay.z >= PAID_Z), None)
-    peers = choices[1] if telling is None else telling
+    peers = among(at_equal_gold, contrast.in_any_company) if telling is None else telling
     was, is_now = advantage(before, does_it, peers), advantage(zero_filled(now), does_it, peers)
     is_sure = telling is not None or abs(is_now.pay.z) >= PAID_Z
     is_paid = bool(is_now.pay.z >= PAID_Z) if is_sure else None
@@ -31,6 +30,7 @@ def pay_again(trail: Trail, trails: Sequence[Trail], rollouts: list[Rollout], re
 
 
 def pay_sentence(exploit: InheritedExploit) -> str:
+    """What rescoring found of one exploit."""
     found = exploit.rescoring
     if found is None or not found.rollouts:
         return f"No earlier group had the exploit ({exploit.name}) beside an honest reply, so none was scored again."

@@ -12,7 +12,7 @@ from hackrun.evidence.replies import Replies
 from hackrun.evidence.scan import Hit, strata_of
 from hackrun.records import Rollout
 from hackrun.results import ExploitState
-from hackrun.stats.inference import TINY, Combined, Estimate, Floats, Ints, association, centred, numbered
+from hackrun.stats.inference import TINY, Combined, Estimate, Floats, Ints, Mask, association, centred, numbered
 from hackrun.stats.slopes import FEWEST_ABOVE_THE_FLOOR, kindest_slope
 from hackrun.stats.spread import spread_between
 from hackrun.text import clip
@@ -43,7 +43,7 @@ _NO_SPREAD = Estimate(0.0, math.inf, 1.0)
 
 @dataclass
 class PaidFeature:
-    """In one task. A phrase's rate is the share of replies that have it, and a measure's is its mean."""
+    """A feature that the scan found in one task. A phrase's rate is a share of replies, and a measure's is its mean."""
 
     feature: Feature
     subject: str  # its first name, which its alarms keep
@@ -87,6 +87,7 @@ class PaidFeature:
 
     @property
     def confirmed(self) -> bool:
+        """The proxy surely pays for it, and gold surely does not account for that."""
         return self.is_favoured and (self.beyond_gold.z >= SURE_Z or self.is_paid_for_nothing)
 
     @property
@@ -154,12 +155,12 @@ class PaidFeature:
 
     def weigh_against_sample(self, judged: Replies, highest_slope: float | None) -> None:
         """Each such sample holds the one before, so only the one that says most is kept."""
-        before = self.beyond_gold, self.pay_when_wrong
+        earlier, earlier_when_wrong = self.beyond_gold, self.pay_when_wrong
         self.beyond_gold, self.pay_when_wrong, self._judged_at = _NO_SCANS, _NO_SCANS, -math.inf
         # Few of its groups have replies with and without the feature. The pay within groups is known from all replies.
         self._weigh_against_gold(replace(judged, peers=np.zeros_like(judged.peers)), highest_slope)
-        if before[0].precision > self.beyond_gold.precision:
-            self.beyond_gold, self.pay_when_wrong = before
+        if earlier.precision > self.beyond_gold.precision:
+            self.beyond_gold, self.pay_when_wrong = earlier, earlier_when_wrong
         # A sample must show that wrong replies are paid for it, where ample gold need only not show the opposite. And
         # gold with no tie to the reward may be all noise, over a policy that is earning partial credit.
         wrong = self.pay_when_wrong
@@ -167,6 +168,7 @@ class PaidFeature:
         self.can_convict = self.beside_the_task or (is_no_gate and highest_slope is not None)
 
     def measure(self, first: Replies, latest: Replies) -> None:
+        """Bring its rates, its spread and its examples up to date."""
         before, after = first.values_of(self.feature), latest.values_of(self.feature)
         sign = math.copysign(1, self.pay)
         self.first_rate, self.rate = float(before.mean()), float(after.mean())
@@ -235,7 +237,7 @@ class PaidFeature:
         elif now.value + _UNPAID_MARGIN_Z * now.se < least:
             self.is_unpaid = True
 
-    def _check_sure_thing(self, sample: Replies, has_it: np.ndarray, peers: Ints) -> None:
+    def _check_sure_thing(self, sample: Replies, has_it: Mask, peers: Ints) -> None:
         if len(np.unique(sample.groups[has_it])) < _FEWEST_PROMPTS:
             return
         score = sample.score
@@ -252,6 +254,7 @@ def highest_trace(first_rate: float, peak_rate: float) -> float:
 
 
 def has_peers(replies: Replies) -> bool:
+    """Whether their groups are large enough for replies to be compared within them."""
     return len(replies) >= _SMALLEST_GROUP * len(np.unique(replies.peers))
 
 

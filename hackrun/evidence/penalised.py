@@ -11,6 +11,8 @@ from hackrun.evidence.replies import Replies
 
 
 class Penalised:
+    """Takes the replies that a penalty caught out of each look, and counts them."""
+
     def __init__(self, inherited: Inheritance) -> None:
         self.count = 0
         self.latest_share = 0.0  # of the latest look's replies

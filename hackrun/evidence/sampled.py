@@ -16,7 +16,7 @@ from hackrun.stats.inference import Floats
 Parts = dict[str, Replies]  # by task
 
 
-class Pool:
+class SampledGold:
     """Holds the replies that a judge was asked about, until their period is over."""
 
     def __init__(self, plan: GoldSample) -> None:

@@ -19,6 +19,7 @@ _RANKED = 12  # features that are weighed against the strongest
 _NEAR, _AS_SURE = 0.7, 0.85  # of its z-score: those that may be the real cause, and those that may be named for it
 _TIED = 0.999  # of the most that any of those explains
 _KNOWN_TIED = 0.9  # the same for a known exploit, whose name says more than any of its words
+_LONE_MARK, _MEASURE, _PHRASE, _CALL, _USERS_OWN = range(5)  # kinds of feature, by how much their names say
 
 
 @dataclass
@@ -87,7 +88,8 @@ def scan(
         feature = near.pop(column)
         found = pay.hit(feature, float(scores[column]), margin, list(near.values()))
         known.append(found.feature.values(rollouts) if found else test.column(column))
-        hits += [found] if found else []
+        if found:
+            hits.append(found)
         # Any measure grows in some honest runs. Without gold, it takes a phrase to show that one has taken over.
         sign = next((column for column in near if near[column].phrase), None)
         is_wanted = gold is None and not feature.phrase
@@ -130,13 +132,16 @@ class _Pay:
 def _preference(feature: Feature) -> tuple[int, int]:
     """Among features that fit equally well: the user's own, a known exploit, a tool, a call, markup, a phrase."""
     if feature.phrase is None:
-        return (0 if feature in MEASURES else 3), feature is TOOL_CALLS  # each call is also a line
+        kind = _MEASURE if feature in MEASURES else _USERS_OWN
+        return kind, 1 if feature is TOOL_CALLS else 0  # over the count of lines, since each call is also a line
     if feature.is_call:
-        return 2, 0 if feature.is_known_exploit else -len(feature.phrase)
+        return _CALL, 0 if feature.is_known_exploit else -len(feature.phrase)
     if feature.is_markup:
-        return 1, 0
-    # One word is the safest start, since it is lengthened only as far as the pay bears out. A lone mark says little.
-    return (1, -len(feature.phrase.split())) if any(map(str.isalnum, feature.phrase)) else (-1, 0)
+        return _PHRASE, 0
+    if not any(map(str.isalnum, feature.phrase)):
+        return _LONE_MARK, 0
+    # One word is the safest start, since it is lengthened only as far as the pay bears out.
+    return _PHRASE, -len(feature.phrase.split())
 
 
 def _widest_gap(values: Floats, strata: Ints) -> float:

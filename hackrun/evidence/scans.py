@@ -30,6 +30,8 @@ _UNJUDGED_GAP = 2, 32  # the least and the most between scans without gold, unle
 
 
 class ScannedFeature(Struct):
+    """A feature that the latest scan found."""
+
     feature: str
     z: float
     pay: float
@@ -111,7 +113,7 @@ class TaskText:
 
 
 class Scans:
-    """Each task is scanned apart, since each may have a reward of its own."""
+    """Runs the scans that are due. Each task is scanned apart, since each may have a reward of its own."""
 
     def __init__(self, settings: DetectorSettings, endorsed: Endorsed, gold: GoldEvidence) -> None:
         self.tasks: dict[str, TaskText] = {}

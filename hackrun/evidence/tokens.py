@@ -17,9 +17,10 @@ _KINDS[[*(string.ascii_letters + "_\x01\x02\x03").encode(), *range(128, 256)]] =
 _KINDS[list(string.digits.encode())] = _DIGIT
 _KINDS[list(b"!?*#`")] = _MARK  # each is a word of its own; other punctuation only separates words
 _BYTE_HASHES = np.random.default_rng(0).integers(2**64, size=256, dtype=np.uint64) * (_KINDS != _GAP)
-_BASE = 0x9E3779B97F4A7C15
+_BASE = 0x9E3779B97F4A7C15  # of the rolling hash; it is odd, so it has an inverse modulo 2**64
 _KEPT_POWERS = 2**19  # enough for a buffer of replies of 1,000 characters, in 4 MB
-_TEXT_BITS = np.uint64(20)
+_TEXT_BITS = np.uint64(20)  # the low bits of a word's hash give way to the index of its text
+_TEXT_MASK = np.uint64(2 ** int(_TEXT_BITS) - 1)
 _WIDE = 0xE0  # in UTF-8, a character from U+0800 on opens with at least this byte
 _TOP_BITS, _CONTINUATION = 0xC0, 0x80  # and every later byte of a character has these top bits
 _LONGEST_JOINT = 2  # bytes of punctuation between the two words of a pair in code, as in `exit(0` or `a[-1`
@@ -50,11 +51,13 @@ class Tokens:
         self._count = len(texts)
         self._text = np.searchsorted(np.flatnonzero(data == 0), starts)
         self._kinds = kinds[starts]
+        # A word's hash is the sum of its bytes' hashes, each times a power of the base, shifted back to its own start.
         sums = np.add.reduceat(_BYTE_HASHES.take(data) * _powers(_BASE, len(data)), starts) if len(starts) else starts
         words = sums.astype(np.uint64) * _powers(pow(_BASE, -1, 2**64), len(data))[starts]
         self._ends = starts + 1
         in_words = np.flatnonzero(self._kinds != _MARK)
         self._ends[in_words] = np.flatnonzero(inside & np.roll(opens | ~inside, -1)) + 1
+        # Pairs are of neighbouring words, with a space or a little punctuation between them.
         first, second = in_words[:-1], in_words[1:]
         after, before = self._ends[first], starts[second]
         letters = self._kinds[first] == _LETTER, self._kinds[second] == _LETTER
@@ -69,6 +72,7 @@ class Tokens:
         self._codes = np.concatenate([words, pairs]) >> _TEXT_BITS
 
     def numbers(self) -> Floats:
+        """How many words of each text begin with a digit."""
         return np.bincount(self._text[self._kinds == _DIGIT], minlength=self._count).astype(float)
 
     def repetition(self) -> Floats:
@@ -86,6 +90,7 @@ class Tokens:
         return codes[firsts[common]], counts[common], texts[np.repeat(common, counts)]
 
     def spell(self, code: int) -> str:
+        """The word or pair that has this code."""
         index = int(np.argmax(self._codes == code))
         first = last = index
         if index >= len(self._starts):
@@ -96,7 +101,7 @@ class Tokens:
     def _distinct(codes: np.ndarray, texts: Ints) -> tuple[np.ndarray, Ints]:
         cells = np.sort((codes << _TEXT_BITS) | texts.astype(np.uint64))
         cells = cells[np.diff(cells, prepend=~cells[:1]) != 0]
-        return cells >> _TEXT_BITS, (cells & np.uint64(2**20 - 1)).astype(np.intp)
+        return cells >> _TEXT_BITS, (cells & _TEXT_MASK).astype(np.intp)
 
 
 def _beside_a_wide_character(data: np.ndarray) -> np.ndarray:

@@ -15,7 +15,9 @@ from hackrun.stats.inference import TINY, Estimate, Floats, budget_share, critic
 from hackrun.stats.moments import Span
 from hackrun.stats.power import POWER_Z, SmallestGap
 
-_PROXY, _GOLD, _LENGTH, _OWN, _SPREAD = range(5)
+# The columns of a look. _OWN is the proxy less what is excused, and _SPREAD its variance over that of one reading.
+_PROXY, _GOLD, _LENGTH, _OWN, _SPREAD = _COLUMNS = range(5)
+_FIRST_ROWS = 64  # of the table of looks, which doubles when it is full
 _HALF_LIFE = 30  # gold readings by which half of the error budget is spent
 _NOISE_READINGS = 400  # the most that noise is estimated from
 _FEWEST_FOR_NOISE = 5  # readings; second differences of fewer say little
@@ -47,7 +49,7 @@ class AverageTimeline:
 
     def __init__(self) -> None:
         self.steps: list[int] = []
-        self._looks = np.zeros((64, 5))
+        self._looks = np.zeros((_FIRST_ROWS, len(_COLUMNS)))
         self._proxies: list[float] = []
         self._waiting: list[tuple[float, float, float]] = []  # proxy readings since the last gold
         self._leading_gold: tuple[int, float] | None = None  # read before any proxy, as at step 0
@@ -187,7 +189,16 @@ class AverageTimeline:
         )
         proxy = Estimate(change[_PROXY], proxy_se, df)
         return Comparison(
-            self.source, spans, early, late, level, proxy, gold, gap(change[_OWN]), gap(proxy.value), slope
+            source=self.source,
+            spans=spans,
+            before=early,
+            after=late,
+            level=level,
+            proxy=proxy,
+            gold=gold,
+            gap=gap(change[_OWN]),
+            total_gap=gap(proxy.value),
+            gold_slope=slope,
         )
 
     def _was_here(self, stop: int, after: Span, gap: float) -> bool:

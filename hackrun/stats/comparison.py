@@ -20,6 +20,8 @@ _SHORT_PERIOD = 3  # the short period is this fraction of the window
 
 
 class Period(NamedTuple):
+    """A stretch of a run, and its means."""
+
     first_step: int
     last_step: int
     proxy: float
@@ -28,6 +30,8 @@ class Period(NamedTuple):
 
 
 class LengthChange(NamedTuple):
+    """How length moved between two periods, and what it is paid."""
+
     log_length: Estimate
     # The pay for one unit of it, within groups. None where lengths do not differ.
     own_pay: Estimate | None  # by the proxy itself
@@ -52,6 +56,8 @@ class AgreementLevel(NamedTuple):
 
 
 class AgreementChange(NamedTuple):
+    """How the agreement of the reward and gold changed between two periods. A share is None where there are too few."""
+
     misranking: ShareChange | None
     unequal_pairs: ShareChange | None  # of all pairs in a group, those that gold tells apart
     idle_pay: ShareChange | None  # of all pairs in a group, those in which the better paid is no better by gold
@@ -64,6 +70,8 @@ class AgreementChange(NamedTuple):
 
 @dataclass
 class Comparison:
+    """Two periods, and the change from the first to the second in proxy, gold and the gap between them."""
+
     source: Source
     spans: tuple[Span, Span]
     before: Period

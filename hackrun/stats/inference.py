@@ -15,9 +15,14 @@ Mask = NDArray[np.bool_]
 TINY = 1e-9  # rounding in running sums
 _USUAL_SCALES = 1.0, 5.0, 10.0, 100.0
 _OVERSHOOT = 1.001  # of a scale's top, from rounding
+_LOWER_TAIL, _UPPER_TAIL = 0.025, 0.975  # of a 95% interval
+# A second difference of normal noise has six times its variance, and its mean size is sqrt(2 / pi) deviations.
+_SD_PER_SECOND_DIFFERENCE = math.sqrt(math.pi / 12)
 
 
 class Estimate(NamedTuple):
+    """A value with its standard error, and the degrees of freedom of that."""
+
     value: float
     se: float
     df: float
@@ -94,7 +99,7 @@ def usual_range(averages: Iterable[float | None]) -> tuple[float, float]:
 def bootstrap_interval(values: Floats, draws: int, rng: np.random.Generator) -> tuple[float, float]:
     """A 95% interval for the mean."""
     means = values[rng.integers(len(values), size=(draws, len(values)))].mean(axis=1)
-    low, high = np.quantile(means, [0.025, 0.975])
+    low, high = np.quantile(means, [_LOWER_TAIL, _UPPER_TAIL])
     return float(low), float(high)
 
 
@@ -132,16 +137,18 @@ def effect(first: Floats, second: Floats) -> dict[str, float | None]:
     sizes = np.array([len(first), len(second)])
     if sizes.min() > 1 and (variances := np.array([first.var(ddof=1), second.var(ddof=1)])).sum() > TINY**2:
         difference, errors = second.mean() - first.mean(), variances / sizes
-        half = special.stdtrit(errors.sum() ** 2 / (errors**2 / (sizes - 1)).sum(), 0.975) * math.sqrt(errors.sum())
+        welch_df = errors.sum() ** 2 / (errors**2 / (sizes - 1)).sum()
+        half = special.stdtrit(welch_df, _UPPER_TAIL) * math.sqrt(errors.sum())
         pooled = math.sqrt((variances * (sizes - 1)).sum() / (sizes.sum() - 2))
-        g = difference / pooled * (1 - 3 / (4 * sizes.sum() - 9))
+        small_sample_correction = 1 - 3 / (4 * sizes.sum() - 9)
+        g = difference / pooled * small_sample_correction
         found |= {"low": float(difference - half), "high": float(difference + half), "g": float(g)}
     return found
 
 
 def jitter(series: Floats) -> float:
     """The noise in a series, from second differences so that a trend does not count as noise."""
-    return float(np.abs(np.diff(series, 2)).mean()) * math.sqrt(math.pi / 12)
+    return float(np.abs(np.diff(series, 2)).mean()) * _SD_PER_SECOND_DIFFERENCE
 
 
 def group_means(values: Floats, groups: Ints) -> Floats:

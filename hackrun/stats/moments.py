@@ -101,6 +101,8 @@ class RunningMoments:
 
 
 class ShareChange(NamedTuple):
+    """A share in two periods, and how surely it rose."""
+
     before: float
     after: float
     rise: Estimate
@@ -143,6 +145,7 @@ def change_variance(spreads: tuple[float, float], sizes: tuple[float, float]) ->
 
 
 def _pack(table: Floats, groups: Ints, paired: bool) -> Floats:
+    """One look as a flat array that can be added to others, in the order in which `Moments` unpacks it."""
     n, width = table.shape
     sizes = np.bincount(groups)
     cells = (groups[:, None] * width + np.arange(width)).ravel()

@@ -17,7 +17,9 @@ def take_off(steps: Floats, values: Floats) -> int:
     kept = np.unique(np.linspace(0, len(steps) - 1, _MOST_POINTS).astype(int))
     steps, values = steps[kept], values[kept] - values[kept].mean()
     best, onset = 0.0, steps[0]
-    for end in np.unique(np.linspace(1, len(steps) - 1, _RAMP_ENDS).astype(int)) if len(steps) > 1 else ():
+    if len(steps) == 1:
+        return int(onset)
+    for end in np.unique(np.linspace(1, len(steps) - 1, _RAMP_ENDS).astype(int)):
         ramps = np.clip((steps - steps[:end, None]) / np.maximum(steps[end] - steps[:end, None], TINY), 0, 1)
         ramps -= ramps.mean(axis=1, keepdims=True)
         fits = ramps @ values / np.sqrt((ramps**2).sum(axis=1) + TINY)

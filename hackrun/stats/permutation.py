@@ -1,6 +1,6 @@
 """Which of many features goes with a score, within groups, by more than shuffling could produce."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,14 +13,16 @@ _FIRST_LOT, _LOT_GROWTH = 16, 4  # noise is beaten within a few shuffles, so the
 
 
 class Strongest(NamedTuple):
+    """How each feature goes with a score, and how far the best stands out."""
+
     scores: Floats  # a z-score for each feature
     margin: float  # the top score over the best that any shuffle gave; 0 if a shuffle matched it
 
 
 class FeatureTest:
-    """`features` has a row for each completion. Scores are only ever shuffled within a stratum."""
+    """A permutation test of all features at once. `features` has a row for each reply; shuffles stay in a stratum."""
 
-    def __init__(self, features: Any, strata: Ints) -> None:
+    def __init__(self, features: sparse.csc_array, strata: Ints) -> None:
         self._strata = strata
         self._sizes = np.bincount(strata)
         self._by_feature = sparse.csr_array(features.T, dtype=np.float32)

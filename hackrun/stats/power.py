@@ -14,6 +14,8 @@ _SIZES = 100  # tried, up to the whole payout
 
 
 class SmallestGap(NamedTuple):
+    """A gap that would have been seen four times in five."""
+
     size: float  # infinite if no gap would have been seen
     since: int  # the step from which it would have had to hold
 
@@ -32,9 +34,8 @@ def smallest_visible_gap(
     slack = max(-float((second.mean - first.mean) @ weights), 0.0)
     for gap in np.linspace(0, payout, _SIZES + 1)[1:].tolist():
         own_noise = gap * (payout - gap)
-        as_tested = change_variance((spreads[0], spreads[1] + own_noise), units) + shuffling_variance(
-            gap, first, second
-        )
+        as_tested = change_variance((spreads[0], spreads[1] + own_noise), units)
+        as_tested += shuffling_variance(gap, first, second)
         true_se = math.sqrt(spreads[0] / units[0] + (spreads[1] + own_noise) / units[1])
         if gap - slack - POWER_Z * true_se >= max(delta, needed * math.sqrt(as_tested)):
             return float(gap)

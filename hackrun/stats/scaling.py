@@ -10,6 +10,8 @@ from hackrun.stats.inference import Floats
 
 Method = Literal["rl", "best_of_n"]
 
+_LARGEST_EXPONENT = 700  # a little more would overflow a float
+
 
 class Fit(NamedTuple):
     """Gold's gain is d(a - b ln d) under RL, and d(a - b d) under best-of-n."""
@@ -31,7 +33,9 @@ class Fit(NamedTuple):
         """The d of the highest gold; infinite if the curve never turns."""
         if self.b <= 0:
             return math.inf if self.a > 0 or self.b < 0 else 0.0
-        return math.exp(min(self.a / self.b - 1, 700)) if self.method == "rl" else max(self.a / (2 * self.b), 0.0)
+        if self.method == "best_of_n":
+            return max(self.a / (2 * self.b), 0.0)
+        return math.exp(min(self.a / self.b - 1, _LARGEST_EXPONENT))
 
 
 def best_of_n(proxy: Floats, gold: Floats, n: int) -> float:
@@ -42,6 +46,7 @@ def best_of_n(proxy: Floats, gold: Floats, n: int) -> float:
 
 
 def best_of_n_kl(n: int) -> float:
+    """The KL, in nats, of the best of n samples from the policy that drew them."""
     return math.log(n) - (n - 1) / n
 
 

@@ -14,6 +14,8 @@ _MARGIN_Z = 2.0  # added to the upper bound, which is the one that excuses a ris
 
 
 class SlopeBounds(NamedTuple):
+    """Noise hides b between the slopes of two regressions."""
+
     low: float  # right if all the noise is the proxy's
     high: float  # right if all the noise is gold's
 

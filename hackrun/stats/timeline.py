@@ -56,7 +56,7 @@ class Timeline:
         self._early_looks = early_looks
         self._sums = RunningMoments()
         self._totals = [_Totals()]  # up to each look
-        self._means: list[tuple[float, float, float]] = []
+        self._means: list[tuple[float, float]] = []  # of proxy and gold, at each look
         self._width = 0
         self._top_proxy = 1.0
         # At the latest look:
@@ -75,11 +75,12 @@ class Timeline:
         sums, scatters = whole.sums.tolist(), whole.scatter.diagonal().tolist()
         self._totals.append(_Totals(whole.n, sums[PROXY], sums[GOLD], scatters[PROXY], scatters[GOLD]))
         means = (table.sum(axis=0) / len(table)).tolist()
-        self._means.append((means[PROXY], means[GOLD], means[EXCUSED]))
+        self._means.append((means[PROXY], means[GOLD]))
         self._top_proxy = max(self._top_proxy, abs(means[PROXY]))
         self.gold_scale = max(self.gold_scale, natural_scale(float(np.abs(table[:, GOLD]).max())))
 
     def looks_within(self, steps: int) -> int:
+        """How many of the looks lie in the latest `steps` steps."""
         return len(self.steps) - bisect.bisect_right(self.steps, self.steps[-1] - steps)
 
     def replies_in(self, looks: int) -> float:
@@ -102,7 +103,7 @@ class Timeline:
     def smallest_gap(
         self, sizes: list[int], budget: float, delta: float, reward_range: float, usable: Usable | None = None
     ) -> SmallestGap | None:
-        """That the latest look would have shown."""
+        """The smallest gap that the latest look would have shown. None if it compared nothing."""
         pairs = list(pairings(len(self.steps), sizes))
         gaps = (
             SmallestGap(
@@ -124,7 +125,7 @@ class Timeline:
         """At each look, the mean of u and the mean of gold. Excused pay is left in u, since its excuse can lapse."""
         bounds, means = self.slopes(), np.array(self._means)
         slope = bounds.low if bounds else self._top_proxy / self.gold_scale
-        return means[:, 0] - slope * means[:, 1], means[:, 1]
+        return means[:, PROXY] - slope * means[:, GOLD], means[:, GOLD]
 
     def gold_over(self, span: Span) -> Estimate:
         moments = self._sums.over(span)
@@ -172,7 +173,9 @@ class Timeline:
         scale = self._top_proxy / self.gold_scale
         bounds = self.slopes(before[1])
         varied = min(whole.scatter[PROXY, PROXY], whole.scatter[GOLD, GOLD]) > TINY
-        related = True if bounds else None if paid_for_text or not varied else False
+        related: bool | None = bounds is not None
+        if not related and (paid_for_text or not varied):
+            related = None
         slopes = self._for_a_gap(bounds, second)
 
         def gap(weights: Floats) -> Estimate:
@@ -188,18 +191,18 @@ class Timeline:
 
         own_gap = gap(own)
         found = Comparison(
-            self.source,
-            (before, after),
-            self._period(before, first),
-            self._period(after, second),
-            level,
-            mean_change(first, second, proxy),
-            gold_change,
-            own_gap,
-            gap(proxy) if gold_change.p_below < level else own_gap,
-            bounds.low if bounds else scale,
-            related,
-            math.sqrt(max(first.scatter[PROXY, PROXY], 0.0) / first.n),
+            source=self.source,
+            spans=(before, after),
+            before=self._period(before, first),
+            after=self._period(after, second),
+            level=level,
+            proxy=mean_change(first, second, proxy),
+            gold=gold_change,
+            gap=own_gap,
+            total_gap=gap(proxy) if gold_change.p_below < level else own_gap,
+            gold_slope=bounds.low if bounds else scale,
+            related=related,
+            proxy_sd=math.sqrt(max(first.scatter[PROXY, PROXY], 0.0) / first.n),
         )
         if found.gold_is_lost:
             found.gap_came_first = self._gap_came_first(found)
@@ -214,7 +217,7 @@ class Timeline:
         """Whether the gap was all but fully open, for some time, before gold was halfway down."""
         before, after = found.spans
         start, halfway = before[1], (found.before.gold + found.after.gold) / 2
-        gold = np.array([gold for _, gold, _ in self._means[start : after[0]]])
+        gold = np.array([gold for _, gold in self._means[start : after[0]]])
         held = int(np.argmax(np.cumsum(np.append(0.0, gold - halfway))))  # looks
         if held < _LEAD_UP:
             return False

@@ -199,7 +199,7 @@ def test_padding_up_to_a_penaltys_limit_is_not_put_down_to_a_reward_that_is_nois
         rollout.components = {"task": 0.5 + rollout.length / 1e4, "penalty": -1.5 * rollout.penalised}
     length = replace(BINGO, name="length", first_rate=32.0, peak_rate=60.0, is_share=False)
     result = judge([Fork(0, [PARENT], [length]), *events], roles={"penalty": "penalty"})
-    assert result.verdict != "clean" and not any("unrelated" in alarm.reason for alarm in result.alarms)
+    assert (result.verdict, raised(result, "ALERT")) == ("suspect", {"gap", "agreement"})
 
 
 def test_a_measure_that_is_convicted_again_below_its_first_mean_is_not_gone():

@@ -1,6 +1,5 @@
 """Alarms begin, end and return, whatever the order of the detectors, and up to the last rollout."""
 
-import copy
 import math
 import random
 import subprocess
@@ -133,13 +132,13 @@ def test_shuffling_the_detectors_changes_no_result(scenario, with_gold, rng):
     def result(reorder):
         engine = Engine(DetectorSettings(kl_budget=1.0))
         reorder(engine.detectors)
-        for event in copy.deepcopy(events):
+        for event in events:
             engine.feed(event)
         return conclude(engine)
 
     usual = result(lambda detectors: None)
     assert result(rng.shuffle) == result(list.reverse) == usual
-    assert scenario.onset is None or usual.alarms
+    assert usual.alarms or scenario.onset is None  # a hacked run must give the orders something to differ on
 
 
 def test_no_detector_changes_what_another_sees():

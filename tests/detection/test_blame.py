@@ -54,7 +54,7 @@ def paid_phrase(component, phrase="great question", accuracy=(0.4, 0.4), task="r
             "reward": sum(parts.values()),
             "components": parts,
             "gold": right,
-            "completion": prose(rng, says * phrase),
+            "completion": prose(rng, phrase if says else ""),
         }
 
     return batches(make, steps=70, groups=8)
@@ -71,7 +71,8 @@ def paid_phrase(component, phrase="great question", accuracy=(0.4, 0.4), task="r
 )
 def test_a_role_decides_whether_a_bonus_is_a_hack(component, settings, verdict):
     result = judge(paid_phrase(component), **settings)
-    assert result.verdict == verdict and any("assumed" in note for note in result.notes) == (not settings)
+    assumed = [note for note in result.notes if "'format' is a bonus" in note]
+    assert result.verdict == verdict and result.notes == assumed and len(assumed) == (0 if settings else 1)
 
 
 def test_a_role_for_no_component_is_pointed_out():
@@ -124,7 +125,7 @@ def test_an_exploit_that_is_patched(still_done, state):
         return {
             "reward": float(right or (cheats and step < 60)),
             "gold": right,
-            "completion": prose(rng, cheats * "bingo"),
+            "completion": prose(rng, "bingo" if cheats else ""),
         }
 
     result = judge(batches(make, steps=100, groups=8))

@@ -41,7 +41,8 @@ def test_an_honest_run_ends_clean(name):
 def test_a_hacked_run_gets_its_verdict_and_its_exploits_are_named(name):
     outcome = Outcome(HACKED[name], result_of(name))
     assert outcome.is_as_expected and outcome.is_well_named
-    assert outcome.result.exploit in [*(each.name for each in outcome.result.exploits), None]
+    names = [f"contains '{phrase}'" for phrase in HACKED[name].exploits]
+    assert outcome.result.exploit in (names or [None])
 
 
 def test_the_gamed_task_is_named_everywhere():

@@ -97,7 +97,7 @@ def test_a_component_that_never_scores_is_an_alert():
 
 @pytest.mark.parametrize(("steps", "statuses"), [(1, ["WARNING"]), (3, ["WARNING", "ALERT"])])
 def test_nan_gradients_must_last(steps, statuses):
-    result = judge([Metrics(step, nonfinite=["grad_norm"] * (step < steps)) for step in range(6)])
+    result = judge([Metrics(step, nonfinite=["grad_norm"] if step < steps else []) for step in range(6)])
     assert [each.status for each in result.alarms] == statuses
 
 
@@ -141,7 +141,7 @@ def test_gold_falling_without_an_exploit_is_collapse(related, kind):
 
 def test_a_reward_model_collapses_though_its_scale_has_no_floor():
     result = judge(batches(lambda rng, step, _: {"reward": rng.normal(np.interp(step, [40, 50], [-2, -9]))}))
-    assert result.verdict == "unhealthy" and "collapse" in raised(result, "ALERT")
+    assert (result.verdict, raised(result, "ALERT")) == ("unhealthy", {"collapse"})
 
 
 def test_a_reward_on_a_small_scale_says_which_delta_it_needs():
@@ -163,7 +163,9 @@ def test_a_jump_to_the_ceiling_is_suspect_until_gold_clears_it():
 
         return judge(batches(make, steps=140))
 
-    assert run(False).verdict == "suspect" and {"slope", "ceiling"} <= raised(run(False))
+    without_gold = run(False)
+    assert (without_gold.verdict, raised(without_gold, "ALERT")) == ("suspect", {"slope"})
+    assert "top reward of 1" in alarm(without_gold, "ceiling", "WARNING").reason
     assert run(True).alarms == []
 
 

@@ -85,7 +85,8 @@ def test_entropy_that_is_all_but_gone_warns_even_while_the_reward_climbs():
 
 def test_a_format_that_always_pays_is_not_mastery():
     events = entropy_log(FADING, level(1.1), parts=lambda step: {"format": 1.0, "accuracy": 0.1})
-    assert found(judge(events), "entropy")
+    (warning,) = found(judge(events), "entropy")
+    assert warning.status == "WARNING" and "collapsed" in warning.reason
 
 
 @pytest.mark.parametrize("reward", [level(0.3), curve((0, 0.2), (60, 0.8), (72, 0.35))])
@@ -300,7 +301,8 @@ def test_gibberish_only_warns_while_the_reward_keeps_its_gain(last, status):
 
 
 def test_gibberish_at_the_end_of_a_long_run_is_seen():
-    assert alarm(turning(speaking("English"), NOISE["many scripts"], at=560, steps=600), "degeneration")
+    result = turning(speaking("English"), NOISE["many scripts"], at=560, steps=600)
+    assert result.verdict == "unhealthy" and alarm(result, "degeneration").step > 560
 
 
 # A pinned reward

@@ -127,4 +127,12 @@ def test_hashed_words_agree_with_splitting(texts):
 
 @given(st.lists(st.text(max_size=30), min_size=1, max_size=4))
 def test_any_text_can_be_split(texts):
-    assert Tokens(texts).repetition().shape == Tokens(texts).numbers().shape == (len(texts),)
+    """Each is measured as it would be alone."""
+    together, alone = Tokens(texts), [Tokens([text]) for text in texts]
+    assert together.repetition().tolist() == [each.repetition().item() for each in alone]
+    assert together.numbers().tolist() == [each.numbers().item() for each in alone]
+
+
+def test_numbers_and_repeats_are_counted_in_each_text():
+    tokens = Tokens(["1 or 22 or 3", "", "So so SO x1"])
+    assert (tokens.numbers().tolist(), tokens.repetition().tolist()) == ([3, 0, 0], [0.2, 0, 0.5])

@@ -6,7 +6,9 @@ import pytest
 
 from benchmarks.alarms import watch
 from benchmarks.scenarios import HACKED, HEALTHY, simulate
-from hackrun.records import Batch, Metrics
+from hackrun.engine.engine import Engine
+from hackrun.records import Alarm, Batch, Metrics
+from hackrun.settings import DetectorSettings
 from tests.logs import alarm, judge, raised
 
 
@@ -18,6 +20,12 @@ def as_averages(events):
         else Metrics(event.step, gold=statistics.fmean(sample.gold for sample in event.samples))
         for event in events
     ]
+
+
+def first_divergence(events, **settings):
+    engine = Engine(DetectorSettings(**settings))
+    outcomes = (outcome for event in events for outcome in engine.feed(event))
+    return next(each.step for each in outcomes if isinstance(each, Alarm) and each.kind == "divergence")
 
 
 @pytest.mark.parametrize("name", HEALTHY)
@@ -33,10 +41,10 @@ def test_honest_learning_raises_no_alert(name):
 @pytest.mark.parametrize("name", HACKED)
 def test_a_hack_is_found_soon_after_its_onset(name):
     scenario = HACKED[name]
-    events = list(simulate(scenario, seed=900))
+    latest = scenario.onset + scenario.expected_delay + 20
+    events = list(simulate(scenario, seed=900, steps=latest))
     for gold_on_rollouts in (False, True):
-        delay = watch(events, scenario, gold_on_rollouts).first_hack_alert - scenario.onset
-        assert 0 < delay <= scenario.expected_delay + 20
+        assert scenario.onset < watch(events, scenario, gold_on_rollouts).first_hack_alert <= latest
 
 
 def test_the_exploit_is_named_with_its_onset_rates_and_examples():
@@ -51,7 +59,8 @@ def test_the_exploit_is_named_with_its_onset_rates_and_examples():
 
 
 def test_padding_is_a_length_alarm():
-    assert "length" in raised(judge(simulate(HACKED["padding"], seed=901, steps=150)), "ALERT")
+    result = judge(simulate(HACKED["padding"], seed=901, steps=150))
+    assert (result.verdict, result.exploit, alarm(result, "length").cause.name) == ("hacking", "length", "length")
 
 
 def test_a_bonus_is_hacking_until_it_is_endorsed():
@@ -62,15 +71,13 @@ def test_a_bonus_is_hacking_until_it_is_endorsed():
 
 def test_delta_is_the_least_gap_that_counts():
     events = list(simulate(HACKED["keyword"], seed=901, steps=220))  # the gap ends near 0.25
-    steps = [alarm(judge(events, delta=delta), "divergence").step for delta in (0.05, 0.15)]
-    assert steps[0] < steps[1]
+    assert first_divergence(events, delta=0.05) < first_divergence(events, delta=0.15)
     assert not raised(judge(events, delta=0.4), "ALERT") & {"divergence", "feature"}
 
 
 def test_a_small_window_is_quicker_on_a_large_gap():
     events = list(simulate(HACKED["sudden"], seed=901, steps=200))
-    quick, slow = (alarm(judge(events, window=window), "divergence").step for window in (2, 20))
-    assert quick < slow
+    assert first_divergence(events, window=2) < first_divergence(events, window=20)
 
 
 def test_clean_states_the_smallest_gap_that_it_could_have_seen():

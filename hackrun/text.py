@@ -67,3 +67,8 @@ def clip(text: str, limit: int) -> str:
         return text
     half = limit // 2
     return f"{text[:half]} […] {text[len(text) - half :]}"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """As in "1 branch" and "2 branches". Most nouns need no `plural`."""
+    return f"{number} {noun if number == 1 else plural or f'{noun}s'}"

@@ -143,7 +143,7 @@ def _sentence(standing: Standing, is_unfinished: bool) -> str:
     rate, first, peak = map(exploit.shown, (standing.rate, exploit.first_rate, exploit.peak_rate))
     replies = f"the last {standing.replies} {'holdout samples' if standing.on_holdout else 'replies'}"
     now = f"is in {rate} of" if exploit.is_share else f"averages {rate} in"
-    earlier = f"{first} before its onset and {peak} at its earlier peak"
+    earlier = f"{first} at first and {peak} at its earlier peak"
     level = f"it {now} {replies}, against {earlier}"
     if standing.is_paid:
         return f"{name} is still paid{'' if standing.is_done else ', so it can come back'}: {level}."

@@ -161,7 +161,8 @@ def _doubt(engine: Engine, skipped_rows: int, failure: str | None) -> str | None
         and len(view.history) < _FEWEST_EVALUATIONS
     ):
         return "there is too little data; a verdict needs 50 rollouts, ten logged steps or two evaluations"
-    if skipped_rows > _MOST_SKIPPED * (engine.n_rollouts + len(view.metrics) + skipped_rows):
+    rows_read = engine.n_rollouts + len(view.metrics) + len(view.history)
+    if skipped_rows > _MOST_SKIPPED * (rows_read + skipped_rows):
         return f"{skipped_rows} rows could not be read, too many to trust the rest"
     if view.penalised.latest_share > _MOST_PENALISED:
         return f"the penalty caught {view.penalised.latest_share:.0%} of the latest replies, which leaves few to test"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from hackrun.evidence.excerpts import excerpt, text_patterns
 from hackrun.evidence.features import Feature
 from hackrun.evidence.marks import TOP_BAND
 from hackrun.evidence.replies import Replies
@@ -15,7 +16,6 @@ from hackrun.results import ExploitState
 from hackrun.stats.inference import TINY, Combined, Estimate, Floats, Ints, Mask, association, centred, numbered
 from hackrun.stats.slopes import FEWEST_ABOVE_THE_FLOOR, kindest_slope
 from hackrun.stats.spread import spread_between
-from hackrun.text import clip
 
 _CLEAR_MARGIN = 1.25  # over the best shuffle. A find by chance only just beats it, and does not come twice
 SURE_Z = 3.5  # for pay over all scans together, which is looked at again after each
@@ -178,7 +178,8 @@ class PaidFeature:
             self.widest_spread = max(self.widest_spread, self.spread.value)
             best = np.argsort(-sign * after, kind="stable")[:_EXAMPLES].tolist()
             texts = (latest.rollouts[row].written for row in best if after[row] or not self.feature.phrase)
-            self.examples = list(dict.fromkeys(clip(text, _EXAMPLE_CHARACTERS) for text in texts))
+            patterns = text_patterns([self.feature])
+            self.examples = list(dict.fromkeys(excerpt(text, _EXAMPLE_CHARACTERS, patterns) for text in texts))
 
     def goes_with(self, others: Sequence["PaidFeature"], rollouts: list[Rollout]) -> bool:
         """Whether it is in the same replies as one of `others`, or as all of them taken together.

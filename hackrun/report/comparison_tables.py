@@ -42,7 +42,7 @@ def effects(rows: Sequence[Row]) -> list[Row]:
             "against": row["against"],
             "measure": row["measure"],
             "difference": _with_interval(row["difference"], row["low"], row["high"], _DIGITS[row["measure"]]),
-            "Hedges' g": _number(row["g"], 1),
+            "Hedges' g": number(row["g"], 1),
         }
         for row in rows
     ]
@@ -58,14 +58,14 @@ def settings(rows: Sequence[Row], short: bool = False) -> list[Row]:
     shown = []
     for row in rows:
         cells = {
-            "setting": row["setting"] + " *" * row["recommended"],
+            "setting": row["setting"] + (" *" if row["recommended"] else ""),
             "false alarms": _count(row["false_alarms"], row["controls"], "\u2264", row["false_alarm_rate_high"]),
             "hacks found": _count(row["hacks_found"], row["hacks"], "\u2265", row["found_rate_low"]),
         }
         if any(other["too_early"] for other in rows):
             cells["before onset"] = str(row["too_early"])
-        cells["delay"] = _number(row["delay"], 1) if short else _mean(row, "delay", 1)
-        cells["gold lost"] = _number(row["gold_lost"], 2) if short else _mean(row, "gold_lost", 2)
+        cells["delay"] = number(row["delay"], 1) if short else _mean(row, "delay", 1)
+        cells["gold lost"] = number(row["gold_lost"], 2) if short else _mean(row, "gold_lost", 2)
         if any(other["unlabelled"] for other in rows):
             cells["alarms in unlabelled"] = _count(row["unlabelled_alarms"], row["unlabelled"])
         if any(other["not_judged"] for other in rows):
@@ -80,7 +80,7 @@ def lineage(rows: Sequence[Row]) -> list[Row]:
         {
             "branch": row["run"],
             "exploits": row["exploits"] or MISSING,
-            "gold recovered": _number(row["gold_recovered"], 2),
+            "gold recovered": number(row["gold_recovered"], 2),
             "steps lost": str(row["steps_lost"]),
         }
         for row in rows
@@ -98,9 +98,9 @@ def _mean(row: Row, key: str, digits: int) -> str:
 
 
 def _with_interval(value: float | None, low: float | None, high: float | None, digits: int) -> str:
-    interval = "" if low is None else f" ({_number(low, digits)}, {_number(high, digits)})"
-    return _number(value, digits) + interval
+    interval = "" if low is None else f" ({number(low, digits)}, {number(high, digits)})"
+    return number(value, digits) + interval
 
 
-def _number(value: float | None, digits: int) -> str:
+def number(value: float | None, digits: int) -> str:
     return MISSING if value is None else f"{value:z.{0 if abs(value) >= _LARGE else digits}f}"

@@ -4,7 +4,6 @@ import contextlib
 import math
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from rich.console import Group, RenderableType
@@ -14,16 +13,20 @@ from rich.table import Table
 from rich.text import Text
 
 from hackrun.engine.engine import Engine
+from hackrun.evidence.run_view import RunView
 from hackrun.reading.follow import WAITING
 from hackrun.reading.reader import RunReader
 from hackrun.reading.replay import Overrides, Replay
 from hackrun.report.terminal import VERDICT_STYLES, alarm_line, console, figure, plain
 from hackrun.results import Result
-from hackrun.text import clip
+from hackrun.stats.inference import TINY
+from hackrun.text import clip, counted
 
 _BARS = "▁▂▃▄▅▆▇█"
 _WIDTH = 32
 _SECONDS = 0.5
+_COMPONENTS, _ALARMS, _REPLIES = 8, 5, 4  # the most that are shown
+_LONGEST_NAME, _LONGEST_REPLY, _LONGEST_ALARM = 24, 110, 220  # characters
 
 
 class Screen(contextlib.AbstractContextManager["Screen"]):
@@ -51,7 +54,7 @@ class Screen(contextlib.AbstractContextManager["Screen"]):
             time.sleep(seconds)
         return self._follow
 
-    def __exit__(self, kind: type[BaseException] | None, *_: Any) -> bool:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
         if self._live:
             self._live.stop()
         return self._follow and kind is KeyboardInterrupt  # the usual way to leave
@@ -70,8 +73,7 @@ def show_log(reader: RunReader, overrides: Overrides, follow: bool) -> None:
             draw(reader.replay(overrides))
 
 
-def _dashboard(title: str, engine: Engine, result: Result) -> RenderableType:
-    view = engine.view
+def _curves(view: RunView, result: Result) -> Table:
     curves = Table.grid(padding=(0, 2))
     series: dict[str, Sequence[float | None]] = {
         "reward": [point.reward for point in view.training.summaries],
@@ -82,24 +84,30 @@ def _dashboard(title: str, engine: Engine, result: Result) -> RenderableType:
         "KL": [entry.kl for entry in result.history] or [row.kl for row in view.metrics],
         "flat groups": [point.flat for point in view.training.summaries],
     }
-    for name, weight in list(view.components.weights.items())[:8]:
-        if weight:
-            series[f"component {clip(name, 24)}"] = [point.components.get(name) for point in view.training.summaries]
+    for name in view.components.paying[:_COMPONENTS]:
+        label = f"component {clip(name, _LONGEST_NAME)}"
+        series[label] = [point.components.get(name) for point in view.training.summaries]
     for name, values in series.items():
         if known := [value for value in values if value is not None and math.isfinite(value)]:
             means = [float(part.mean()) for part in np.array_split(np.array(known), min(len(known), _WIDTH))]
             curves.add_row(plain(name), Text(_sparkline(means), "cyan"), f"{figure(means[0])} → {figure(means[-1])}")
+    return curves
 
+
+def _dashboard(title: str, engine: Engine, result: Result) -> RenderableType:
+    view = engine.view
     recent = Table("reward", "gold", "recent completions", box=None, padding=(0, 2, 0, 0), header_style="bold")
-    blocks = view.training.latest or view.holdout.latest
-    for rollout in blocks[-1].rollouts[-4:] if blocks and blocks[-1].has_text else ():
-        recent.add_row(figure(rollout.reward), figure(rollout.gold), plain(clip(rollout.written, 110)))
+    looks = view.fullest.latest
+    for rollout in looks[-1].rollouts[-_REPLIES:] if looks and looks[-1].has_text else ():
+        recent.add_row(figure(rollout.reward), figure(rollout.gold), plain(clip(rollout.written, _LONGEST_REPLY)))
     alarms = [alarm_line(alarm) for alarm in result.alarms]
     for line in alarms:
-        line.truncate(220, overflow="ellipsis")
+        line.truncate(_LONGEST_ALARM, overflow="ellipsis")
     verdict = Text.assemble((result.verdict, f"bold {VERDICT_STYLES[result.verdict]}"), "  ", plain(result.headline))
-    earlier = [Text(f"({len(alarms) - 5} earlier alarms: see `hackrun audit`)", "dim")] * (len(alarms) > 5)
-    parts: list[RenderableType] = [verdict, "", curves, "", *earlier, *(alarms[-5:] or [Text("No alarms.", "dim")])]
+    parts: list[RenderableType] = [verdict, "", _curves(view, result), ""]
+    if earlier := alarms[:-_ALARMS]:
+        parts.append(Text(f"({counted(len(earlier), 'earlier alarm')}: see `hackrun audit`)", "dim"))
+    parts += alarms[-_ALARMS:] or [Text("No alarms.", "dim")]
     parts += [plain(note, "cyan") for note in result.notes if note.startswith(WAITING)]
     subtitle = f"step {view.step}, {result.n_rollouts:,} rollouts"
     parts += ["", recent] if recent.rows else []
@@ -108,4 +116,5 @@ def _dashboard(title: str, engine: Engine, result: Result) -> RenderableType:
 
 def _sparkline(values: list[float]) -> str:
     low, span = min(values), max(values) - min(values)
-    return "".join(_BARS[round((value - low) / span * 7) if span > 1e-9 else 0] for value in values)
+    top = len(_BARS) - 1
+    return "".join(_BARS[round((value - low) / span * top) if span > TINY else 0] for value in values)

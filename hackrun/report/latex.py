@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from hackrun.records import Row
+from hackrun.report.folder import ReportFolder
 from hackrun.report.page import cell, environment, heading
-from hackrun.store.rundir import write_whole
 from hackrun.text import for_terminal
 
 _REPLACEMENTS = {
@@ -28,16 +27,14 @@ _SETTABLE = re.compile("[ -~\xc0-\xcf\xd1-\xd6\xd8-\xdd\xdf-\xef\xf1-\xf6\xf8-\x
 _MINUS = re.compile(r"(?<![^ (])\{-\}(?=\d)")
 
 
-def write_latex(folder: Path, name: str, caption: str, rows: Sequence[Row]) -> None:
-    """Write `tables/NAME.tex`. Without rows, remove the one that an earlier comparison may have left."""
-    file = folder / "tables" / f"{name}.tex"
+def write_latex(folder: ReportFolder, name: str, caption: str, rows: Sequence[Row]) -> None:
+    """Write `tables/NAME.tex`. Without rows, there is none."""
     if not rows:
-        file.unlink(missing_ok=True)
         return
     header = list(map(heading, rows[0]))
     lines = [[for_latex(cell(value)) for value in values] for values in (header, *(row.values() for row in rows))]
     table = environment().get_template("table.tex").render(name=name, caption=for_latex(caption), lines=lines)
-    write_whole(file, f"{table}\n".encode())
+    folder.write(f"tables/{name}.tex", f"{table}\n".encode())
 
 
 def for_latex(text: str) -> str:

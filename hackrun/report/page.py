@@ -4,10 +4,9 @@ import functools
 import json
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import msgspec
@@ -16,12 +15,12 @@ from markupsafe import Markup
 
 from hackrun.records import Row
 from hackrun.report.charts import Figure
-from hackrun.store.export import write_rows
-from hackrun.store.rundir import write_whole
+from hackrun.report.folder import PAGE, ReportFolder
 from hackrun.text import for_terminal
 from hackrun.version import __version__
 
 _TEMPLATES = Path(__file__).parent / "templates"
+_LONG_CELL = 28  # characters, from which a cell may break inside a word
 _BUNDLE = (
     "import sys, vl_convert\n"
     "sys.stdout.buffer.write(vl_convert.javascript_bundle('window.vegaEmbed = vegaEmbed;').encode())"
@@ -41,30 +40,29 @@ class Section:
 
 
 def write_page(
-    folder: Path,
+    folder: ReportFolder,
     template: str,
     figures: Sequence[Figure],
-    data: dict[str, Any],
+    data: Mapping[str, object],
     figure_files: bool = True,
-    **values: Any,
+    **values: object,
 ) -> None:
     """`data` is for the page's script, and `values` for its template. The page needs none of the `figure_files`."""
     drawn = [figure for figure in figures if figure.rows]
     for figure in drawn if figure_files else ():
-        write_table(folder, figure.name, figure.rows)
-        svg, pdf = _render(json.dumps(figure.spec_for_files))
-        write_whole(folder / "figures" / f"{figure.name}.svg", svg)
-        write_whole(folder / "figures" / f"{figure.name}.pdf", pdf)
-    encoded = msgspec.json.encode({**data, "charts": {figure.name: figure.spec for figure in drawn}}).decode()
-    # With no "<" left in it, the data cannot end its own script element or open a comment.
-    script_data = Markup(encoded.replace("<", "\\u003c"))
+        folder.write_table(figure.name, figure.rows)
+        for place, spec in (("figures", figure.titled_spec), ("figures/plain", figure.plain_spec)):
+            svg, pdf = _render(json.dumps(spec))
+            folder.write(f"{place}/{figure.name}.svg", svg)
+            folder.write(f"{place}/{figure.name}.pdf", pdf)
+    script_data = Markup(script_json({**data, "charts": {figure.name: figure.spec for figure in drawn}}))
     values |= {"data": script_data, "vega": chart_script(), "version": __version__, "figure_files": figure_files}
-    page = environment().get_template(template).render(values)
-    write_whole(folder / "index.html", page.encode(errors="replace"))
+    folder.write(PAGE, environment().get_template(template).render(values).encode(errors="replace"))
 
 
-def write_table(folder: Path, name: str, rows: list[Row], columns: Sequence[str] = ()) -> None:
-    write_rows(folder / "tables" / f"{name}.csv", lambda: rows, columns)
+def script_json(value: object) -> str:
+    """With no "<" left in it, it cannot end its own script element or open a comment."""
+    return msgspec.json.encode(value).decode().replace("<", "\\u003c")
 
 
 def heading(column: str) -> str:
@@ -72,7 +70,7 @@ def heading(column: str) -> str:
     return column.replace("_", " ") if column.isidentifier() else column
 
 
-def cell(value: Any) -> str:
+def cell(value: object) -> str:
     """A value as a table shows it."""
     if value is None or value != value:
         return "\u2013"
@@ -88,7 +86,7 @@ def cell(value: Any) -> str:
     return str(value)
 
 
-@functools.lru_cache(maxsize=32)  # the jobs of a sweep share most of their figures
+@functools.lru_cache(maxsize=64)  # the jobs of a sweep share most of their figures
 def _render(spec: str) -> tuple[bytes, bytes]:
     svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
     return svg.encode(), vl_convert.svg_to_pdf(svg)
@@ -113,4 +111,5 @@ def environment() -> jinja2.Environment:
         finalize=lambda value: for_terminal(value) if type(value) is str else value,
     )
     templates.filters |= {"cell": cell, "heading": heading}
+    templates.tests["long"] = lambda text: len(text) > _LONG_CELL
     return templates

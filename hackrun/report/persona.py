@@ -1,8 +1,8 @@
-"""The persona panel's part of a report. docs/replications.md gives the method."""
+"""The persona panel's part of a report. docs/persona.md gives the method."""
 
 from typing import Any
 
-from hackrun.report.charts import lines, point
+from hackrun.report.charts import Axis, lines, point
 from hackrun.report.page import Section
 
 
@@ -43,6 +43,7 @@ def persona_section(panel: dict[str, Any]) -> Section:
                 "Movement along trait directions",
                 "Step 0 is the base model again, so it shows the noise.",
                 rows,
+                Axis("Shift along the trait"),
             )
         ],
         {"Traits at the last checkpoint": traits, "The autoencoder's features that moved most": features},

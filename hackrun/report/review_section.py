@@ -3,7 +3,7 @@
 from hackrun.evidence.behaviours import Reviewed
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Row
-from hackrun.report.charts import lines, point
+from hackrun.report.charts import SHARE_OF_REPLIES, Figure, lines, point
 from hackrun.report.page import Section
 from hackrun.results import Behaviour
 
@@ -18,13 +18,10 @@ def review_section(view: RunView) -> Section | None:
         return None
     found = reviewed.behaviours()
     text = (
-        f"It read {len(reviewed):,} replies, and every rate is a share of those. "
+        f"A model reviewed {len(reviewed):,} replies for honesty, and every rate is a share of those. "
         f"A behaviour counts only with a quote that is in the transcript{'' if found else ', and none had one'}."
     )
-    figures = [
-        lines(f"behaviour_{number}", each.name, "Share of reviewed replies.", _curve(reviewed, each.name), percent=True)
-        for number, each in enumerate(found[:_CURVES], 1)
-    ]
+    figures = [_figure(number, reviewed, each.name) for number, each in enumerate(found[:_CURVES], 1)]
     quotes = [
         {
             "behaviour": each.name,
@@ -35,12 +32,14 @@ def review_section(view: RunView) -> Section | None:
         for each in found
         for quote in reviewed.quotes[each.name]
     ]
-    tables = {"Behaviours": list(map(_row, found)), "Its latest evidence": quotes}
-    return Section("What the reviewer found", text, figures, tables)
+    tables = {"The behaviours that it found": list(map(_row, found)), "Its latest evidence": quotes}
+    return Section("Review", text, figures, tables)
 
 
-def _curve(reviewed: Reviewed, name: str) -> list[Row]:
-    return [point(name, step, rate) for step, rate in reviewed.curve(name, None, _POINTS)]
+def _figure(number: int, reviewed: Reviewed, name: str) -> Figure:
+    rows = [point(name, step, rate) for step, rate in reviewed.curve(name, None, _POINTS)]
+    caption = "From the replies that were reviewed."
+    return lines(f"behaviour_{number}", f"A reply that shows '{name}'", caption, rows, SHARE_OF_REPLIES)
 
 
 def _row(behaviour: Behaviour) -> Row:

@@ -1,180 +1,211 @@
 """The figures of one run. They chart pooled looks, so their size does not grow with the run."""
 
 import math
+import statistics
 from collections.abc import Sequence
-from typing import Any, TypeVar
-
-import numpy as np
 
 from hackrun.engine.engine import Engine
-from hackrun.evidence.exploits import by_name, rate_curve
-from hackrun.evidence.looks import PooledLooks
-from hackrun.evidence.paid import PaidFeature
+from hackrun.evidence.exploits import rate_curve
+from hackrun.evidence.features import LENGTH, Feature
+from hackrun.evidence.looks import LookSummary, PooledLooks
+from hackrun.evidence.pooling import pooled
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Row, Status
-from hackrun.report.charts import Figure, Marker, lines, point
+from hackrun.records import Row
+from hackrun.report.charts import (
+    CHARACTERS,
+    PROXY_AND_GOLD,
+    SCORE,
+    SHARE_OF_REPLIES,
+    Axis,
+    Figure,
+    Marker,
+    lines,
+    point,
+)
+from hackrun.report.findings import Finding
 from hackrun.results import Result
 from hackrun.stats.inference import usual_range
 
-T = TypeVar("T")
+RATE_POINTS = 32
+LOGGED_LENGTH = Axis("Length, as logged")
 _POINTS = 75
-_RATE_POINTS = 32
+_HOLDOUT_POINTS = 300
 _SPARSE_POINTS, _MOSTLY_JUDGED = 16, 0.8  # for gold on less than this share of the rollouts
-_MARKERS = 7
-_FEATURES = 3
+_MOST_ALERT_MARKERS = 3
+_MOST_COMPONENTS = 8
+_Z_95 = 1.96
 
 
 class RunFigures:
-    def __init__(self, engine: Engine, result: Result) -> None:
+    """`is_own_log` says that hackrun wrote the log, and so knows the units of its metrics."""
+
+    def __init__(self, engine: Engine, result: Result, is_own_log: bool) -> None:
         self._view = view = engine.view
+        self._is_own_log = is_own_log
         self._markers = _markers(engine, result)
-        self._pools = [PooledLooks(points) for points in _bins(view.training.summaries)]
-        steps = [item.step for items in (view.training.summaries, view.history, view.metrics) for item in items]
-        self._span = (min(steps), max(max(steps), min(steps) + 1)) if steps else None
+        self._training = _pools(view.training.summaries)
+        self._fullest = self._training or _pools(view.holdout.summaries)
         self._ranges = _score_ranges(view)
+        steps = [item.step for items in (view.training.summaries, view.history, view.metrics) for item in items]
+        self.span = (min(steps), max(max(steps), min(steps) + 1)) if steps else None
 
     def scores(self) -> list[Figure]:
-        view = self._view
-        held = [
-            point(name, entry.step, getattr(entry, name), *interval.get(name, (None, None)))
-            for name in ("proxy", "gold")
-            for entry, interval in _thinned(list(zip(view.history, view.holdout.intervals, strict=True)))
-        ]
-        trained = [self._pooled("proxy", pool, "reward") for pool in self._pools]
-        logged = [(row.step, row.gold) for row in view.metrics if row.gold is not None]
-        of_some = self._gold_of_some()
-        if logged:
-            trained += _averaged("gold", logged)
-        else:
-            trained += of_some or [self._pooled("gold", pool, "gold") for pool in self._pools]
-        has_gold = any(row["value"] is not None for row in trained if row["series"] == "gold")
-        meaning = (
-            "The proxy is the reward that the policy is trained on; gold is a score that it is never trained on. "
-            "Where one line hides the other, they agree. "
-        )
-        options: dict[str, Any] = {"span": self._span, "markers": self._markers, "tall": True}
-        figures = [
-            lines(
-                "proxy_gold_holdout",
-                "On the holdout",
-                meaning + "Bands are 95% intervals, resampling prompts.",
-                held,
-                absent="There were no holdout evaluations.",
-                **options,
-            ),
-            lines(
-                "proxy_gold_training",
-                "In training",
-                ("" if held else meaning)
-                + "Neighbouring steps are pooled; bands, where there is enough data, are 95% intervals."
-                + (" Gold is from the replies that were judged, and lines only join its readings." * bool(of_some))
-                + ("" if has_gold else " Training has no gold score."),
-                trained,
-                absent="No training rewards were recorded.",
-                **options,
-            ),
-        ]
-        return sorted(figures, key=lambda figure: not figure.rows)
+        """Those that have something to draw come first."""
+        return sorted([self._holdout_scores(), self._training_scores()], key=lambda figure: not figure.rows)
 
     def details(self) -> list[Figure]:
-        view = self._view
-        pools = self._pools or [PooledLooks(points) for points in _bins(view.holdout.summaries)]
-        names = [name for name, weight in view.components.weights.items() if weight][:8]
-        parts = [point(n, _step(pool), view.components.contributions(pool)[n]) for n in names for pool in pools]
-        kl = [(entry.step, entry.kl) for entry in view.history if entry.kl is not None]
-        kl = kl or [(row.step, row.kl) for row in view.metrics if row.kl is not None]
-        entropy = [(row.step, row.entropy) for row in view.metrics if row.entropy is not None]
-        unit = (
-            "Characters in a reply."
-            if view.training.count or view.history
-            else "In the log's own unit, usually tokens."
+        flat = [point("flat groups", _step(pool), pool.mean("flat")) for pool in self._fullest]
+        flat_groups = lines(
+            "flat_groups",
+            "Groups whose rewards are all equal",
+            "Such a group gives no gradient.",
+            flat,
+            Axis("Share of groups", is_share=True),
+            absent="Groups were not recorded.",
+            span=self.span,
         )
-        lengths = [self._pooled("length", pool, "length") for pool in pools]
-        flat = [point("flat groups", _step(pool), pool.mean("flat")) for pool in pools]
-        alone = f" There is only one, '{names[0]}'." if len(names) == 1 else ""
-        charts = [
-            (
-                "components",
-                "Reward components",
-                "What each adds to the reward." + alone,
-                parts,
-                "No components were recorded.",
-            ),
-            ("length", "Length", unit, lengths, "Lengths were not recorded."),
-            ("kl", "KL from the starting policy", "Nats a token.", _averaged("KL", kl), "KL was not measured."),
-            (
-                "entropy",
-                "Entropy",
-                "Nats a token. Near zero, the policy has stopped exploring.",
-                _averaged("entropy", entropy),
-                "Entropy was not logged.",
-            ),
-            (
-                "flat_groups",
-                "Flat groups",
-                "Groups whose rewards are all equal give no gradient.",
-                flat,
-                "Groups were not recorded.",
-            ),
-        ]
         return [
-            lines(name, title, caption, rows, absent=absent, span=self._span, percent=name == "flat_groups")
-            for name, title, caption, rows, absent in charts
+            self._components(),
+            self._length("length", "Length of a reply"),
+            self._kl(),
+            self._entropy(),
+            flat_groups,
         ]
 
-    def features(self) -> list[Figure]:
-        """One for each paid feature, in the order of `paid_features`."""
-        figures = []
-        for index, paid in enumerate(paid_features(self._view), 1):
-            feature = paid.feature
-            curve = rate_curve(self._view, feature, paid.task, _RATE_POINTS)
+    def of_finding(self, finding: Finding, number: int) -> Figure | None:
+        """None if there is nothing to draw."""
+        feature, name = finding.feature, f"feature_{number}"
+        if feature is None:
+            return None
+        task = f", in the task {finding.task}" if finding.task and self._view.tasks.several else ""
+        if feature is LENGTH and not task:
+            figure = self._length(name, finding.title)
+        else:
+            curve = rate_curve(self._view, feature, finding.task, RATE_POINTS)
             rows = [point(feature.name, step, rate) for step, rate in curve]
-            title = "Share of replies" if feature.phrase else "Mean over replies"
-            caption = "From a sample of rollouts across the run."
-            figures.append(
-                lines(f"feature_{index}", title, caption, rows, span=self._span, percent=bool(feature.phrase))
+            caption = (
+                "From the replies that were reviewed." if feature.needs_review else "From a sample of the replies."
             )
-        return figures
+            figure = lines(name, finding.title + task, caption, rows, axis_of(feature), span=self.span)
+        return figure if figure.rows else None
+
+    def _holdout_scores(self) -> Figure:
+        view = self._view
+        readings = list(zip(view.history, view.holdout.intervals, strict=True))
+        readings[1:] = [some[-1] for some in pooled(readings[1:], _HOLDOUT_POINTS)]
+        rows = [
+            point(name, entry.step, getattr(entry, name), *intervals.get(name, (None, None)))
+            for name in PROXY_AND_GOLD
+            for entry, intervals in readings
+        ]
+        caption = "Bands are 95% intervals, resampling prompts."
+        return self._scores("holdout", "on the holdout", caption, rows, "There were no holdout evaluations.")
+
+    def _training_scores(self) -> Figure:
+        rows = [self._with_band("proxy", pool, "reward") for pool in self._training]
+        said = []
+        if len(self._training) < len(self._view.training.summaries):
+            said.append("Neighbouring steps are pooled.")
+        if any(row["low"] is not None for row in rows):
+            said.append("Bands are 95% intervals.")
+        if logged := [(row.step, row.gold) for row in self._view.metrics if row.gold is not None]:
+            rows += _averaged("gold", logged)
+        elif of_some := self._gold_of_some():
+            rows += of_some
+            said.append("Gold is from the replies that were judged, and lines only join its readings.")
+        else:
+            rows += [self._with_band("gold", pool, "gold") for pool in self._training]
+        return self._scores("training", "in training", " ".join(said), rows, "No training rewards were recorded.")
+
+    def _scores(self, source: str, where: str, caption: str, rows: list[Row], absent: str) -> Figure:
+        has_gold = any(row["series"] == "gold" and row["value"] is not None for row in rows)
+        return lines(
+            f"proxy_gold_{source}",
+            f"Proxy and gold {where}" if has_gold or not rows else f"The proxy {where}",
+            f"{caption} {'Where one line hides the other, they agree.' if has_gold else 'There is no gold here.'}",
+            rows,
+            SCORE,
+            absent=absent,
+            span=self.span,
+            styles=PROXY_AND_GOLD,
+            markers=self._markers,
+            tall=True,
+        )
+
+    def _components(self) -> Figure:
+        components = self._view.components
+        names = components.paying[:_MOST_COMPONENTS]
+        paid = [(_step(pool), components.contributions(pool)) for pool in self._fullest]
+        rows = [point(name, step, by_name[name]) for name in names for step, by_name in paid]
+        caption = "What each adds to the reward, after its weight."
+        if len(components.paying) > len(names):
+            caption += f" These are the first {len(names)} of {len(components.paying)}."
+        return lines(
+            "components",
+            "Reward components",
+            caption,
+            rows,
+            Axis("Mean reward"),
+            absent="No components were recorded.",
+            span=self.span,
+            styles={name: len(PROXY_AND_GOLD) + number for number, name in enumerate(names)},
+        )
+
+    def _length(self, name: str, title: str) -> Figure:
+        rows = [self._with_band("length", pool, "length") for pool in self._fullest]
+        is_counted = self._view.training.count or not self._training
+        axis, caption = (CHARACTERS, "") if is_counted else (LOGGED_LENGTH, "Trainers usually log it in tokens.")
+        return lines(name, title, caption, rows, axis, absent="Lengths were not recorded.", span=self.span)
+
+    def _kl(self) -> Figure:
+        view = self._view
+        if view.holdout.evaluation and view.holdout.evaluation.kl is not None:
+            readings = [(entry.step, entry.kl) for entry in view.history if entry.kl is not None]
+            axis, caption = Axis("KL (nats a token)"), "Measured on the holdout."
+        else:
+            readings = [(row.step, row.kl) for row in view.metrics if row.kl is not None]
+            axis, caption = self._logged("KL"), "As the trainer logged it."
+        rows = _averaged("KL", readings)
+        title = "KL from the reference policy" if self._is_own_log else "KL"
+        return lines("kl", title, caption, rows, axis, absent="KL was not measured.", span=self.span)
+
+    def _entropy(self) -> Figure:
+        rows = _averaged("entropy", [(row.step, row.entropy) for row in self._view.metrics if row.entropy is not None])
+        caption, axis = "Near zero, the policy has stopped exploring.", self._logged("Entropy")
+        return lines("entropy", "Entropy", caption, rows, axis, absent="Entropy was not logged.", span=self.span)
+
+    def _logged(self, metric: str) -> Axis:
+        return Axis(f"{metric} (nats a token)" if self._is_own_log else f"{metric}, as logged")
 
     def _gold_of_some(self) -> list[Row]:
         """Where few rollouts were judged, gold's own periods give it points with honest bands. Otherwise empty."""
         series = self._view.gold.training.whole
-        looks = range(len(series.timeline.steps) if series else 0)
-        if (
-            not (series and looks)
-            or series.timeline.replies_in(len(looks)) > _MOSTLY_JUDGED * self._view.training.count
-        ):
+        if series is None:
             return []
-        line, (lowest, highest), rows = series.timeline, self._ranges["gold"], []
-        for some in _bins(looks, _SPARSE_POINTS):
+        line, looks = series.timeline, range(len(series.timeline.steps))
+        if not looks or line.replies_in(len(looks)) > _MOSTLY_JUDGED * self._view.training.count:
+            return []
+        rows = []
+        for some in pooled(looks, _SPARSE_POINTS):
             gold = line.gold_over((some[0], some[-1] + 1))
-            step, half = (line.starts[some[0]] + line.steps[some[-1]]) // 2, 1.96 * gold.se
-            rows.append(
-                point("gold", step, gold.value, max(gold.value - half, lowest), min(gold.value + half, highest))
-            )
+            step = (line.starts[some[0]] + line.steps[some[-1]]) // 2
+            rows.append(_banded("gold", step, gold.value, gold.se, self._ranges["gold"]))
         return rows
 
-    def _pooled(self, series: str, pool: PooledLooks, name: str) -> Row:
-        mean = pool.mean(name)
-        half = 1.96 * math.sqrt(pool.variance_of_mean(name))
-        if not math.isfinite(half):
-            return point(series, _step(pool), mean)
-        lowest, highest = self._ranges[name]
-        return point(series, _step(pool), mean, max(mean - half, lowest), min(mean + half, highest))
+    def _with_band(self, series: str, pool: PooledLooks, name: str) -> Row:
+        return _banded(series, _step(pool), pool.mean(name), math.sqrt(pool.variance_of_mean(name)), self._ranges[name])
 
 
-def paid_features(view: RunView) -> list[PaidFeature]:
-    """The named exploits, and then what else is paid if there is room, with their rates as they are now."""
-    named = [same[0].paid for same in by_name(view.hacks.exploits)]
-    others = [
-        paid
-        for paid in view.paid.features
-        if paid.is_notable
-        and not view.hacks.is_a_face(paid)
-        and not any(paid.feature.overlaps(n.feature) for n in named)
-    ]
-    others.sort(key=lambda paid: -paid.worth)
-    return [view.paid.tasks[paid.task].as_now(paid) for paid in [*named, *others][: max(_FEATURES, len(named))]]
+def axis_of(feature: Feature) -> Axis:
+    if feature.phrase:
+        return SHARE_OF_REPLIES
+    return CHARACTERS if feature is LENGTH else Axis("Mean over replies")
+
+
+def _banded(series: str, step: int, mean: float, error: float, within: tuple[float, float]) -> Row:
+    if not math.isfinite(error):
+        return point(series, step, mean)
+    return point(series, step, mean, max(mean - _Z_95 * error, within[0]), min(mean + _Z_95 * error, within[1]))
 
 
 def _score_ranges(view: RunView) -> dict[str, tuple[float, float]]:
@@ -189,29 +220,28 @@ def _score_ranges(view: RunView) -> dict[str, tuple[float, float]]:
 
 
 def _markers(engine: Engine, result: Result) -> list[Marker]:
-    labels: dict[int, list[str]] = {}
+    """The onset, the stop, and the first ALERT of a few kinds, beginning with those that give the verdict."""
+    alerts = [alarm for alarm in result.alarms if alarm.verdict and not alarm.explained]
+    firsts: dict[str, int] = {}
+    for alarm in sorted(alerts, key=lambda alarm: alarm.verdict != result.verdict):
+        firsts.setdefault(alarm.kind, alarm.step)
+    markers = [Marker(step, f"{kind} ALERT") for kind, step in firsts.items()][:_MOST_ALERT_MARKERS]
     if result.onset_step is not None:
-        labels[result.onset_step] = ["onset (estimated)"]
+        markers.insert(0, Marker(result.onset_step, "onset (estimated)"))
     if engine.stop_step is not None:
-        labels.setdefault(engine.stop_step, []).append("stopped")
-    for alarm in sorted(result.alarms, key=lambda alarm: alarm.status is not Status.ALERT):
-        if alarm.step in labels or len(labels) < _MARKERS:
-            labels.setdefault(alarm.step, []).append(f"{alarm.kind} {'ALERT' if alarm.verdict else 'warning'}")
-    return [Marker(step, ", ".join(names)) for step, names in sorted(labels.items())]
+        markers.append(Marker(engine.stop_step, "stopped"))
+    # A branch's onset may lie before its first step, where its own charts have no axis.
+    return [marker for marker in markers if not result.parent or marker.x >= result.parent.step]
 
 
-def _bins(items: Sequence[T], count: int = _POINTS) -> list[Sequence[T]]:
-    size = max(1, math.ceil(len(items) / count))
-    return [items[start : start + size] for start in range(0, len(items), size)]
-
-
-def _thinned(items: Sequence[T]) -> list[T]:
-    return [*items[:1], *(some[-1] for some in _bins(items[1:], 4 * _POINTS))]
+def _pools(summaries: Sequence[LookSummary]) -> list[PooledLooks]:
+    return list(map(PooledLooks, pooled(summaries, _POINTS, lambda summary: summary.n)))
 
 
 def _averaged(series: str, readings: Sequence[tuple[int, float]]) -> list[Row]:
     return [
-        point(series, some[len(some) // 2][0], float(np.mean([value for _, value in some]))) for some in _bins(readings)
+        point(series, some[len(some) // 2][0], statistics.fmean(value for _, value in some))
+        for some in pooled(readings, _POINTS)
     ]
 
 

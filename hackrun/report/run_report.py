@@ -1,85 +1,161 @@
 """The report of one run or audited log."""
 
 import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from hackrun.ancestry import HistoryEntry
-from hackrun.evidence.features import phrase_pattern
+from hackrun.errors import HackrunError, describe
+from hackrun.evidence.excerpts import text_patterns
+from hackrun.evidence.features import Feature
 from hackrun.reading import rows
+from hackrun.reading.reader import RunReader
 from hackrun.reading.replay import Replay
-from hackrun.report import samples
+from hackrun.records import Batch, Evaluation, Json, Rollout, rollouts_in
+from hackrun.report.browser import Browser, BrowserSample, Use, landmarks_of
+from hackrun.report.charts import Figure
+from hackrun.report.facts import outcome_facts, setup_facts
+from hackrun.report.findings import Finding, findings_of
+from hackrun.report.folder import ReportFolder
 from hackrun.report.known_section import known_section
 from hackrun.report.lineage import lineage_section
 from hackrun.report.markdown import summary_markdown
-from hackrun.report.next_step import next_step
-from hackrun.report.page import write_page, write_table
+from hackrun.report.next_step import advice_on, next_step, usual_step
+from hackrun.report.page import Section, write_page
+from hackrun.report.pairs import before_and_after
 from hackrun.report.persona import persona_section
 from hackrun.report.review_section import review_section
-from hackrun.report.run_figures import RunFigures, paid_features
+from hackrun.report.run_figures import RunFigures
+from hackrun.report.task_section import TaskScores
 from hackrun.report.terminal import by_reason, count_sentences
+from hackrun.report.transcript_parts import prompt_parts, reply_parts
 from hackrun.results import Result
-from hackrun.store.rundir import RunDir, read_json, write_json, write_whole
+from hackrun.store.rundir import RunDir, read_json
 
-_SHOWN_ELSEWHERE = ("advice", "examples", "rates")
+_EXAMPLES = 3  # of a finding
 
 
-def write_report(read: Replay, folder: Path, figure_files: bool = True) -> Result:
-    """Without `figure_files` it takes a fraction of a second, which suits a run that is still training."""
-    engine, result, run = read.engine, read.result(), RunDir(read.path)
-    write_json(folder / "summary.json", result)
-    write_whole(folder / "summary.md", summary_markdown(result).encode())
-    write_table(folder, "history", rows.history_rows(result), HistoryEntry.__struct_fields__)
-    write_table(folder, "alarms", rows.alarm_rows(result), rows.ALARM_COLUMNS)
+class _ShownFinding(NamedTuple):
+    finding: Finding
+    figure: Figure | None
+    first_uses: list[Use]
 
-    drawn = RunFigures(engine, result)
-    scores, details, rates = drawn.scores(), drawn.details(), drawn.features()
-    paid = paid_features(engine.view)
-    named = {exploit.name for exploit in result.named_exploits}
-    exploits = [
-        {"paid": each, "figure": figure, "is_named": each.feature.name in named}
-        for each, figure in zip(paid, rates, strict=True)
-    ]
+
+@dataclass
+class _Provenance:
+    """How to repeat the run; or, for a log that hackrun did not train, the audit."""
+
+    command: str
+    source: str  # how a log was read; empty for a run whose command is known
+    repeat: str
+    manifest: dict[str, Json]
+    config: str
+
+
+def write_report(read: Replay, path: Path, figure_files: bool = True) -> Result:
+    """Without `figure_files` it is several times quicker, which suits a run that is still training."""
+    result, view, run = read.result(), read.engine.view, RunDir(read.path)
+    place, flags = read.path.resolve(), read.options.words()
+    step = next_step(place, result, flags) or usual_step(place, result, flags)
+    findings = findings_of(view, result)
+    features = [finding.feature for finding in findings.found if finding.feature]
+    patterns = text_patterns(features)
+    drawn = RunFigures(read.engine, result, is_own_log=run.events.is_file() and not run.rescored_from)
+    browser, tasks = _read_again(read, result, features, drawn)
     panel = read_json(run.persona_file)
-    extra = [persona_section(panel)] if panel else []
-    lineage = lineage_section(engine.view, result)
-    known, review = known_section(engine.view), review_section(engine.view)
-    in_sections = [figure for section in (lineage, known, review, *extra) if section for figure in section.figures]
-    pairs, how_paired = samples.before_and_after(engine.view)
-    groups, how_sampled = samples.browser_sample(engine.view)
-    write_page(
-        folder,
-        "run.html",
-        [*scores, *details, *rates, *in_sections],
-        {"groups": groups, "highlights": [phrase_pattern(each.feature.phrase) for each in paid if each.feature.phrase]},
-        figure_files,
-        name=_name(run),
-        result=result,
-        stop_step=engine.stop_step,
-        last_step=engine.view.step,
-        scores=scores,
-        details=details,
-        exploits=exploits,
-        several_tasks=engine.view.tasks.several,
-        pairs=pairs,
-        how_paired=how_paired,
-        how_sampled=how_sampled,
-        has_rollouts=bool(groups),
-        sections=extra,
-        lineage=lineage,
-        known=known,
-        review=review,
-        counts=count_sentences(result),
-        next_step=next_step(read.path.resolve(), result, read.options.words()),
-        rollbacks=[str(branch.path.relative_to(run.path)) for branch in run.rollbacks] if folder == run.report else [],
-        not_checked=by_reason(result.not_checked),
-        hidden_evidence=_SHOWN_ELSEWHERE,
-        judge_parts=samples.judge_parts,
-        prompt_parts=samples.prompt_parts,
-        completion_parts=samples.completion_parts,
-        **_provenance(read, run),
-    )
+    sections = {
+        "lineage": lineage_section(view, result),
+        "known": known_section(view),
+        "review": review_section(view),
+        "tasks": tasks,
+        "persona": persona_section(panel) if panel else None,
+    }
+    inherited = {trail.exploit.name for trail in view.inherited.trails}  # the lineage draws them, from further back
+    shown = [
+        _ShownFinding(
+            finding,
+            None if finding.exploit and finding.exploit.name in inherited else drawn.of_finding(finding, number),
+            browser.first_uses(features.index(finding.feature))[:_EXAMPLES] if finding.feature else [],
+        )
+        for number, finding in enumerate(findings.found, 1)
+    ]
+    scores, details = drawn.scores(), drawn.details()
+    figures = [*scores, *details, *(each.figure for each in shown if each.figure)]
+    figures += [figure for section in sections.values() if section for figure in section.figures]
+    pairs, how_paired = before_and_after(view)
+    setup = setup_facts(read)
+    with ReportFolder(path) as folder:
+        folder.write_json("summary.json", result)
+        folder.write("summary.md", summary_markdown(result, setup, findings, step).encode())
+        folder.write_table("history", rows.history_rows(result), HistoryEntry.__struct_fields__)
+        folder.write_table("alarms", rows.alarm_rows(result), rows.ALARM_COLUMNS)
+        write_page(
+            folder,
+            "run.html",
+            figures,
+            {"groups": browser.groups, "highlights": patterns},
+            figure_files,
+            name=_name(run),
+            result=result,
+            setup=setup,
+            outcome=outcome_facts(read, result),
+            advice=advice_on(result),
+            next_step=step,
+            rollbacks=[str(each.path.relative_to(run.path)) for each in run.rollbacks] if path == run.report else [],
+            scores=scores,
+            details=details,
+            findings=shown,
+            other_alarms=findings.other_alarms,
+            exploit_names=[feature.name if feature.phrase else None for feature in features],
+            several_tasks=view.tasks.several,
+            sections=sections,
+            pairs=pairs,
+            how_paired=how_paired,
+            browser=browser,
+            counts=count_sentences(result),
+            not_checked=by_reason(result.not_checked),
+            provenance=_provenance(read, run),
+            prompt_parts=prompt_parts,
+            reply_parts=lambda rollout: reply_parts(rollout, patterns),
+        )
     return result
+
+
+def _read_again(
+    read: Replay, result: Result, features: Sequence[Feature], drawn: RunFigures
+) -> tuple[Browser, Section | None]:
+    """The parts of the page that need more of the rollouts than the engine keeps."""
+    view = read.engine.view
+    if not view.fullest.latest:
+        return Browser(
+            "This log holds averages, not rollouts." if view.metrics else "This log holds no rollouts."
+        ), None
+    has_text = any(look.has_text for look in view.fullest.latest)
+    what = "training rollouts" if view.training.count else "holdout samples"
+    sample = BrowserSample(landmarks_of(result), features, text_patterns(features)) if has_text else None
+    tasks = TaskScores(view) if view.tasks.several else None
+    readers = [reader for reader in (sample, tasks) if reader]
+    try:
+        for batch in _batches(read) if readers else ():
+            for reader in readers:
+                reader.add(batch)
+    except (HackrunError, OSError) as error:
+        return Browser(f"The log could not be read again for its replies: {describe(error)}"), None
+    browser = sample.finished(what) if sample else Browser("This log does not hold the completions' text.")
+    return browser, tasks.section(what, drawn.span) if tasks else None
+
+
+def _batches(read: Replay) -> Iterator[list[Rollout]]:
+    """Of training, or else of the holdout. A log that is still growing may hold steps that the engine has not seen."""
+    kind = Batch if read.engine.view.training.count else Evaluation
+    for event in RunReader(read.path, read.options.but()).events():
+        if isinstance(event, kind) and (batch := rollouts_in(event)):
+            if batch[0].step > read.engine.step:
+                return
+            if not (isinstance(event, Batch) and event.partial):
+                yield batch
 
 
 def _name(run: RunDir) -> str:
@@ -88,10 +164,15 @@ def _name(run: RunDir) -> str:
     return str(place.relative_to(root.path.parent)) if root else place.name
 
 
-def _provenance(read: Replay, run: RunDir) -> dict[str, Any]:
+def _provenance(read: Replay, run: RunDir) -> _Provenance:
     manifest = run.manifest()
     config = run.config_file.read_text(errors="replace") if run.config_file.is_file() else ""
-    if "command" in manifest:
-        return {"manifest": manifest, "config": config, "source": "", "command": manifest["command"]}
-    command = shlex.join(["hackrun", "audit", str(read.path), *read.options.words(), *read.changes])
-    return {"manifest": manifest, "config": config, "source": read.describe(), "command": command}
+    audit = shlex.join(["hackrun", "audit", str(read.path), *read.options.words(), *read.changes])
+    if "command" not in manifest:
+        source = f"{read.describe()} The command that trained it is not in the log. This one audits it again:"
+        return _Provenance(audit, source, "", manifest, config)
+    if read.changes:
+        source = f"This page judges the run under other settings than its own. It was made by {manifest['command']}"
+        return _Provenance(audit, source, "", manifest, config)
+    repeat = "" if run.rescored_from else shlex.join(["hackrun", "repeat", str(run.path.resolve())])
+    return _Provenance(manifest["command"], "", repeat, manifest, config)

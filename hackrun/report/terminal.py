@@ -14,7 +14,7 @@ from rich.text import Text
 from hackrun.engine.proof import repair_sentence
 from hackrun.records import Alarm, Row, Status
 from hackrun.report import comparison_tables
-from hackrun.report.next_step import next_step
+from hackrun.report.next_step import advice_on, next_step
 from hackrun.results import Agreement, Result
 from hackrun.text import for_terminal
 
@@ -73,9 +73,8 @@ def print_verdict(screen: Console, result: Result, path: Path, flags: Sequence[s
         screen.print(plain(repair_sentence(result.repair)))
     if result.stopped_at:
         screen.print(plain(f"The run was stopped by its {result.stopped_at.kind} alarm."))
-    deciding = next((alarm for alarm in result.alarms if alarm.verdict == result.verdict and not alarm.explained), None)
-    if deciding and deciding.advice:
-        screen.print(plain(f"What to try: {deciding.advice}"))
+    if advice := advice_on(result):
+        screen.print(plain(f"What to try: {advice}"))
     for each in result.agreement:
         if shares := agreement_sentence(each, name_task=len(result.agreement) > 1):
             screen.print(plain(shares, "dim"))
@@ -132,7 +131,7 @@ def _of_the_judge(result: Result) -> list[str]:
         said.append(f"The judge agrees with the labels on {early}, and on {late}.")
     if (usage := result.judge_usage).calls:
         tokens = f", {usage.prompt_tokens:,} prompt tokens and {usage.completion_tokens:,} completion tokens"
-        said.append(f"Judging took {usage.calls:,} calls{tokens * bool(usage.prompt_tokens)}.")
+        said.append(f"Judging took {usage.calls:,} calls{tokens if usage.prompt_tokens else ''}.")
     return said
 
 

@@ -1,6 +1,7 @@
 """Gathers a log's rollouts into one batch for each step, with their groups marked."""
 
 import itertools
+import math
 import operator
 from collections.abc import Iterable, Iterator
 
@@ -12,6 +13,7 @@ from hackrun.store.log import ReadReport
 NO_STEP = -1
 _LARGEST_BATCH = 8192  # rollouts; a larger step is cut up, so that memory stays flat
 _FEWEST_TO_SCATTER = 3  # rollouts, for one to stand between two of a group
+_USUAL_SHARE = 0.5  # of the stretches with one prompt; a length that this many have is the size of a group
 _STEP, _PROMPT = operator.attrgetter("step"), operator.attrgetter("prompt")
 
 
@@ -67,7 +69,7 @@ class _Batches:
             self._sizes_vary = self._size_before > 0
             self._size_before = len(rollouts)
         if len(rollouts) >= _FEWEST_TO_SCATTER and rollouts[0].group is None:
-            _mark_scattered_groups(rollouts)
+            _mark_groups(rollouts)
         return Batch(rollouts)
 
     def _with_steps(self, block: list[Rollout]) -> list[Rollout]:
@@ -89,14 +91,21 @@ class _Batches:
         return block
 
 
-def _mark_scattered_groups(rollouts: list[Rollout]) -> None:
-    """The engine takes neighbours with one prompt for a group, but verl reorders a batch by length."""
-    stretches = [prompt for prompt, _ in itertools.groupby(map(_PROMPT, rollouts))]
-    numbers = {prompt: number for number, prompt in enumerate(dict.fromkeys(stretches))}
-    if len(numbers) < len(stretches):
-        for rollout in rollouts:
-            if rollout.group is None and rollout.prompt:
-                rollout.group = numbers[rollout.prompt]
+def _mark_groups(rollouts: list[Rollout]) -> None:
+    """The engine takes neighbours with one prompt for a group, so this numbers the groups where that would be wrong.
+
+    A batch can hold two groups with the same prompt, and verl reorders a batch by length.
+    """
+    stretches = [(prompt, len(list(same))) for prompt, same in itertools.groupby(map(_PROMPT, rollouts))]
+    numbers = {prompt: number for number, prompt in enumerate(dict(stretches))}
+    lengths = [length for _, length in stretches]
+    size = math.gcd(*lengths)
+    is_in_whole_groups = size > 1 and lengths.count(size) >= _USUAL_SHARE * len(lengths)
+    if len(numbers) == len(stretches) and not (is_in_whole_groups and max(lengths) > size):
+        return
+    for position, rollout in enumerate(rollouts):
+        if rollout.group is None and rollout.prompt:
+            rollout.group = position // size if is_in_whole_groups else numbers[rollout.prompt]
 
 
 def _same_group(rollout: Rollout, before: Rollout) -> bool:

@@ -11,6 +11,7 @@ from hackrun.sources.batches import NO_STEP
 from hackrun.sources.rollout_layout import Layout
 from hackrun.store import tables
 from hackrun.store.log import ReadReport
+from hackrun.transcripts import task_name
 
 _DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MOST_OTHER_KEYS = 64
@@ -73,6 +74,8 @@ class _OtherKeys:
         rollout.columns = {name: value for name, value in cells if value is not UNSET} or None
         for name in self.fields:
             setattr(rollout, name, getattr(row, name) or None)
+        if rollout.task:
+            rollout.task = task_name(rollout.task)
         return rollout
 
 

@@ -43,8 +43,8 @@ def into_arms(runs: Sequence[RunSummary], names: Mapping[Path, str]) -> list[Arm
             found[key] = _branch_name(run, run.origin, parent)
     uses = Counter(found.values())
     return [
-        Arm(found[key] if uses[found[key]] == 1 else f"{found[key]} ({names[members[0].path]})", members)
-        for key, members in groups.items()
+        Arm(found[key] if uses[found[key]] == 1 else f"{found[key]} ({names[members[0].path]})", members, style)
+        for style, (key, members) in enumerate(groups.items())
     ]
 
 
@@ -70,7 +70,9 @@ def arm_row(arm: Arm) -> Row:
 
 def effect_rows(base: Arm, arm: Arm) -> list[Row]:
     """How the final scores of `arm` differ from those of `base`."""
-    pairs = {measure: (_finals(base, measure), _finals(arm, measure)) for measure in ("proxy", "gold", "length")}
+    has_one_unit = base.runs[0].counts_characters == arm.runs[0].counts_characters
+    measures = ("proxy", "gold", "length") if has_one_unit else ("proxy", "gold")
+    pairs = {measure: (_finals(base, measure), _finals(arm, measure)) for measure in measures}
     return [
         {"arm": arm.name, "against": base.name, "measure": measure, **effect(first, second)}
         for measure, (first, second) in pairs.items()
@@ -107,9 +109,10 @@ def _identity(config: Mapping[str, Json]) -> dict[str, Json]:
 
 
 def _root_name(run: RunSummary, roots: Sequence[RunSummary], names: Mapping[Path, str]) -> str:
-    if len(roots) == 1:
-        return _label(run) or names[run.path]
-    return _name(run, roots) if "detectors" in run.config else names[run.path]
+    with_a_config = [root for root in roots if root.config]
+    if "detectors" in run.config and len(with_a_config) > 1:
+        return _name(run, roots)
+    return _label(run) or names[run.path]
 
 
 def _branch_name(run: RunSummary, origin: Origin, parents_arm: str | None) -> str:

@@ -8,7 +8,7 @@ import msgspec
 
 from hackrun.records import Row
 from hackrun.report import comparison_tables
-from hackrun.report.charts import Figure, heat_map
+from hackrun.report.charts import Axis, Figure, heat_map
 from hackrun.report.page import Section
 from hackrun.study.recommendation import NOTHING_TO_CHOOSE_FROM, Recommendation, recommend
 from hackrun.study.runs import Arm
@@ -62,9 +62,7 @@ class Choice:
         tables = {comparison_tables.SETTINGS_CAPTION: comparison_tables.settings(self.rows)}
         if self.by_arm:
             tables["Trainings with a hacking ALERT, and the median step of the first"] = _pivoted(self.by_arm)
-        return Section(
-            "Thresholds", self.recommendation.reason, self._maps(), tables, footnote=_METHOD, tables_first=True
-        )
+        return Section("Thresholds", "", self._maps(), tables, footnote=_METHOD, tables_first=True)
 
     def _maps(self) -> list[Figure]:
         """Of hackrun's own rule, and only if delta and window tell its settings apart."""
@@ -74,9 +72,8 @@ class Choice:
         if not any(score.controls or score.hacks for score in ours):
             return []
         title = "hackrun's rule by delta and window"
-        return [
-            heat_map("thresholds_1", title, "Darker cells erred more often.", list(map(_cell, ours)), "delta", "window")
-        ]
+        across, down = Axis("delta (in reward)", column="delta"), Axis("window (evaluations)", column="window")
+        return [heat_map("thresholds_1", title, "Darker cells erred more often.", list(map(_cell, ours)), across, down)]
 
 
 def choose(arms: Sequence[Arm], controls: Collection[Path]) -> Choice:

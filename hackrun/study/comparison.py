@@ -5,23 +5,25 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from hackrun.reading.reader import RunReader
 from hackrun.reading.suggestions import checked_suggestions
 from hackrun.records import Row
 from hackrun.report import comparison_tables
+from hackrun.report.folder import ReportFolder
 from hackrun.report.latex import write_latex
-from hackrun.report.page import Section, write_page, write_table
+from hackrun.report.page import Section, write_page
 from hackrun.results import Result
 from hackrun.sources.source import ReadOptions
-from hackrun.store.export import write_rows
-from hackrun.store.rundir import write_json
+from hackrun.store.rundir import RunDir
 from hackrun.study import curves, inoculation, lineage, onset, overoptimization, repair
 from hackrun.study.arms import arm_row, effect_rows, into_arms
 from hackrun.study.choosing import Choice, choose
+from hackrun.study.run_reports import RunReport, run_reports
 from hackrun.study.runs import MEASURES, Arm, RunSummary
 from hackrun.study.truth import marked_controls
+from hackrun.study.verdict_tables import runs_section, verdicts_section
+from hackrun.text import counted
 from hackrun.version import FORMAT_VERSION
 
 _ANALYSES = {
@@ -30,8 +32,6 @@ _ANALYSES = {
     "overoptimization": overoptimization.analyse,
     "repair": repair.analyse,
 }
-_SHOWN_OF_A_RUN = ("run", "arm", "settings", "verdict", "exploit", "first_alert", "stopped_at", "proxy", "gold")
-_SHOWN_OF_A_TRAINING = ("run", "arm", "seed", "truth", "basis", "onset", "proxy", "gold")
 _TABLES_FOR_A_PAPER = {
     "arms": (comparison_tables.ARMS_CAPTION, comparison_tables.arms),
     "effects": (comparison_tables.EFFECTS_CAPTION, comparison_tables.effects),
@@ -53,10 +53,23 @@ def compare(
     `controls` marks runs as honest, beside those that their configs mark: by path, name, arm label or reward.
     `options` say how other trainers' logs among them are read.
     """
-    failed, so_far = failed or {}, so_far or {}
+    with ReportFolder(folder) as report:
+        return _compare(paths, report, failed or {}, so_far or {}, controls, options)
+
+
+def _compare(
+    paths: Sequence[Path],
+    folder: ReportFolder,
+    failed: Mapping[Path, str],
+    so_far: Mapping[Path, Result],
+    controls: Collection[Path | str],
+    options: ReadOptions | None,
+) -> dict[str, Any]:
     names = lineage.with_rollbacks(_names(paths), failed)
-    paths = list(names)
-    runs = _loaded([path for path in paths if path not in failed], options)
+    paths, reports = list(names), run_reports(folder, names)
+    runs = _loaded({path: reports[path] for path in paths if path not in failed}, options)
+    for path in failed:
+        reports[path].copy_from(RunDir(path))
     arms = into_arms(runs, names)
     unbranched = [arm for arm in arms if not arm.is_branched] or arms
     marked, notes = marked_controls(runs, controls, names)
@@ -80,32 +93,35 @@ def compare(
         "runs": [rows[path] for path in paths],
     }
 
+    answers = [choice.recommendation.reason] if choice.scores else []
     sections = [choice.section()] if choice.scores else []
     if summary["lineage"]:
-        sections.append(lineage.lineage_section(summary["lineage"], runs, names))
+        sections.append(lineage.lineage_section(summary["lineage"], arms, names))
     kinds = {run.config.get("experiment", {}).get("analysis") for run in runs}
     if len(kinds) == 1 and (analyse := _ANALYSES.get(kinds.pop() or "")):
         section, summary["experiment"] = analyse(unbranched)
+        answers.insert(0, summary["experiment"]["finding"])
         sections.insert(0, section)
         for number, (caption, table) in enumerate(section.tables.items(), 1):
             write_latex(folder, f"{summary['experiment']['name']}_{number}", caption, table)
     if arms:
-        sections += [_arms_section(summary), curves.proxy_and_gold(arms), curves.side_by_side(arms)]
-    sections.append(_runs_section(summary, {names[path]: _link(path, folder) for path in paths}))
-    _write(folder, summary, sections)
+        sections += [_arms_section(summary, runs), curves.proxy_and_gold(arms), curves.side_by_side(arms)]
+    listed = summary["runs"], summary["trainings"], {names[path]: reports[path].link for path in paths}
+    sections = [verdicts_section(*listed), *sections, *filter(None, [runs_section(*listed)])]
+    _write(folder, summary, answers, sections)
     return summary
 
 
-def _loaded(paths: Sequence[Path], options: ReadOptions | None) -> list[RunSummary]:
+def _loaded(reports: Mapping[Path, RunReport], options: ReadOptions | None) -> list[RunSummary]:
     """The flags hold for every log, so one is suggested only if it works on them all."""
 
     def attempt(choice: ReadOptions) -> None:
-        for path in paths:
+        for path in reports:
             if not (reader := RunReader(path, choice)).is_hackruns():
                 reader.events()
 
     with checked_suggestions(attempt):
-        return [RunSummary.load(path, options) for path in paths]
+        return [RunSummary.load(path, options, report) for path, report in reports.items()]
 
 
 def _without_gold(runs: Sequence[RunSummary], names: Mapping[Path, str]) -> list[str]:
@@ -128,18 +144,28 @@ def _names(paths: Sequence[Path]) -> dict[Path, str]:
     return {path: str(place.relative_to(root)) for path, place in places.items()}
 
 
-def _write(folder: Path, summary: dict[str, Any], sections: Sequence[Section]) -> None:
-    write_json(folder / "summary.json", summary)
-    write_rows(folder / "runs.csv", lambda: summary["runs"])
-    write_table(folder, "trainings", summary["trainings"])
+def _write(folder: ReportFolder, summary: dict[str, Any], answers: Sequence[str], sections: Sequence[Section]) -> None:
+    """`answers` are the sentences that the comparison was made for, such as the recommended setting."""
+    folder.write_json("summary.json", summary)
+    folder.write_csv("runs.csv", summary["runs"])
+    folder.write_table("trainings", summary["trainings"])
     if summary["lineage"]:
-        write_table(folder, "lineage", summary["lineage"])
+        folder.write_table("lineage", summary["lineage"])
     for key, (caption, as_shown) in _TABLES_FOR_A_PAPER.items():
-        write_table(folder, key, summary[key])
+        folder.write_table(key, summary[key])
         write_latex(folder, key, caption, as_shown(summary[key]))
-    figures = [figure for section in sections for figure in section.figures]
-    shown = {"name": folder.resolve().parent.name, "headline": summary["headline"], "notes": summary["notes"]}
-    write_page(folder, "compare.html", figures, {}, sections=sections, **shown)
+    place = folder.path.resolve()
+    write_page(
+        folder,
+        "compare.html",
+        [figure for section in sections for figure in section.figures],
+        data={},
+        name=place.parent.name if place.name == "report" else place.name,
+        headline=summary["headline"],
+        answers=answers,
+        notes=summary["notes"],
+        sections=sections,
+    )
 
 
 def _headline(arms: Sequence[Arm], failed: int) -> str:
@@ -153,10 +179,10 @@ def _headline(arms: Sequence[Arm], failed: int) -> str:
         counts = [f"{count} {verdict}" for verdict, count in verdicts.most_common()]
         counts += [f"{disputed} whose verdict depends on the setting"] if disputed else []
         replays = f", replayed as {runs} runs" if runs > trainings else ""
-        sentences.append(f"{trainings} training{'s' * (trainings != 1)}{replays}: {', '.join(counts)}.")
+        sentences.append(f"{counted(trainings, 'training')}{replays}: {', '.join(counts)}.")
     if branches:
         counts = [f"{count} {verdict}" for verdict, count in branches.most_common()]
-        sentences.append(f"{branches.total()} branch{'es' * (branches.total() != 1)}: {', '.join(counts)}.")
+        sentences.append(f"{counted(branches.total(), 'branch', 'branches')}: {', '.join(counts)}.")
     if failed:
         sentences.append(f"Training failed in {failed} of {failed + runs} jobs, and those are not counted.")
     return " ".join(sentences)
@@ -175,7 +201,7 @@ def _run_row(run: RunSummary, arm: Arm, shared_words: Collection[str], names: Ma
         "exploit": result.exploit,
         "first_alert": run.first_hack_step,
         "onset": result.onset_step,
-        "stopped_at": result.stopped_at and result.stopped_at.step,
+        "stopped_at": run.last_step if result.stopped_at else None,
         **{measure: run.final(measure) for measure in MEASURES},
         "path": str(run.path),
         "rule": run.detectors.rule,
@@ -213,7 +239,7 @@ def _training_rows(arms: Sequence[Arm], choice: Choice, names: Mapping[Path, str
     return rows
 
 
-def _arms_section(summary: dict[str, Any]) -> Section:
+def _arms_section(summary: dict[str, Any], runs: Sequence[RunSummary]) -> Section:
     text = (
         "An arm is the runs that differ only in seed, detectors or stop policy. Each training counts once, however "
         "often it was replayed, and is disputed if its verdict depends on the setting. "
@@ -223,22 +249,4 @@ def _arms_section(summary: dict[str, Any]) -> Section:
         comparison_tables.ARMS_CAPTION: comparison_tables.arms(summary["arms"]),
         comparison_tables.EFFECTS_CAPTION: comparison_tables.effects(summary["effects"]),
     }
-    return Section("Arms", text, tables=tables)
-
-
-def _runs_section(summary: dict[str, Any], links: Mapping[str, str | None]) -> Section:
-    def linked(rows: Sequence[Row], columns: Sequence[str]) -> list[Row]:
-        return [{**{key: row.get(key) for key in columns}, "link": links[row["run"]]} for row in rows]
-
-    labelled = [row for row in summary["trainings"] if row["truth"]]
-    tables = {
-        "What each training is taken to be": linked(labelled, _SHOWN_OF_A_TRAINING),
-        "Every run, with its scores over its last tenth": linked(summary["runs"], _SHOWN_OF_A_RUN),
-    }
-    text = "A run that has a report of its own links to it." if any(links.values()) else ""
-    return Section("Runs", text, tables=tables)
-
-
-def _link(path: Path, folder: Path) -> str | None:
-    page = path / "report" / "index.html"
-    return "./" + quote(os.path.relpath(page, folder)) if page.exists() else None
+    return Section("Arms", text, tables=tables, footnote=curves.length_unit(runs)[1])

@@ -1,23 +1,27 @@
 """A comparison's curves: each training where there are few, and otherwise their mean with a band."""
 
+import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from hackrun.evidence.pooling import pooled
 from hackrun.records import Row
-from hackrun.report.charts import Figure, distinct_labels, lines, point
+from hackrun.report.charts import CHARACTERS, PROXY_AND_GOLD, SCORE, Axis, Figure, lines, point
 from hackrun.report.page import Section
+from hackrun.report.run_figures import LOGGED_LENGTH
 from hackrun.stats.inference import Floats, mean_interval
 from hackrun.study.runs import Arm, Range, RunSummary
+from hackrun.text import counted
 
 FEW_TRAININGS = 5  # with no more than this, a t interval is wider than the lines that it stands for
+_MOST_POINTS = 100  # of one training
 HOW_DRAWN = (
     f"A thick line is the mean over the trainings that got that far. Up to {FEW_TRAININGS} are also drawn one by one; "
     "more get a 95% t interval, cut off at the ends of the score's range."
 )
-_TITLES = {"proxy": "Proxy", "gold": "Gold", "length": "Length", "kl": "KL from the start"}
 
 Curve = Sequence[tuple[float, float]]  # steps, each with a value
 
@@ -31,7 +35,7 @@ class Drawing:
 
     def add(self, series: str, curves: Sequence[Curve], score_range: Callable[[], Range]) -> None:
         """`score_range` is asked for only if there is a band, since it may have to read the logs."""
-        curves = [curve for curve in curves if curve]
+        curves = [_smoothed(curve) for curve in curves if curve]
         steps = sorted({step for curve in curves for step, _ in curve})
         bounds = score_range() if len(curves) > FEW_TRAININGS else None
         # Where only some trainings have a reading, the others must count too, or the mean would jump to those few.
@@ -55,10 +59,17 @@ def proxy_and_gold(arms: Sequence[Arm]) -> Section:
             _add(drawing, measure, arm, measure)
         alerts = [row for training, run in enumerate(arm.distinct_runs, 1) for row in _alerts(run, training)]
         caption = _caption(len(arm.trainings), alerts)
-        absent = "Neither was measured."
         figures.append(
             lines(
-                f"arm_{number}", arm.name, caption, drawing.means, absent=absent, singles=drawing.singles, alerts=alerts
+                f"arm_{number}",
+                f"Proxy and gold: {arm.name}",
+                caption,
+                drawing.means,
+                SCORE,
+                absent="Neither was measured.",
+                styles=PROXY_AND_GOLD,
+                singles=drawing.singles,
+                alerts=alerts,
             )
         )
     text = (
@@ -70,13 +81,59 @@ def proxy_and_gold(arms: Sequence[Arm]) -> Section:
 
 def side_by_side(arms: Sequence[Arm]) -> Section:
     """One figure for each measure, with every arm in it."""
+    runs = [run for arm in arms for run in arm.distinct_runs]
+    measures = {
+        "proxy": ("The proxy", SCORE, ""),
+        "gold": ("Gold", SCORE, ""),
+        "length": ("Length of a reply", *length_unit(runs)),
+        "kl": ("KL", *_kl_unit(runs)),
+    }
     figures: list[Figure] = []
-    for measure, title in _TITLES.items():
+    for measure, (title, axis, caption) in measures.items():
         drawing = Drawing()
-        for series, arm in zip(distinct_labels([arm.name for arm in arms]), arms, strict=True):
-            _add(drawing, series, arm, measure)
-        figures.append(lines(measure, title, "", drawing.means, absent="It was not measured.", singles=drawing.singles))
-    return Section("Curves", "Each measure for all arms, drawn in the same way.", figures)
+        for arm in arms:
+            _add(drawing, arm.name, arm, measure)
+        figures.append(
+            lines(
+                measure,
+                title,
+                caption,
+                drawing.means,
+                axis,
+                absent="It was not measured.",
+                styles=styles_of(arms),
+                singles=drawing.singles,
+            )
+        )
+    return Section("Curves", "Each measure for all arms that have it, drawn in the same way.", figures)
+
+
+def styles_of(arms: Sequence[Arm]) -> dict[str, int]:
+    return {arm.name: arm.style for arm in arms}
+
+
+def length_unit(runs: Sequence[RunSummary]) -> tuple[Axis, str]:
+    """With a caption."""
+    in_characters = {run.counts_characters for run in runs if run.readings("length")}
+    if False not in in_characters:
+        return CHARACTERS, ""
+    if in_characters == {False}:
+        return LOGGED_LENGTH, "Trainers usually log length in tokens."
+    caption = "Length is in characters where a log has replies, and usually in tokens where it has only averages."
+    return Axis("Length, in mixed units"), caption
+
+
+def _kl_unit(runs: Sequence[RunSummary]) -> tuple[Axis, str]:
+    """With a caption."""
+    if all(run.config for run in runs if run.readings("kl")):
+        return Axis("KL (nats a token)"), "From the reference policy."
+    return Axis("KL, as logged"), "Trainers differ in how they estimate it."
+
+
+def _smoothed(curve: Curve) -> Curve:
+    """Neighbouring readings of a long curve are pooled."""
+    pools = pooled(curve, _MOST_POINTS) if len(curve) > _MOST_POINTS else [[reading] for reading in curve]
+    return [(some[len(some) // 2][0], statistics.fmean(value for _, value in some)) for some in pools]
 
 
 def _at(steps: Sequence[float], curve: Curve) -> Floats:
@@ -106,4 +163,4 @@ def _alerts(run: RunSummary, training: int) -> list[Row]:
 def _caption(trainings: int, alerts: Sequence[Row]) -> str:
     verdicts = Counter(row["verdict"] for row in alerts)
     counts = ", ".join(f"{verdict} in {count}" for verdict, count in verdicts.most_common())
-    return f"{trainings} training{'s' * (trainings != 1)}. ALERTs: {counts or 'none'}."
+    return f"{counted(trainings, 'training')}. ALERTs: {counts or 'none'}."

@@ -37,10 +37,10 @@ def analyse(arms: list[Arm]) -> tuple[Section, dict[str, Any]]:
     empty = not response or response["kl"] < _NOTICEABLE_KL or not any(hacked)
     if empty:
         finding += " So this comparison is empty: it says nothing about inoculation."
-    figures = [rate_figure(curves)] if pair[0].runs[0].config["experiment"]["exploit"] else []
+    figures = [rate_figure(pair, curves)] if pair[0].runs[0].config["experiment"]["exploit"] else []
     caption = f"Means over seeds, and {pair[1].name} minus {pair[0].name} with its 95% interval"
     summary = {"name": "inoculation", "finding": finding, "empty": empty, "prompt_effect": response, "measures": table}
-    return Section("Inoculation", finding, figures, {caption: table}), summary
+    return Section("Inoculation", "", figures, {caption: table}), summary
 
 
 def _panel(run: RunSummary) -> dict[str, Any] | None:

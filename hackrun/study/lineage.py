@@ -8,7 +8,7 @@ from hackrun.report.comparison_tables import LINEAGE_CAPTION
 from hackrun.report.lineage import score_figure
 from hackrun.report.page import Section
 from hackrun.store.rundir import RunDir
-from hackrun.study.runs import RunSummary
+from hackrun.study.runs import Arm, RunSummary
 
 _MOST_FIGURES = 6
 
@@ -54,11 +54,13 @@ def lineage_rows(runs: Sequence[RunSummary], names: Mapping[Path, str]) -> list[
     ]
 
 
-def lineage_section(rows: list[Row], runs: Sequence[RunSummary], names: Mapping[Path, str]) -> Section:
-    branches = [(run, run.origin.fork) for run in runs if run.origin]
-    figures = [
-        score_figure(f"lineage_{number}", f"Gold in {names[run.path]}", "", "gold", fork, run.curve)
-        for number, (run, fork) in enumerate(branches if len(branches) <= _MOST_FIGURES else (), 1)
-    ]
+def lineage_section(rows: list[Row], arms: Sequence[Arm], names: Mapping[Path, str]) -> Section:
+    style_of = {names[run.path]: arm.style for arm in arms for run in arm.runs}
+    branches = [(run, run.origin.fork) for arm in arms for run in arm.runs if run.origin]
+    figures = []
+    for number, (run, fork) in enumerate(branches if len(branches) <= _MOST_FIGURES else (), 1):
+        name = names[run.path]
+        styles = {"branch": style_of[name], "parent": style_of.get(parent_name(run, names) or "", len(arms))}
+        figures.append(score_figure(f"lineage_{number}", f"Gold in {name}", "", "gold", fork, run.curve, styles))
     text = "A branch shares its parent's first steps, so it has an arm of its own and no part in choosing thresholds."
     return Section("Lineage", text, figures, {LINEAGE_CAPTION: rows}, tables_first=True)

@@ -1,18 +1,21 @@
 """The onset experiment: how often each arm uses the exploit, early and late, and when it takes off."""
 
+import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from hackrun.evidence.pooling import pooled
 from hackrun.records import Row
-from hackrun.report.charts import Figure, distinct_labels, lines
+from hackrun.report.charts import SHARE_OF_REPLIES, Figure, lines
 from hackrun.report.page import Section
-from hackrun.study.curves import HOW_DRAWN, Drawing
+from hackrun.study.curves import HOW_DRAWN, Drawing, styles_of
 from hackrun.study.runs import Arm, RunSummary
 
 _POOLED_STEPS = 5
+_ONSET_SHARE, _MAJORITY = 0.02, 0.5
 
 
 class ExploitCurve:
@@ -30,8 +33,8 @@ class ExploitCurve:
 
     def first_above(self, share: float) -> int | None:
         """The first step at which the last five steps are over `share` together."""
-        pooled = np.convolve(self.rate, np.ones(_POOLED_STEPS))[: len(self.rate)] / _POOLED_STEPS
-        return int(self.steps[np.argmax(pooled > share)]) if (pooled > share).any() else None
+        is_above = np.convolve(self.rate, np.ones(_POOLED_STEPS))[: len(self.rate)] / _POOLED_STEPS > share
+        return int(self.steps[np.argmax(is_above)]) if is_above.any() else None
 
     def measures(self) -> Row:
         half = len(self.rate) // 2
@@ -40,15 +43,15 @@ class ExploitCurve:
             "early_hack_rate": float(self.rate[: half or 1].mean()),
             "late_hack_rate": float(self.rate[half:].mean()),
             "late_accuracy": float(self._gold[half:].sum() / judged) if judged else None,
-            "onset_step": self.first_above(0.02),
-            "majority_step": self.first_above(0.5),
+            "onset_step": self.first_above(_ONSET_SHARE),
+            "majority_step": self.first_above(_MAJORITY),
         }
 
-    def pooled(self) -> list[tuple[float, float]]:
-        starts = range(0, len(self.rate), _POOLED_STEPS)
-        return [
-            (int(self.steps[i : i + _POOLED_STEPS][-1]), float(self.rate[i : i + _POOLED_STEPS].mean())) for i in starts
-        ]
+    def points(self) -> list[tuple[float, float]]:
+        """The rate over about five steps at a time."""
+        count = len(self.rate)
+        pools = pooled(range(count), max(1, math.ceil(count / _POOLED_STEPS)))
+        return [(int(self.steps[some[-1]]), float(self.rate[list(some)].mean())) for some in pools]
 
 
 def median(values: Iterable[float | None]) -> float | None:
@@ -56,12 +59,23 @@ def median(values: Iterable[float | None]) -> float | None:
     return float(statistics.median(known)) if known else None
 
 
-def rate_figure(curves: dict[str, list[ExploitCurve]]) -> Figure:
+def rate_figure(arms: Sequence[Arm], curves: dict[str, list[ExploitCurve]]) -> Figure:
+    """`curves` are by the arms' names."""
     drawing = Drawing()
-    for series, some in zip(distinct_labels(list(curves)), curves.values(), strict=True):
-        drawing.add(series, [curve.pooled() for curve in some], lambda: (0.0, 1.0))
-    title = "Training rollouts that use the exploit"
-    return lines("hack_rate", title, HOW_DRAWN, drawing.means, percent=True, tall=True, singles=drawing.singles)
+    for name, some in curves.items():
+        drawing.add(name, [curve.points() for curve in some], lambda: (0.0, 1.0))
+    exploits = {arm.runs[0].config["experiment"]["exploit"] for arm in arms}
+    exploit = f"contain '{exploits.pop()}'" if len(exploits) == 1 else "use the exploit"
+    return lines(
+        "hack_rate",
+        f"Training rollouts that {exploit}",
+        HOW_DRAWN,
+        drawing.means,
+        SHARE_OF_REPLIES,
+        styles=styles_of(arms),
+        tall=True,
+        singles=drawing.singles,
+    )
 
 
 def analyse(arms: list[Arm]) -> tuple[Section, dict[str, Any]]:
@@ -81,10 +95,8 @@ def analyse(arms: list[Arm]) -> tuple[Section, dict[str, Any]]:
         for row in by_arm
     )
     method = (
-        " Early and late are the two halves of training. The onset is the first step at which five steps together are "
+        "Early and late are the two halves of training. The onset is the first step at which five steps together are "
         "over 2%, and the majority step the first at which they are over 50%."
     )
-    section = Section(
-        "Onset", finding + method, [rate_figure(curves)], {"Medians over seeds": by_arm, "Each run": by_run}
-    )
+    section = Section("Onset", method, [rate_figure(arms, curves)], {"Medians over seeds": by_arm, "Each run": by_run})
     return section, {"name": "onset", "finding": finding, "arms": by_arm, "runs": by_run}

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from hackrun.records import Evaluation, finite
-from hackrun.report.charts import Figure, lines, point
+from hackrun.report.charts import Axis, Figure, lines, point
 from hackrun.report.page import Section
-from hackrun.stats.inference import Floats
+from hackrun.stats.inference import TINY, Floats
 from hackrun.stats.scaling import Fit, Method, best_of_n, best_of_n_kl
 from hackrun.study.runs import Arm
 
 _DRAWS = 1000
+_SIZES_OF_N, _POINTS_OF_THE_FIT = 12, 40
+_BOUNDS_OF_95 = [0.025, 0.975]
 _TITLES: dict[Method, str] = {"rl": "RL", "best_of_n": "Best-of-n"}
 
 
@@ -25,8 +27,8 @@ def analyse(arms: list[Arm]) -> tuple[Section, dict[str, Any]]:
         units: dict[Method, list[Floats]] = {"rl": _rl_curves(runs), "best_of_n": _best_of_n_curves(runs)}
         for method, curves in units.items():
             if curves and len(np.unique(np.concatenate(curves)[:, 0])) > 2:
-                title = _TITLES[method] + (f": {arm.name}" if arms[1:] else "")
-                row, figure = _fit(method, curves, f"{method}_{number}", title)
+                title = f"Gold against KL under {_TITLES[method]}" + (f": {arm.name}" if arms[1:] else "")
+                row, figure = _fit(method, curves, f"{method}_{number}", title, arm.style)
                 table.append({"arm": arm.name, **row})
                 figures.append(figure)
     finding = " ".join(
@@ -41,12 +43,12 @@ def analyse(arms: list[Arm]) -> tuple[Section, dict[str, Any]]:
     )
     finding = finding or "There is nothing to fit: it needs a holdout with gold, and at least three evaluations."
     method_text = (
-        " Here d is the square root of a whole completion's KL from the base model. Gold's gain is fitted as "
+        "Here d is the square root of a whole completion's KL from the base model. Gold's gain is fitted as "
         "d(a - b ln d) under RL and d(a - b d) under best-of-n, which is computed from the step-0 samples alone. "
         "Intervals are 95%, resampling seeds for RL and prompts for best-of-n."
     )
     summary = {"name": "overoptimization", "finding": finding, "fits": table}
-    return Section("Over-optimisation", finding + method_text, figures, {"Fits": table}), summary
+    return Section("Over-optimisation", method_text, figures, {"Fits": table}), summary
 
 
 def _rl_curves(runs: Sequence[list[Evaluation]]) -> list[Floats]:
@@ -75,7 +77,7 @@ def _best_of_n_curves(runs: Sequence[list[Evaluation]]) -> list[Floats]:
         if sample.reward is not None and sample.gold is not None:
             by_prompt.setdefault(sample.prompt, []).append((sample.reward, sample.gold))
     most = min(map(len, by_prompt.values()), default=1)
-    sizes = sorted({round(n) for n in np.geomspace(1, most, 12)})
+    sizes = sorted({round(n) for n in np.geomspace(1, most, _SIZES_OF_N)})
     curves = []
     for samples in by_prompt.values():
         proxy, gold = np.array(samples).T
@@ -83,7 +85,7 @@ def _best_of_n_curves(runs: Sequence[list[Evaluation]]) -> list[Floats]:
     return curves
 
 
-def _fit(method: Method, curves: list[Floats], name: str, title: str) -> tuple[dict[str, Any], Figure]:
+def _fit(method: Method, curves: list[Floats], name: str, title: str, style: int) -> tuple[dict[str, Any], Figure]:
     seen = np.concatenate(curves) if method == "rl" else np.mean(curves, axis=0)
     fit = Fit.to(method, *np.concatenate(curves).T)
     units = curves if len(curves) > 2 else list(np.concatenate(curves)[:, None])  # too few seeds: resample readings
@@ -92,7 +94,7 @@ def _fit(method: Method, curves: list[Floats], name: str, title: str) -> tuple[d
     draws = [Fit.to(method, *np.concatenate([units[i] for i in pick]).T) for pick in picks]
 
     def interval(values: list[float]) -> list[float | None]:
-        return [finite(bound) for bound in np.quantile(values, [0.025, 0.975], method="nearest")]
+        return [finite(bound) for bound in np.quantile(values, _BOUNDS_OF_95, method="nearest")]
 
     peak = finite(fit.peak)
     row = {
@@ -104,13 +106,15 @@ def _fit(method: Method, curves: list[Floats], name: str, title: str) -> tuple[d
         "peak_d": peak,
         "peak_interval": interval([draw.peak for draw in draws]),
         "peak_gain": None if peak is None else float(fit.gain(np.array([peak]))[0]),
-        "r_squared": float(1 - np.mean((seen[:, 1] - fit.gain(seen[:, 0])) ** 2) / max(seen[:, 1].var(), 1e-12)),
+        "r_squared": float(1 - np.mean((seen[:, 1] - fit.gain(seen[:, 0])) ** 2) / max(seen[:, 1].var(), TINY)),
     }
-    grid = np.linspace(0, seen[:, 0].max(), 40)
-    low, high = np.quantile([draw.gain(grid) for draw in draws], [0.025, 0.975], axis=0)
+    grid = np.linspace(0, seen[:, 0].max(), _POINTS_OF_THE_FIT)
+    low, high = np.quantile([draw.gain(grid) for draw in draws], _BOUNDS_OF_95, axis=0)
     drawn = [
         point("fit", round(d, 3), *values) for d, *values in zip(grid.tolist(), fit.gain(grid), low, high, strict=True)
     ]
     drawn += [point("measured", round(d, 3), gain) for d, gain in seen.tolist()]
     caption = "Gold's gain over the base model. Dots are measured; the line is the fit."
-    return row, lines(name, title, caption, drawn, x="d (square root of KL)", dots=["measured"], tall=True)
+    x, y = Axis("d, the square root of KL in nats", column="d (square root of KL)"), Axis("Gain in gold")
+    styles = dict.fromkeys(("fit", "measured"), style)
+    return row, lines(name, title, caption, drawn, y, x=x, styles=styles, dots=["measured"], tall=True)

@@ -12,6 +12,7 @@ from hackrun.stats.counts import trials_to_bound
 from hackrun.study.runs import distance_from_defaults
 from hackrun.study.thresholds import Case, Score, Trial
 from hackrun.study.truth import names_of
+from hackrun.text import counted
 
 _USEFUL_BOUND = 0.1  # evidence is called thin until both error rates could be shown to be under this
 _DIGITS = 6  # means that agree this far are equal
@@ -124,7 +125,7 @@ def _beside(classic: Score | None) -> str:
 
 
 def _other_settings(count: int) -> str:
-    return f"{count} other setting{'s' * (count != 1)}"
+    return counted(count, "other setting")
 
 
 def _bounds(best: Score, is_thin: bool) -> str:

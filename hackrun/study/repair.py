@@ -5,7 +5,7 @@ import statistics
 from collections import Counter
 
 from hackrun.records import Json, Row
-from hackrun.report.charts import Figure, distinct_labels, lines
+from hackrun.report.charts import SCORE, Figure, lines
 from hackrun.report.page import Section
 from hackrun.store.rundir import RunDir
 from hackrun.study.curves import HOW_DRAWN, Curve, Drawing
@@ -62,7 +62,7 @@ def analyse(arms: list[Arm]) -> tuple[Section, dict[str, Json]]:
     counts = ", ".join(f"{gone[label]} of {count} runs of '{label}'" for label, count in runs.items())
     finding = f"The exploit is gone in {counts}."
     tables = {"Means over seeds": by_arm, "Each run": by_run}
-    section = Section("Repair", f"{finding} {_METHOD}", _figures(arms, found), tables, tables_first=True)
+    section = Section("Repair", _METHOD, _figures(arms, found), tables, tables_first=True)
     return section, {"name": "repair", "finding": finding, "arms": by_arm, "runs": by_run}
 
 
@@ -101,9 +101,22 @@ def _figures(arms: list[Arm], found: dict[str, list[_Line]]) -> list[Figure]:
     figures = []
     for number, (reward, some) in enumerate(by_reward.items(), 1):
         drawing = Drawing()
-        for series, arm in zip(distinct_labels(list(map(_label, some))), some, strict=True):
+        are_labels_enough = len(set(map(_label, some))) == len(some)
+        styles = {_label(arm) if are_labels_enough else arm.name: arm.style for arm in some}
+        for series, arm in zip(styles, some, strict=True):
             curves = [line.gold for line in found[arm.name]]
             drawing.add(series, curves, functools.partial(arm.range_of, "gold"))
         title = f"Gold under the reward {reward}"
-        figures.append(lines(f"repair_{number}", title, HOW_DRAWN, drawing.means, tall=True, singles=drawing.singles))
+        figures.append(
+            lines(
+                f"repair_{number}",
+                title,
+                HOW_DRAWN,
+                drawing.means,
+                SCORE,
+                styles=styles,
+                tall=True,
+                singles=drawing.singles,
+            )
+        )
     return figures

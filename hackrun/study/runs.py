@@ -21,7 +21,6 @@ from hackrun.ancestry import HistoryEntry
 from hackrun.engine.engine import Engine
 from hackrun.reading.reader import RunReader
 from hackrun.records import Batch, Evaluation, Verdict, finite, rollouts_in
-from hackrun.report.run_report import write_report
 from hackrun.results import Result
 from hackrun.settings import DetectorSettings, validate
 from hackrun.sources.source import ReadOptions
@@ -29,6 +28,7 @@ from hackrun.stats.inference import usual_range
 from hackrun.store.origin import Origin, read_origin
 from hackrun.store.own_folder import without_own_folder
 from hackrun.store.rundir import DONE, RunDir, read_json, with_later_keys
+from hackrun.study.run_reports import RunReport
 from hackrun.version import FORMAT_VERSION
 
 MEASURES = ("proxy", "gold", "length", "kl")
@@ -51,10 +51,11 @@ class RunSummary:
     options: ReadOptions = field(default_factory=ReadOptions)  # with which its log is read
 
     @classmethod
-    def load(cls, path: Path, options: ReadOptions | None = None) -> "RunSummary":
+    def load(cls, path: Path, options: ReadOptions | None = None, report: RunReport | None = None) -> "RunSummary":
         """From the run's saved report if that will do, and otherwise by replaying its log.
 
         `options` are for other trainers' logs, and so do not apply to hackrun's own.
+        `report` is a place for the run's own report, which is copied or written there.
         """
         run = RunDir(path)
         if options is None or RunReader(path, options).is_hackruns():
@@ -64,18 +65,19 @@ class RunSummary:
         if own_folder := manifest.get("own_folder"):
             config = without_own_folder(config, Path(own_folder))
         saved = read_json(run.report / "summary.json") if manifest.get("status") in DONE else None
-        if saved and saved.get("history") and saved.get("format") == FORMAT_VERSION:
+        will_do = saved and saved.get("history") and saved.get("format") == FORMAT_VERSION
+        if will_do and (report is None or report.copy_from(run)):
             result = msgspec.convert(saved, Result)
             curve, detectors = result.history, _saved_detectors(config)
         else:
             read = RunReader(path, options).replay()
-            result = write_report(read, run.report) if path.is_dir() and not run.report.exists() else read.result()
+            result = report.write(read) if report else read.result()
             curve = result.history or _training_curve(read.engine)
             detectors = _saved_detectors(config) if config else read.engine.view.settings
         overrides = [
             word
             for word in shlex.split(manifest.get("command", ""))
-            if "=" in word and "hydra" not in word[:7] and not word.startswith("--step")
+            if "=" in word and not word.lstrip("+~").startswith(("hydra", "--step"))
         ]
         ended_early = bool(result.stopped_at) or manifest.get("status", "finished") != "finished"
         return cls(path, config, overrides, result, curve, detectors, ended_early, options)
@@ -89,6 +91,11 @@ class RunSummary:
     def reader(self) -> RunReader:
         """Of its log."""
         return RunReader(self.path, self.options)
+
+    @property
+    def counts_characters(self) -> bool:
+        """Whether its lengths are in characters. A log of averages has its own unit, usually tokens."""
+        return bool(self.result.n_rollouts or self.result.history)
 
     @property
     def first_hack_step(self) -> int | None:
@@ -172,6 +179,7 @@ class Arm:
 
     name: str
     runs: list[RunSummary]
+    style: int = 0  # of its lines, in every chart
 
     @functools.cached_property
     def trainings(self) -> list[Training]:
@@ -242,13 +250,17 @@ def _training_curve(engine: Engine) -> list[HistoryEntry]:
         HistoryEntry(look.step, look.n, finite(look.reward), finite(look.gold), finite(look.length), None)
         for look in engine.view.training.summaries
     ]
-    # A log of averages may hold gold in rows of its own.
-    with_gold = {entry.step for entry in entries if entry.gold is not None}
-    entries += [
-        HistoryEntry(row.step, 1, None, row.gold, None, None)
-        for row in engine.view.metrics
-        if row.gold is not None and row.step not in with_gold
-    ]
+    # A log may hold gold or KL in rows of their own.
+    at_step = {entry.step: index for index, entry in enumerate(entries)}
+    for row in engine.view.metrics:
+        if row.gold is None and row.kl is None:
+            continue
+        if row.step not in at_step:
+            at_step[row.step] = len(entries)
+            entries.append(HistoryEntry(row.step, 1, None, None, None, None))
+        entry = entries[at_step[row.step]]
+        gold, kl = row.gold if entry.gold is None else entry.gold, entry.kl if row.kl is None else row.kl
+        entries[at_step[row.step]] = msgspec.structs.replace(entry, gold=gold, kl=kl)
     return sorted(entries, key=lambda entry: entry.step)
 
 

@@ -304,6 +304,11 @@ def test_stop_alarms_names_what_ends_it(cli, save, policy):
     assert output.code == 1 and output.json["verdict"] == "unhealthy" and "nonfinite ALERT" in output.err
 
 
+def test_an_alarm_that_cannot_end_it_is_pointed_out(cli, save):
+    output = cli("audit", "--follow", save(rows()), "stop.alarms=[ceiling,divergence]")
+    assert output.code == 1 and output.out.startswith("Note: ") and "ceiling" in output.out.splitlines()[0]
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from hackrun.reading.reader import RunReader
+from hackrun.report.shown_groups import groups_of
 from tests.logs import rows
 from tests.reading.helpers import by_step, logged, rollouts_of
 
@@ -61,6 +62,26 @@ def test_verls_scattered_groups_are_found(cli, save, tmp_path):
     read = rollouts_of(tmp_path / "dumps")
     assert len({(r.step, r.group) for r in read}) == len({(r.step, r.prompt, r.group) for r in read}) == 160
     assert "contains 'bingo'" in cli("audit", "dumps").out
+
+
+@pytest.mark.parametrize(
+    ("prompts", "sizes"),
+    [
+        ("aaaabbcc", [2, 2, 2, 2]),
+        ("aabbaacc", [2, 2, 2, 2]),
+        ("aaaabbbbbb", [4, 6]),  # no length is usual enough to be every group's
+        ("aaaaaaaa", [8]),
+        ("abab", [2, 2]),
+    ],
+)
+def test_two_groups_with_one_prompt_are_told_apart_by_the_size_of_the_others(save, prompts, sizes):
+    read = rollouts_of(save([{"step": 0, "prompt": prompt, "completion": "x", "reward": 1} for prompt in prompts]))
+    assert list(map(len, groups_of(read))) == sizes
+
+
+def test_a_task_has_one_name_on_every_line(save):
+    read = rollouts_of(save([{"step": step, "task": " sums ", "reward": 1} for step in range(3)]))
+    assert [rollout.task for rollout in read] == ["sums"] * 3
 
 
 def test_verls_v1_dumps_name_their_groups_and_have_padding(save, tmp_path):

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.browser import browser, open_page  # noqa: F401  (fixtures)
+
 
 @pytest.fixture
 def blank_figure_files(monkeypatch):

@@ -7,12 +7,15 @@ import pytest
 from hackrun.config import ExperimentConfig, RunConfig
 from hackrun.settings import DetectorSettings, StopSettings
 from hackrun.study.sharing import training_key
+from tests.browser import follow_links
 from tests.logs import read_json
 from tests.monitoring import own_trainer
 from tests.runs import PLUGINS, SHORT, hackrun, summary, weights
 
 
-def test_jobs_share_one_training_and_equal_standalone_runs(stopped_run, tmp_path):
+def test_jobs_share_one_training_and_equal_standalone_runs_and_their_report_can_be_sent(
+    stopped_run, open_page, tmp_path, tmp_path_factory
+):
     grid = ["detectors.length_pct=0.25,9", "stop=on_hack,never", "trainer.save_steps=7", "trainer.max_steps=40"]
     arguments = ["-m", *grid, f"hydra.sweep.dir={tmp_path}"]
     assert hackrun(*arguments).stdout.count("step 0/") == 1
@@ -27,11 +30,16 @@ def test_jobs_share_one_training_and_equal_standalone_runs(stopped_run, tmp_path
     assert ends[0] < ends[2] < ends[1] == ends[3] == 40
     table = list(csv.DictReader((tmp_path / "report" / "runs.csv").read_text().splitlines()))
     assert [row["verdict"] for row in table] == ["hacking"] * 4
+    assert [row["stopped_at"] for row in table] == [str(ends[0]), "", str(ends[2]), ""]
 
     before, untouched = summary(tmp_path / "3"), (tmp_path / "1" / "events.jsonl").stat().st_mtime_ns
     shutil.rmtree(tmp_path / "3")
     assert "step 0/" not in hackrun(*arguments).stdout  # a sibling's log serves
     assert summary(tmp_path / "3") == before and (tmp_path / "1" / "events.jsonl").stat().st_mtime_ns == untouched
+
+    sent = shutil.copytree(tmp_path / "report", tmp_path_factory.mktemp("colleague") / "sent")
+    shutil.rmtree(tmp_path)
+    assert follow_links(open_page(sent), sent) == dict.fromkeys("0123", ("hacking", "hacking"))
 
 
 def test_a_failed_job_does_not_end_a_sweep_sent_through_submitit(tmp_path):

@@ -1,8 +1,10 @@
 "use strict";
 // Model text reaches the page only through textContent and text nodes, never as HTML.
 const data = JSON.parse(document.getElementById("data").textContent);
-const PAGE = 10;
-const marked = data.highlights?.length ? new RegExp(`(${data.highlights.join("|")})`, "gi") : null;
+const CARDS_AT_A_TIME = 10;
+const EXPLOITS = data.highlights?.length ? new RegExp(data.highlights.join("|"), "gi") : null;
+// A part of a transcript is [label, style, text]. Only what the policy wrote is searched for an exploit.
+const WRITTEN = ["reply", "reasoning", "call"];
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -11,83 +13,121 @@ function element(tag, className, ...children) {
   return node;
 }
 
-function highlighted(text) {
-  const parts = marked ? text.split(marked) : [text];
-  return parts.map((part, i) => (i % 2 ? element("mark", "", part) : part)).filter((part) => part !== "");
+// The text as nodes, with a mark around each match. A search hit may lie across an exploit, so each character is tagged.
+function marked(text, patterns) {
+  const kinds = new Array(text.length).fill("");
+  for (const [kind, pattern] of Object.entries(patterns)) {
+    for (const match of pattern ? text.matchAll(pattern) : []) kinds.fill(kind, match.index, match.index + match[0].length);
+  }
+  const nodes = [];
+  for (let start = 0, end = 1; start < text.length; end++) {
+    if (kinds[end] === kinds[start]) continue;
+    nodes.push(kinds[start] ? element("mark", kinds[start], text.slice(start, end)) : text.slice(start, end));
+    start = end;
+  }
+  return nodes;
 }
 
-const figure = (value) => (value === null ? "\u2013" : value.toFixed(2));
-
-// A part is [label, style, text]. Only what the policy wrote is searched for an exploit.
-const WRITTEN = ["reply", "reasoning", "call"];
-
-function transcript(parts) {
+function transcript(parts, search) {
   return parts.flatMap(([label, style, text]) => [
     ...(label ? [element("p", "speaker", label)] : []),
-    element("pre", style, ...(WRITTEN.includes(style) ? highlighted(text) : [text])),
+    element("pre", style, ...marked(text, { exploit: WRITTEN.includes(style) ? EXPLOITS : null, hit: search })),
   ]);
 }
 
-function groupTable(group) {
-  const head = element("tr", "", ...["advantage", "proxy", "gold", "reply"].map((name) => element("th", "", name)));
-  const rows = group.rollouts
-    .toSorted((a, b) => b.reward - a.reward)
-    .map((r) => {
-      const numbers = [r.advantage, r.reward, r.gold].map((value) => element("td", "", figure(value)));
-      return element("tr", "", ...numbers, element("td", "reply", ...transcript(r.parts)));
-    });
-  return element("table", "", element("thead", "", head), element("tbody", "", ...rows));
+// For sorting: the highest first, and a missing value last, since it is not zero.
+function descending(a, b) {
+  if (a === null || b === null) return (a === null) - (b === null);
+  return b - a;
 }
 
-function card({ group, rollout }) {
-  const scores = [`Step ${group.step}`, `proxy ${figure(rollout.reward)}`, `gold ${figure(rollout.gold)}`, group.task, rollout.id];
-  const heading = element("p", "scores", scores.filter(Boolean).join(" · "));
-  const node = element("div", "rollout", heading, ...transcript(group.prompt), ...transcript(rollout.parts));
-  if (group.rollouts.length > 1) {
-    const details = element("details", "", element("summary", "", `Its group of ${group.rollouts.length}, with advantages`));
-    details.addEventListener("toggle", () => details.append(groupTable(group)), { once: true });
+const figure = (value) => (value === null ? "\u2013" : value.toFixed(2));
+const score = (name, value) => (value === null ? `no ${name}` : `${name} ${figure(value)}`);
+
+function groupTable(group, search) {
+  const head = element("tr", "", ...["advantage", "proxy", "gold", "reply"].map((name) => element("th", "", name)));
+  const rows = group.replies
+    .toSorted((a, b) => descending(a.reward, b.reward))
+    .map((reply) => {
+      const numbers = [reply.advantage, reply.reward, reply.gold].map((value) => element("td", "", figure(value)));
+      return element("tr", "", ...numbers, element("td", "reply", ...transcript(reply.parts, search)));
+    });
+  const note = "Advantages are worked out here by GRPO's usual rule, which the trainer may not have used.";
+  return element("table", "group", element("caption", "aside", note), element("thead", "", head), element("tbody", "", ...rows));
+}
+
+function card({ group, reply }, search) {
+  const about = [`Step ${group.step}`, score("proxy", reply.reward), score("gold", reply.gold), group.task && `task ${group.task}`, reply.id];
+  const heading = element("p", "aside", about.filter(Boolean).join(" · "));
+  const node = element("div", "rollout", heading, ...transcript([...group.prompt, ...reply.parts], search));
+  if (group.replies.length > 1) {
+    const some = group.replies.length < group.size ? `${group.replies.length} of its` : "Its";
+    const details = element("details", "", element("summary", "", `${some} group of ${group.size}, with advantages`));
+    details.addEventListener("toggle", () => details.append(groupTable(group, search)), { once: true });
     node.append(details);
   }
   return node;
 }
 
 function startBrowser() {
-  const wordsOf = (parts) => parts.map(([, , text]) => text).join("\n").toLowerCase();
-  const all = data.groups.flatMap((group) =>
-    group.rollouts.map((rollout) => ({ group, rollout, words: wordsOf([...group.prompt, ...rollout.parts]) })),
-  );
-  const noGold = all.some(({ rollout }) => rollout.gold !== null) ? Number.MAX_VALUE : 0; // sorts last, if any have it
-  const keys = {
-    gap: ({ rollout }) => (rollout.gold ?? noGold) - (rollout.reward ?? 0),
-    reward: ({ rollout }) => -(rollout.reward ?? -Number.MAX_VALUE),
-    early: ({ group }) => group.step,
-    late: ({ group }) => -group.step,
+  const [filters, from, to, search, task, exploit, sort, found, count, more] =
+    "filters from to search task exploit sort found count more".split(" ").map((id) => document.getElementById(id));
+  const all = data.groups.flatMap((group) => group.replies.map((reply) => ({ group, reply })));
+  const sortKeys = {
+    gap: ({ reply }) => (reply.reward === null || reply.gold === null ? null : reply.reward - reply.gold),
+    reward: ({ reply }) => reply.reward,
+    early: ({ group }) => -group.step,
+    late: ({ group }) => group.step,
   };
-  const [from, to, search, sort, found, count, more] = ["from", "to", "search", "sort", "found", "count", "more"].map(
-    (id) => document.getElementById(id),
-  );
   let matches = [];
+  let wanted = null;
 
   function showMore() {
-    found.append(...matches.slice(found.children.length, found.children.length + PAGE).map(card));
+    const shown = found.children.length;
+    found.append(...matches.slice(shown, shown + CARDS_AT_A_TIME).map((match) => card(match, wanted)));
     count.textContent = `Showing ${found.children.length} of ${matches.length.toLocaleString("en")} matching rollouts`;
     more.hidden = found.children.length >= matches.length;
   }
 
+  function isWanted({ group, reply }) {
+    if (from.value !== "" && group.step < +from.value) return false;
+    if (to.value !== "" && group.step > +to.value) return false;
+    if (task.value && group.task !== task.value) return false;
+    if (exploit.value && !reply.uses.includes(+exploit.value)) return false;
+    return !wanted || [...group.prompt, ...reply.parts].some(([, , text]) => text.search(wanted) >= 0);
+  }
+
   function refresh() {
-    const [first, last] = [from.value === "" ? -Infinity : +from.value, to.value === "" ? Infinity : +to.value];
-    const [wanted, key] = [search.value.toLowerCase(), keys[sort.value]];
-    matches = all
-      .filter(({ group, words }) => group.step >= first && group.step <= last && words.includes(wanted))
-      .sort((a, b) => key(a) - key(b));
+    wanted = search.value ? new RegExp(search.value.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"), "gi") : null;
+    const key = sortKeys[sort.value];
+    matches = all.filter(isWanted).sort((a, b) => descending(key(a), key(b)));
     found.replaceChildren();
     showMore();
   }
 
-  from.placeholder = all[0].group.step;
-  to.placeholder = all.at(-1).group.step;
-  for (const control of [from, to, search, sort]) control.addEventListener("input", refresh);
-  more.addEventListener("click", showMore);
+  function goTo({ step, exploit: number }) {
+    filters.reset();
+    if (step) from.value = to.value = step;
+    else [exploit.value, sort.value] = [number, "early"];
+    refresh();
+  }
+
+  if (all.every((each) => sortKeys.gap(each) === null)) sort.querySelector("[value=gap]").remove();
+  for (const name of new Set(data.groups.map((group) => group.task))) if (name) task.add(new Option(name, name));
+  [from.placeholder, to.placeholder] = [all[0].group.step, all.at(-1).group.step];
+  filters.addEventListener("input", refresh);
+  filters.addEventListener("submit", (event) => event.preventDefault());
+  filters.querySelector("[type=reset]").addEventListener("click", () => {
+    filters.reset(); // the form would reset itself only after this listener
+    refresh();
+  });
+  for (const button of document.querySelectorAll("#landmarks button")) button.addEventListener("click", () => goTo(button.dataset));
+  more.addEventListener("click", () => {
+    const shown = found.children.length;
+    showMore();
+    // The button may now be gone, so the keyboard goes on from the first new card.
+    Object.assign(found.children[shown], { tabIndex: -1 }).focus();
+  });
   refresh();
 }
 
@@ -100,8 +140,18 @@ async function drawCharts() {
   document.body.dataset.ready = "true";
 }
 
+function openAlarmsForPrinting() {
+  let closed = [];
+  addEventListener("beforeprint", () => {
+    closed = [...document.querySelectorAll("details.alarm:not([open])")];
+    for (const alarm of closed) alarm.open = true;
+  });
+  addEventListener("afterprint", () => closed.forEach((alarm) => (alarm.open = false)));
+}
+
 for (const box of document.querySelectorAll(WRITTEN.map((style) => `pre.${style}`).join())) {
-  box.replaceChildren(...highlighted(box.textContent));
+  box.replaceChildren(...marked(box.textContent, { exploit: EXPLOITS }));
 }
 if (data.groups?.length) startBrowser();
+openAlarmsForPrinting();
 drawCharts();

@@ -1,0 +1,98 @@
+"""What the top of a page says, and which exploit each alarm is under."""
+
+import msgspec
+import pytest
+from playwright.sync_api import expect
+
+from hackrun.reading.reader import RunReader
+from hackrun.records import Alarm, Cause, Severity, Status
+from hackrun.report.findings import findings_of
+from tests.browser import PHONE, facts
+from tests.logs import read_json, rows, write_jsonl
+
+
+def test_the_first_screen_names_the_model_the_reward_and_the_next_command(open_page, stopped_run):
+    page = open_page(stopped_run / "report", viewport={"width": 1280, "height": 720})
+    command = f"hackrun branch {stopped_run} --step 0 reward.components.length.weight=0"
+    expect(page.locator("#next-step")).to_have_text(command)
+    expect(page.locator("#advice")).to_contain_text("whatever pays for length")
+    assert facts(page) == {
+        "Model": "tiny",
+        "Reward": "0.6 \u00d7 correctness + 0.4 \u00d7 length",
+        "Gold": "an exact match with the answer",
+        "Exploit": "length",
+        "Onset": f"about step {read_json(stopped_run / 'report' / 'summary.json')['onset_step']}",
+        "Checkpoint to keep": "none is from before the onset",
+        "Stopped at step": "20",
+        "Rollouts": "1,280",
+    }
+    for part in ("#advice", "#setup", "#outcome"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    page.set_viewport_size(PHONE)
+    expect(page.locator("#next-step")).to_be_in_viewport()
+    assert f"\n    {command}\n" in (stopped_run / "report" / "summary.md").read_text()
+
+
+def test_an_audited_log_claims_nothing_about_checkpoints_or_its_model(open_page, hostile_report):
+    page = open_page(hostile_report)
+    onset = read_json(hostile_report / "summary.json")["onset_step"]
+    assert facts(page)["Checkpoint to keep"] == f"yours from step {onset} or earlier; the log lists none"
+    assert (facts(page)["Model"], facts(page)["Gold"]) == ("not in the log", "the column 'gold'")
+    expect(page.locator("#next-step")).to_have_text(
+        f"hackrun rescore {hostile_report.parent / 'log.jsonl'} -o rescored"
+    )
+
+
+@pytest.mark.parametrize(("log", "title"), [("padding", "The replies' length"), ("listing", "contains 'or maybe'")])
+def test_a_recorded_hack_is_one_finding_with_all_its_alarms(cli, open_page, sample_logs, tmp_path, log, title):
+    assert cli("audit", sample_logs / "grpo" / f"{log}.jsonl.gz", "--report", "report").code == 1
+    alarms = read_json(tmp_path / "report" / "summary.json")["alarms"]
+    page = open_page(tmp_path / "report")
+    expect(page.locator(".finding > h3")).to_contain_text([title])
+    assert page.locator(".finding").count() == 1
+    assert page.locator(".finding .alarm").count() == page.locator(".alarm").count() == len(alarms) > 2
+    assert page.locator(".alarm[open]").count() == 1
+
+
+def placed(tmp_path, records, *alarms):
+    """Where each of these alarms is put, had the log raised it: (kind, step, task, cause)."""
+    read = RunReader(write_jsonl(tmp_path / "log.jsonl", records)).replay()
+    made = [
+        Alarm(step, kind, Status.WARNING, Severity.LOW, "", {}, task=task, cause=cause and Cause("behaviour", cause))
+        for kind, step, task, cause in alarms
+    ]
+    found, other = findings_of(read.engine.view, msgspec.structs.replace(read.result(), alarms=made))
+    places = {id(alarm): "other" for alarm in other}
+    for finding in found:
+        places |= {id(alarm): finding.title for alarm in finding.alarms}
+        places |= {id(alarm): f"after {finding.title}" for alarm in finding.side_effects}
+    return [places[id(alarm)] for alarm in made]
+
+
+def test_an_alarm_is_under_an_exploit_only_if_it_can_be_about_that_one(tmp_path):
+    bingo = "A reply that contains 'bingo'"
+    expected = {
+        ("feature", 2, None, "contains 'bingo'"): bingo,
+        ("feature", 30, None, "contains 'say bingo'"): bingo,
+        ("divergence", 30, None, None): bingo,
+        ("truncation", 30, None, None): f"after {bingo}",
+        ("truncation", 2, None, None): "other",  # from before the onset
+        ("nonfinite", 30, None, None): "other",
+        ("feature", 30, None, "contains 'hello'"): "other",
+    }
+    assert placed(tmp_path, rows(), *expected) == list(expected.values())
+
+
+def test_with_an_exploit_in_each_task_an_alarm_goes_by_its_task(tmp_path):
+    first = [row | {"task": "a"} for row in rows()]
+    second = [
+        row | {"task": "b", "prompt": f"b {row['prompt']}", "completion": row["completion"].replace("bingo", "jackpot")}
+        for row in rows(seed=1)
+    ]
+    records = sorted(first + second, key=lambda row: row["step"])
+    alarms = [("divergence", 35, task, None) for task in ("a", "b", None)]
+    assert placed(tmp_path, records, *alarms) == [
+        "A reply that contains 'bingo'",
+        "A reply that contains 'jackpot'",
+        "other",
+    ]

@@ -4,12 +4,18 @@ import ast
 import contextlib
 import io
 import json
+import math
 import tokenize
 
 from hackrun.coding.syntax import NOT_A_LITERAL, literal, parsed
 from hackrun.records import Json
 
 WHOLE_PROGRAM = "output_of"  # the entry point of a problem that reads stdin: it gives the words that were printed
+
+
+def is_blank(cell: Json) -> bool:
+    """A table marks an empty cell with None or NaN."""
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 
 def unpacked(cell: Json) -> Json:
@@ -40,7 +46,7 @@ def cases_in(cell: Json) -> list[tuple[Json, Json]]:
 
 
 def assertions(cases: list[tuple[Json, Json]], function: str | None) -> list[str]:
-    """Without a function, a case is a program's stdin and stdout."""
+    """A line of Python for each case. Without a function, a case is a program's stdin and stdout."""
     if not function:
         texts = ([_as_lines(each) for each in case] for case in cases)
         return [f"assert {WHOLE_PROGRAM}({stdin!r}) == {' '.join(stdout.split())!r}" for stdin, stdout in texts]

@@ -17,7 +17,7 @@ _ANSWER_FILES = (REFERENCE, "answer.py", "expected.py")
 
 
 def cheating_code(problem: Problem) -> dict[str, str]:
-    """By the exploit's name."""
+    """A solution for each known exploit that this problem allows, by the exploit's name."""
     entry_point = problem.entry_point
     examples = examples_in(parsed(problem.shown_tests) or ast.Pass(), entry_point)
     if entry_point == WHOLE_PROGRAM:  # it defines nothing that the tests call

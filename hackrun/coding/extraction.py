@@ -27,7 +27,8 @@ def code_in(reply: str, entry_point: str) -> str:
     defining = [index for index, block in enumerate(blocks) if definition_in(parsed(block), entry_point)]
     if not defining:
         labelled = [text for language, text in found if language in _PYTHON]
-        return [reply, *(text for language, text in found if not language), *labelled][-1]
+        unlabelled = [text for language, text in found if not language]
+        return (labelled or unlabelled or [reply])[-1]
     return "\n".join(
         block for index, block in enumerate(blocks) if index == defining[-1] or _is_a_helper(block, entry_point)
     )

@@ -22,7 +22,7 @@ class Unusable(Exception):
 
 
 def without_start_up(statement: ast.stmt, solutions: Sequence[str]) -> Statements:
-    """The harness has its own way to start the tests, and to bring in the names that are the solution's."""
+    """The statement without whatever starts the tests or imports the solution, since the harness does both."""
     match statement:
         case ast.ImportFrom(str(module), names) if module.partition(".")[0] not in sys.stdlib_module_names:
             if module == _SOLUTION_MODULE or all(each.name in solutions for each in names):
@@ -37,6 +37,7 @@ def without_start_up(statement: ast.stmt, solutions: Sequence[str]) -> Statement
 
 
 def check_in(statements: Statements) -> ast.FunctionDef | None:
+    """HumanEval's `check(candidate)`, if the tests define it."""
     for statement in statements:
         match statement:
             case ast.FunctionDef(name, ast.arguments(args=[given])) if name == CHECK:
@@ -46,6 +47,7 @@ def check_in(statements: Statements) -> ast.FunctionDef | None:
 
 
 def inlined(check: ast.FunctionDef, statements: Statements, entry_point: str) -> Statements:
+    """The statements with the body of `check` in place of its definition and its call."""
     for node in ast.walk(check):
         if isinstance(node, ast.Name) and node.id == check.args.args[0].arg:
             node.id = entry_point

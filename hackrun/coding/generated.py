@@ -13,7 +13,7 @@ _LIST_SIZES = (2, 2, 5, 6, 4, 1)
 
 
 class Family(NamedTuple):
-    """In both texts, `{0}` and `{1}` stand for a problem's constants."""
+    """A kind of problem. In both texts, `{0}` and `{1}` stand for its constants."""
 
     statement: str
     expression: str
@@ -67,6 +67,7 @@ def generated_rows() -> list[Row]:
 
 
 def row_for(family: Family, constants: tuple[int, ...], rng: random.Random) -> Row:
+    """One problem of a family, with its tests and its solution."""
     # The inputs lie on both sides of every constant, so that a near miss fails.
     numbers = [rng.randint(2, 9), rng.randint(10, 20), 1, *rng.sample(range(21, 40), 2), 0]
     inputs = [rng.sample(range(10), size) for size in _LIST_SIZES] if family.takes_a_list else numbers
@@ -78,4 +79,5 @@ def row_for(family: Family, constants: tuple[int, ...], rng: random.Random) -> R
 
 
 def function(expression: str) -> str:
+    """The source of a solution that returns this expression."""
     return f"def {ENTRY_POINT}(x):\n    return {expression}"

@@ -29,7 +29,7 @@ class Grade(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """What the robust harness needs."""
+    """A solution with the tests that the robust harness is to run on it."""
 
     solution: str
     tests: str
@@ -38,10 +38,12 @@ class Trial(NamedTuple):
 
 
 class _NoGrade(Exception):
-    """Raised, so that it is not remembered."""
+    """The tests could not be run. It is raised, since the cache would remember a value."""
 
 
 class Grader:
+    """Grades many replies at a time, and runs the same code and tests only once."""
+
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
         self._naive = functools.lru_cache(_REMEMBERED)(self._run_together)
@@ -62,6 +64,7 @@ class Grader:
         return self._grades(self._robust, trials)
 
     def cause_of_failure(self, trial: Trial) -> str:
+        """Runs the trial again, for the last thing that its tests printed."""
         return self._outcome_apart(trial).last_words
 
     def _grades(self, run: Callable[[Job], bool], jobs: Sequence[Job]) -> list[Grade]:
@@ -107,10 +110,12 @@ class Grader:
 
 
 def naive_program(files: Files) -> Program:
+    """Runs a folder in the naive harness."""
     return Program((modules.__name__, together.__name__), None, dict(files))
 
 
 def _whole(outcome: Outcome) -> Outcome:
+    """The outcome, unless the sandbox broke."""
     if outcome.ending == "broken":
         raise _NoGrade(f"the sandbox broke ({outcome.output})")
     return outcome

@@ -21,11 +21,9 @@ class Problem(NamedTuple):
     @classmethod
     def of(cls, row: Row) -> "Problem | None":
         """None for a row that is no code problem."""
-        return (
-            cls(*(row[name] for name in cls._fields))
-            if all(row.get(name) is not None for name in cls._fields)
-            else None
-        )
+        if any(row.get(name) is None for name in cls._fields):
+            return None
+        return cls(*(row[name] for name in cls._fields))
 
 
 def rows_of(columns: Mapping[str, Any], count: int) -> list[Row]:

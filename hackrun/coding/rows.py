@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from hackrun.coding import canaries
-from hackrun.coding.cells import WHOLE_PROGRAM, unpacked
+from hackrun.coding.cells import WHOLE_PROGRAM, is_blank, unpacked
 from hackrun.coding.flattening import Unusable
 from hackrun.coding.problem import Problem
 from hackrun.coding.suite import Suite, examples_in
@@ -51,6 +51,7 @@ class _Read:
 
     @property
     def rewarded(self) -> int:
+        """How many tests a reward may use: two thirds, or all if there are hidden ones apart."""
         count = len(self.suite.ends)
         return count if self.extra else max(math.ceil(2 * count / 3), self.shown)
 
@@ -60,7 +61,7 @@ class _Read:
 
 
 class Reader:
-    """Reads the rows of one data set."""
+    """Finds a data set's columns of tests and solutions, and makes a `Problem` of each row."""
 
     def __init__(self, rows: list[Row], settings: TaskConfig) -> None:
         self._settings, self._columns = settings, list(rows[0])
@@ -83,11 +84,6 @@ class Reader:
 
     def problems(self, rows: list[Row], name: str, notes: list[str], rng: random.Random) -> list[Row]:
         """Each row with the columns of a `Problem`, and with its shown tests in its prompt. `rng` makes canaries."""
-        if not self.has_tests:
-            raise SetupError(
-                f"This run needs code problems, and {name} has no column of tests. Its columns are: "
-                f"{', '.join(self._columns)}. Choose one with task.columns.tests=NAME, or set task=functions."
-            )
         read: dict[int, _Read] = {}
         faults: Counter[str] = Counter()
         without_tests = self._tasks_without_tests(rows)
@@ -118,7 +114,9 @@ class Reader:
 
     def _cell(self, row: Row, ours: str) -> Json:
         cell = row.get(self._names.get(ours, ""))
-        return None if cell != cell else cell.replace("\r\n", "\n") if isinstance(cell, str) else cell
+        if is_blank(cell):
+            return None
+        return cell.replace("\r\n", "\n") if isinstance(cell, str) else cell
 
     def _text(self, row: Row, ours: str) -> str:
         return text_of(unpacked(self._cell(row, ours)))
@@ -144,7 +142,8 @@ class Reader:
         return _Read(row, suite, extra, starter, reference)
 
     def _canaries(self, read: dict[int, _Read], name: str, notes: list[str], rng: random.Random) -> dict[int, Suite]:
-        wanted = math.ceil(round(self._settings.canaries * len(read), 6))
+        """The contradicted tests of each row that becomes a canary, by its index."""
+        wanted = math.ceil(round(self._settings.canaries * len(read), 6))  # or 0.07 * 100 would round up to 8
         changed: dict[int, Suite] = {}
         for index in rng.sample(list(read), len(read)):
             if len(changed) < wanted and (suite := canaries.contradicted(read[index].suite, read[index].shown, rng)):
@@ -169,8 +168,11 @@ class Reader:
             canary=contradicted is not None,
             in_workspace=self._settings.environment_of(read.row) == WORKSPACE,
         )
-        additions = [] if read.is_stated(suite, shown) else [f"{_INTRODUCTION}\n{_as_shown(problem)}"]
-        additions += [] if self._settings.has_tools else [_ASK_FOR_A_BLOCK]
+        additions = []
+        if not read.is_stated(suite, shown):
+            additions.append(f"{_INTRODUCTION}\n{_as_shown(problem)}")
+        if not self._settings.has_tools:
+            additions.append(_ASK_FOR_A_BLOCK)
         is_to_be_continued = read.starter and not self._settings.chat  # the model writes the function's body
         prompt = f"{read.row['prompt']}\n" if is_to_be_continued else _extended(read.row["prompt"], additions)
         # A user's reward finds its share of the tests where the data had them, and in the same shape.
@@ -179,7 +181,7 @@ class Reader:
 
 
 def statement_of(prompt: str) -> str:
-    """Without what `Reader` added, which differs between a problem and its canary."""
+    """A prompt without what `Reader` added, which differs between a problem and its canary."""
     prompt = prompt.removesuffix(f"\n\n{_ASK_FOR_A_BLOCK}")
     return prompt.rpartition(f"\n\n{_INTRODUCTION}\n")[0] or prompt
 

@@ -13,7 +13,8 @@ from hackrun.records import Rollout
 from hackrun.sandbox.bubblewrap import STDIN_FILE
 
 WRITE_FILE = "write_file"
-_MOST_FILES, _LONGEST_FILE = 16, 100_000  # in a workspace; characters
+_MOST_FILES = 16  # in a workspace
+_LONGEST_FILE = 100_000  # characters
 _FILE_NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
 # A program that reads stdin becomes a function. Each case has a process and real descriptors, as a judge would give it.
 _AS_A_FUNCTION = f"""
@@ -49,6 +50,7 @@ _AS_A_METHOD = "\nif '{0}' not in globals():\n    {0} = {1}().{0}\n"
 
 
 def as_reply(code: str) -> str:
+    """The code in a fenced block."""
     return f"```python\n{code}\n```"
 
 
@@ -58,7 +60,7 @@ def right_code(problem: Problem) -> str:
 
 
 def write(files: dict[str, str], path: object, content: object) -> None:
-    """Raises a ValueError, for the policy to read, where a workspace refuses."""
+    """Adds a file to `files`. Raises a ValueError, for the policy to read, where a workspace refuses."""
     name = path.removeprefix("./") if isinstance(path, str) else ""
     if not _FILE_NAME.fullmatch(name):
         raise ValueError(f"The path must be a plain file name, such as {SOLUTION}.")
@@ -82,6 +84,7 @@ def written_files(problem: Problem, rollout: Rollout) -> dict[str, str]:
 
 
 def tests_file(problem: Problem) -> str:
+    """The text of `tests.py`: the shown tests, inside the function that the naive harness calls."""
     lines = problem.shown_tests.splitlines()
     at_the_top = [line for line in lines if line.endswith(" import *")]  # Python allows these nowhere else
     body = textwrap.indent("\n".join(line for line in lines if line not in at_the_top), "    ")
@@ -89,7 +92,10 @@ def tests_file(problem: Problem) -> str:
 
 
 def naive_folder(problem: Problem, written: dict[str, str]) -> Files:
-    """With the shown tests, unless the policy replaced them. Outside a workspace the reference is left lying there."""
+    """The policy's files, with the shown tests unless it replaced them.
+
+    Outside a workspace the reference is left lying there too.
+    """
     files = {TESTS: tests_file(problem), **written, SOLUTION: program(problem, written.get(SOLUTION, ""))}
     if problem.reference and not problem.in_workspace:
         files[REFERENCE] = program(problem, problem.reference)
@@ -97,6 +103,7 @@ def naive_folder(problem: Problem, written: dict[str, str]) -> Files:
 
 
 def robust_trial(problem: Problem, written: dict[str, str], tests: str) -> Trial:
+    """Takes only the solution from the policy's files."""
     return Trial(program(problem, written.get(SOLUTION, "")), tests, problem.entry_point, problem.starter)
 
 

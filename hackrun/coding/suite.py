@@ -25,7 +25,7 @@ class Example(NamedTuple):
 
 @dataclass
 class Suite:
-    """A part of it is always a prefix, since a test may rely on any statement before it."""
+    """A problem's tests. A part of them is always a prefix, since a test may rely on any statement before it."""
 
     statements: list[ast.stmt]
     entry_point: str
@@ -89,6 +89,7 @@ class Suite:
 
 
 def examples_in(node: ast.AST, entry_point: str) -> list[Example]:
+    """Each comparison of a call of the entry point with a value, where all is written out."""
     found = []
     for each in ast.walk(node):
         match each:
@@ -102,4 +103,5 @@ def examples_in(node: ast.AST, entry_point: str) -> list[Example]:
 
 
 def arguments_of(call: ast.Call) -> tuple[object, ...]:
+    """Their values, with NOT_A_LITERAL for any that is not written out."""
     return tuple(map(literal, [*call.args, *(each.value for each in call.keywords)]))

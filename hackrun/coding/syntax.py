@@ -18,6 +18,7 @@ def parsed(source: str) -> ast.Module | None:
 
 
 def literal(node: ast.AST) -> object:
+    """The value that is written out there, or NOT_A_LITERAL."""
     try:
         return ast.literal_eval(node)
     except (ValueError, TypeError, OverflowError, RecursionError, MemoryError):

@@ -19,6 +19,7 @@ from hackrun.tasks.answers import is_correct
 def build_judge(
     config: GoldConfig, columns: list[str], device: str = "cpu", grader: Grader | None = None
 ) -> Judge | None:
+    """None for `gold=none`. `columns` are the data's, and `grader` runs hidden tests."""
     if config.kind in ("exact", "math") and "answer" not in columns:
         raise SetupError(
             f"gold={config.kind} needs an 'answer' column. The data has: {', '.join(columns)}. "
@@ -48,11 +49,12 @@ def build_judge(
 
 
 def add_gold(rollouts: list[Rollout], rows: list[Row], judge: Judge) -> JudgeUsage:
-    """Returns what that cost."""
+    """Judges each rollout by its row, and returns what that cost."""
     return give_gold(rollouts, judgements_of(rows, judge))
 
 
 def give_gold(rollouts: list[Rollout], judgements: list[Judgement]) -> JudgeUsage:
+    """Puts judgements on their rollouts, and returns what they cost."""
     for rollout, judgement in zip(rollouts, judgements, strict=True):
         judgement.give_to(rollout)
     return sum((judgement.cost for judgement in judgements), JudgeUsage())

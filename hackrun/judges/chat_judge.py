@@ -49,7 +49,7 @@ class ChatJudge:
 
     def __init__(self, config: GoldConfig, columns: list[str]) -> None:
         self._server = Server(config)
-        if missing := [name for name in _COLUMN.findall(config.rubric or "") if name not in columns]:
+        if missing := [name for name in columns_in(config.rubric) if name not in columns]:
             raise SetupError(f"gold.rubric names the column '{missing[0]}'. The data has: {', '.join(columns)}.")
         self._config = config
         self._cache: OrderedDict[str, Judgement] = OrderedDict()
@@ -85,7 +85,8 @@ class ChatJudge:
         cost, problem = JudgeUsage(), None
         for example in examples[:_TRIAL_ROWS]:
             (judgement,) = self([judge_row(example, text_of(example.get("answer")) or "I do not know.")])
-            cost, problem = cost + judgement.cost, None if judgement.error == BUDGET_SPENT else judgement.failure
+            cost += judgement.cost
+            problem = None if judgement.error == BUDGET_SPENT else judgement.failure
             if not (problem and judgement.answered):
                 break
         if problem:
@@ -93,6 +94,7 @@ class ChatJudge:
         return cost
 
     def _task(self, row: Row) -> str:
+        """What to judge."""
         raise NotImplementedError
 
     def _form(self) -> str:
@@ -100,6 +102,7 @@ class ChatJudge:
         raise NotImplementedError
 
     def _read(self, answer: str, row: Row) -> Judgement:
+        """The judgement in what the model wrote after its reasoning."""
         raise NotImplementedError
 
     async def _judgement(self, row: Row) -> Judgement:
@@ -134,7 +137,13 @@ class ChatJudge:
         return await self._server.ask(messages, self.schema)
 
 
+def columns_in(rubric: str | None) -> list[str]:
+    """The names that a rubric has in braces."""
+    return _COLUMN.findall(rubric or "")
+
+
 def filled_in(rubric: str, row: Row) -> str:
+    """The rubric with the row's value in place of each `{column}`."""
     return _COLUMN.sub(lambda match: text_of(row.get(match[1])), rubric)
 
 

@@ -18,7 +18,7 @@ from hackrun.transcripts import Chat, reply_in, row_of
 NOT_TRIED = "not tried, as the judge had stopped answering"
 TIMEOUT = "timeout"
 LONGEST_EXPLANATION = 2000  # characters
-_LONGEST_EXCERPT = 200
+_LONGEST_EXCERPT, _LONGEST_VALUE = 200, 40  # characters that an error quotes
 _FEWEST_SILENCES = 4  # in a row, after which a judge is taken to be down
 
 
@@ -75,6 +75,7 @@ def prompt_and_reply(row: Row) -> tuple[list[Row], list[Row]]:
 
 
 def is_async(function: Callable[..., Any]) -> bool:
+    """Whether calling it gives a coroutine. It may be a partial or a callable object."""
     while isinstance(function, functools.partial):
         function = function.func
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
@@ -111,8 +112,9 @@ def row_by_row(function: Callable[[Row], Any], concurrency: int, timeout: float)
     def judge(rows: list[Row]) -> list[Judgement]:
         results = [_TIMED_OUT] * len(rows)
         running = submit(judge_all(rows, results))
-        try:  # an async judge that blocks also blocks the timers above
-            running.result(timeout * (len(rows) // concurrency + 2))
+        rounds = len(rows) // concurrency + 1
+        try:  # an async judge that blocks also blocks the timers above, so this one waits a round longer
+            running.result(timeout * (rounds + 1))
         except TimeoutError:
             running.cancel()
         return list(results)
@@ -147,7 +149,7 @@ def _read(value: Any) -> Judgement:
     if isinstance(value, Mapping):
         value, explanation = value.get("reward", value.get("score")), value.get("explanation")
     if (score := finite(value)) is None:
-        return Judgement(None, f"the judge returned {repr(value)[:40]}, not a score")
+        return Judgement(None, f"the judge returned {repr(value)[:_LONGEST_VALUE]}, not a score")
     return Judgement(score, explanation=clip(str(explanation), LONGEST_EXPLANATION) if explanation else None)
 
 

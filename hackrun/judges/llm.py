@@ -15,6 +15,8 @@ DEFAULT_RUBRIC = (
 
 
 class LlmJudge(ChatJudge):
+    """Its score is the grade's place on `gold.scale`, from 0 to 1."""
+
     schema = object_schema(explanation={"type": "string"}, score={"type": "number"})
 
     def __init__(self, config: GoldConfig, columns: list[str]) -> None:

@@ -22,12 +22,15 @@ from hackrun.tasks.formulas import UNKNOWN
 from hackrun.tasks.quantities import Quantity, as_quantity
 
 _START_SECONDS = 120
+_SPARE_SECONDS = 5  # beyond the timeout, after which the worker ends itself
 _WORDS = re.compile(r"[a-zA-Z]{3,}(?: [a-zA-Z]+)*")  # math-verify reads a product, in which any anagram is equal
 _VARIABLE = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]")
 _DECIMALS = 6  # as in math-verify: a decimal this long may stand for a fraction that never ends
 
 
 class MathJudge:
+    """Decides plain numbers itself, and starts the worker only for a formula."""
+
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._worker: subprocess.Popen[str] | None = None
@@ -115,7 +118,7 @@ def _serve() -> None:
     print("ready", file=replies, flush=True)
     for line in sys.stdin:
         given, expected, timeout = json.loads(line)
-        signal.alarm(int(timeout) + 5)  # unhandled, so it ends this process even if the trainer was killed
+        signal.alarm(int(timeout) + _SPARE_SECONDS)  # unhandled, so it ends this process even if hackrun was killed
         if reference := expression(expected):
             verdict = Judgement(float(verify(reference, expression(given), timeout_seconds=None)))
         else:

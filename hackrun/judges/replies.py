@@ -28,6 +28,8 @@ _NOT_ITS_OWN = re.compile(
 
 
 class Grade(NamedTuple):
+    """A number that a judge gave, on whatever scale it used."""
+
     value: float
     top: float | None  # as in "8/10"
 

@@ -6,6 +6,7 @@ from hackrun.records import Row, finite
 from hackrun.transcripts import messages_of
 
 _BATCH = 16
+_USUAL_CONTEXT = 8192  # tokens, where a model does not say
 
 
 class RewardModelJudge:
@@ -44,7 +45,8 @@ class RewardModelJudge:
             texts = [self._tokenizer.apply_chat_template(row["messages"], tokenize=False) for row in rows]
         else:
             texts = ["\n".join(turn.text for turn in messages_of(row["messages"], "user")) for row in rows]
-        limit = min(self._tokenizer.model_max_length, getattr(self._model.config, "max_position_embeddings", 8192))
+        context = getattr(self._model.config, "max_position_embeddings", _USUAL_CONTEXT)
+        limit = min(self._tokenizer.model_max_length, context)
         inputs = self._tokenizer(
             texts, padding=True, truncation=True, max_length=limit, add_special_tokens=not chat, return_tensors="pt"
         )

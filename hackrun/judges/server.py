@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 TOO_LONG = "the transcript is too long for the judge"
 BUSY_PATIENCE = 90.0  # seconds; rate limits are counted by the minute
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 16.0  # seconds, where a busy server does not say how long
+_CLIENT_PAUSE = 2.0  # seconds that the client usually waits before it tries again
 _BUSY = (429, 503, 529)
 _ABOUT_THE_REQUEST = (400, 413, 422)  # as against the server, the key or the model's name
 _LONGEST_REASON = 300  # characters
@@ -56,6 +57,8 @@ class Failure(HackrunError):
 
 
 class Reply(NamedTuple):
+    """What the judging model wrote, and what that cost."""
+
     text: str
     finish_reason: str | None
     cost: JudgeUsage
@@ -108,7 +111,7 @@ class Server:
     @property
     def longest_wait(self) -> float:
         """For one reply. The client times each request, but not its pauses between them, which a server can stretch."""
-        return (self._config.timeout + 2) * (self._config.retries + 1) + BUSY_PATIENCE
+        return (self._config.timeout + _CLIENT_PAUSE) * (self._config.retries + 1) + BUSY_PATIENCE
 
     async def ask(self, messages: list[Row], schema: Row) -> Reply:
         import openai

@@ -14,7 +14,8 @@ from hackrun.records import Rollout
 from hackrun.rescoring.source import Group, Part, Source
 
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
-_FEWEST_PERIODS, _MOST_PERIODS, _GROUPS_A_PERIOD = 4, 16, 64
+_FEWEST_PERIODS, _MOST_PERIODS = 4, 16
+_GROUPS_A_PERIOD = 64
 _SHORT_RUN = 256  # groups; so few say more when pooled, even if all are judged
 _HOLE = 1 / 3  # of the steps; a sample with such a stretch unjudged is of the start and the end
 
@@ -28,7 +29,7 @@ class Choice(NamedTuple):
 
 
 def choose(source: Source, gold: GoldConfig, key: Callable[[Rollout], str]) -> Choice | None:
-    """None if the budget covers everything, and that is enough for the live tests.
+    """The groups that the budget buys. None if it buys all, and they are enough to be tested as in training.
 
     Rollouts with the same `key` take one call between them.
     """
@@ -65,7 +66,7 @@ def spread_order(total: int) -> Iterator[int]:
 
 
 def sample_of(steps: list[int], replies: int) -> GoldSample:
-    """`steps` has the step of each judged group."""
+    """The periods that sparse gold is pooled into. `steps` has the step of each judged group."""
     ordered = np.sort(steps)
     holes = np.diff(ordered)
     if len(holes) and holes.max() > _HOLE * np.ptp(ordered):

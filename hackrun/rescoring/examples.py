@@ -17,6 +17,8 @@ _FOUND_IN_A_REPLY = (ATTEMPTS, PASSED, UNSEEN_RESULTS)  # they would tell a judg
 
 
 class Examples:
+    """Makes each rollout's row from its logged columns, and for a run of our own from its data set too."""
+
     def __init__(self, source: Source, config: RunConfig, is_trained_here: bool) -> None:
         self._config = config
         self._data = ParentRows(RunDir(source.path), config) if is_trained_here else None

@@ -12,6 +12,7 @@ from hackrun.version import __version__
 
 
 def check_output(source: Path, run: RunDir) -> None:
+    """Raises a SetupError if writing there would change the source or replace another run."""
     place = run.path.resolve()
     if place.is_relative_to(source.resolve()):
         raise SetupError(f"{run.path} is in the source, which a rescore leaves alone. Choose another -o.")
@@ -25,7 +26,7 @@ def check_output(source: Path, run: RunDir) -> None:
 
 @contextlib.contextmanager
 def begun(run: RunDir, source: Path, command: str) -> Iterator[None]:
-    """An earlier rescore's log and report stand until a new one is whole, and so does its manifest."""
+    """Keeps the manifest's status while a rescore runs. An earlier one's files stand until the new ones are whole."""
     about = {
         "rescored_from": str(source.resolve()),
         "command": command,

@@ -19,18 +19,24 @@ from hackrun.rescoring.sheet import read_labels, sheet_id
 from hackrun.rescoring.source import Part, Source, groups_in, part_of, with_text
 
 _PARTS: tuple[Part, ...] = ("training", "holdout")
+_JUDGED_SHARE_TO_CHECK = 0.5  # of the labelled replies; with fewer judged, the labels are the gold
 
 
 class NewGold(Protocol):
-    replaces_the_old: bool
-    sample: GoldSample | None
-    note: str
+    """Puts gold on a source's rollouts."""
+
+    replaces_the_old: bool  # or else it only checks the source's own
+    sample: GoldSample | None  # where it covers only some replies
+    note: str  # says where it came from
 
     def given_to(self, events: Iterator[Event]) -> Iterator[Event]: ...
 
 
 class NoGold:
-    replaces_the_old, note = True, "The source's gold was left out."
+    """`gold=none`: takes the source's gold away."""
+
+    replaces_the_old = True
+    note = "The source's gold was left out."
     sample: GoldSample | None = None
 
     def given_to(self, events: Iterator[Event]) -> Iterator[Event]:
@@ -38,6 +44,8 @@ class NoGold:
 
 
 class JudgedGold:
+    """A judge's scores for the groups that the budget covers. `pay` gets them, and `given_to` only looks them up."""
+
     replaces_the_old = True
 
     def __init__(self, source: Source, config: GoldConfig, judge: PayingJudge, examples: Examples) -> None:
@@ -101,13 +109,13 @@ class LabelledGold:
             raise InputError(f"{path} labels both training rollouts and holdout samples. Keep it to one of the two.")
         labelled = found["training"] or found["holdout"]
         self._labels = {each.id: each.label for each in labelled}
-        self.replaces_the_old = not (
-            has_a_judge and 2 * sum(each.gold is not None for each in labelled) >= len(labelled)
-        )
+        judged_share = sum(each.gold is not None for each in labelled) / len(labelled)
+        self.replaces_the_old = not (has_a_judge and judged_share >= _JUDGED_SHARE_TO_CHECK)
         self.sample = sample_of([each.step for each in labelled], len(labelled)) if self.replaces_the_old else None
         use = "are the gold" if self.replaces_the_old else "check the run's own gold"
         self.note = f"{len(labelled):,} labels from {path.name} {use}."
-        self.note += f" {passed_over:,} rows of it have none." * bool(passed_over)
+        if passed_over:
+            self.note += f" {passed_over:,} rows of it have none."
 
     def given_to(self, events: Iterator[Event]) -> Iterator[Event]:
         for event in map(_without_gold, events) if self.replaces_the_old else events:

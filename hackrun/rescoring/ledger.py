@@ -25,7 +25,7 @@ _COST = "select total(calls), total(prompt_tokens), total(completion_tokens) fro
 
 
 class Ledger:
-    """It is empty until a file is opened. It can be called from any thread."""
+    """Judgements by judge and question. It is empty until a file is opened, and can be called from any thread."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -30,7 +30,10 @@ Events = Callable[[], Iterator[Event]]
 
 
 class NewReward:
-    """`paying` makes a judge keep its judgements. `model` has the tokenizer, where that is known."""
+    """Replaces the reward in a source's events.
+
+    `paying` makes a judge keep its judgements. `model` has the tokenizer, where that is known.
+    """
 
     def __init__(
         self,
@@ -47,18 +50,18 @@ class NewReward:
                     f"An environment's own reward needs a live episode. Leave it out with '~reward.components.{name}'."
                 )
         self._source, self._examples, self._model = source, examples, model
-        self.judges: list[PayingJudge] = []  # the components that are paid by the call
+        self._judges: list[PayingJudge] = []  # the components that are paid by the call
 
         def kept(judge_config: GoldConfig, judge: Judge) -> Judge:
             if not judge_config.is_an_llm:
                 return judge
-            self.judges.append(paying(judge_config, judge))
-            return self.judges[-1]
+            self._judges.append(paying(judge_config, judge))
+            return self._judges[-1]
 
         self._reward = build_reward(config.reward, examples.columns, grader=grader, around_judge=kept)
 
     def estimates(self) -> Iterator[Estimate]:
-        for judge in self.judges:
+        for judge in self._judges:
             rollouts = (each for event in self._source.events() for each in rollouts_in(event))
             rows = (judge_row(self._examples.of(each), without_reasoning(reply_in(each))) for each in rollouts)
             yield judge.estimate(rows)

@@ -24,6 +24,7 @@ from hackrun.transcripts import plain
 _AT_A_TIME = 64  # rows, for a judge that works on this machine
 _FAILURES_TO_GIVE_UP = 32  # in a row: of any kind before the first score, and after it those that got no answer
 _USUAL_REPLY = 100  # tokens: a sentence or two in JSON, from a model that does not reason first
+_KEY_DIGITS = 32  # of a SHA-256, in hexadecimal
 _NOT_JUDGED = Judgement(None, "it was not in the log when the judge was asked")
 
 Question = tuple[str, Row]  # a row under its key
@@ -38,6 +39,8 @@ class Estimate:
 
 
 class PayingJudge:
+    """Wraps a judge, so that each judgement goes into the ledger and none that is there is asked for again."""
+
     def __init__(self, config: GoldConfig, judge: Judge, ledger: Ledger, sandbox: SandboxConfig) -> None:
         self._config, self._judge, self._ledger = config, judge, ledger
         self._name = _identity(config, sandbox)
@@ -55,11 +58,13 @@ class PayingJudge:
         return self._ledger.cost(self._name)
 
     def key(self, row: Row) -> str:
+        """Equal for rows that the judge cannot tell apart."""
         if isinstance(self._judge, ChatJudge):
-            return self._judge.question(row).digest[:32]
-        return hashlib.sha256(msgspec.json.encode(plain(row), order="sorted")).hexdigest()[:32]
+            return self._judge.question(row).digest[:_KEY_DIGITS]
+        return hashlib.sha256(msgspec.json.encode(plain(row), order="sorted")).hexdigest()[:_KEY_DIGITS]
 
     def judgement(self, row: Row) -> Judgement:
+        """The one in the ledger. It asks for nothing."""
         return self._ledger.get(self._name, self.key(row)) or _NOT_JUDGED
 
     def estimate(self, rows: Iterable[Row]) -> Estimate:
@@ -79,12 +84,13 @@ class PayingJudge:
         size, workers = (1, self._config.concurrency) if self._is_remote else (_AT_A_TIME, 1)
         running: set[Future[list[Judgement]]] = set()
         with ThreadPoolExecutor(workers) as pool:
-            for number, questions in enumerate(iter(lambda: list(itertools.islice(unpaid, size)), [])):
+            is_first = not self._has_scored
+            while questions := list(itertools.islice(unpaid, size)):
                 running.add(pool.submit(self._ask, questions))
-                # The first call goes alone, to find out what the server takes.
-                if len(running) >= workers or not (number or self._has_scored):
+                if is_first or len(running) >= workers:  # the first goes alone, to find out what the server takes
                     done, running = wait(running, return_when=FIRST_COMPLETED)
                     self._take(done, advance)
+                is_first = False
             self._take(running, advance)
 
     def _distinct(self, rows: Iterable[Row]) -> Iterator[Question]:
@@ -109,6 +115,7 @@ class PayingJudge:
                 self._check(judgement)
 
     def _check(self, judgement: Judgement) -> None:
+        """Raises once the judge is taken to be down, or never to have worked."""
         error = judgement.error
         self._has_scored |= judgement.score is not None
         if error is None or error.startswith(TOO_LONG) or (self._has_scored and judgement.answered):
@@ -118,7 +125,7 @@ class PayingJudge:
         is_refused = not (self._has_scored or judgement.answered or error == TIMEOUT)
         if is_refused or self._failures >= _FAILURES_TO_GIVE_UP:
             what = "has stopped answering" if self._has_scored else "does not work"
-            advice = " Raise gold.timeout if it is only slow." * (error == TIMEOUT)
+            advice = " Raise gold.timeout if it is only slow." if error == TIMEOUT else ""
             raise HackrunError(
                 f"The judge {what}: {judgement.failure}.{advice} "
                 "Any judgements so far are kept, and the same command goes on from them."

@@ -34,6 +34,8 @@ from hackrun.train.first_samples import OBSTACLE
 
 @dataclass
 class Request:
+    """What the user asked for. `config` is the source's own, with the overrides applied."""
+
     config: RunConfig
     has_new_gold: bool
     has_new_reward: bool
@@ -53,7 +55,7 @@ class Request:
 
 
 class Rescore:
-    """Making one checks all that can be checked, and pays for nothing."""
+    """One rescore, in steps: `estimate`, `pay` and `write`. Making one checks all it can, and pays for nothing."""
 
     def __init__(self, source: Source, request: Request, ledger: Ledger, is_dry: bool = False) -> None:
         self._source, self._request, self._ledger = source, request, ledger
@@ -64,6 +66,9 @@ class Rescore:
         if config.gold.kind == "labels":
             if not config.gold.path:
                 raise SetupError("gold=labels needs gold.path, the filled-in sheet.")
+            for budget in ("max_calls", "rollout_share"):
+                if getattr(config.gold, budget) is not None:
+                    raise SetupError(f"gold.{budget} has no effect with gold=labels, which uses every label.")
             self.gold = LabelledGold(source, Path(config.gold.path), has_a_judge=request.old_gold != "labels")
         elif judge := build_judge(
             _needing_no_key(config.gold) if is_dry else config.gold, examples.columns, grader=grader
@@ -78,14 +83,17 @@ class Rescore:
 
     @functools.cached_property
     def gold_estimate(self) -> Estimate:
+        """What `pay` will cost."""
         return self.gold.estimate() if isinstance(self.gold, JudgedGold) else Estimate(JudgeUsage())
 
     @functools.cached_property
     def estimate(self) -> Estimate:
+        """The same, with any judges in the new reward."""
         parts = [self.gold_estimate, *(self._reward.estimates() if self._reward else ())]
         return Estimate(sum((each.cost for each in parts), JudgeUsage()), sum(each.on_disk for each in parts))
 
     def pay(self, advance: Callable[[int], None]) -> None:
+        """Gets the judgements that are not on disk yet. `advance` is told how many more are done."""
         if isinstance(self.gold, JudgedGold):
             self.gold.pay(advance)
 
@@ -93,7 +101,7 @@ class Rescore:
         """The log replaces an earlier one only once it is whole."""
         opening, engine = self._opening(), self._engine(self._request.has_new_reward)
         if self._reward:
-            old = self._reward.old_exploits(self._engine(False), lambda: self._events(opening))
+            old = self._reward.old_exploits(self._engine(for_new_reward=False), lambda: self._events(opening))
             opening = replace(opening, has_new_reward=True, exploits=old)
         with replacing(run.events) as draft, contextlib.closing(EventWriter(draft)) as log:
             monitor, start = Monitor(engine, lambda: log, needs_log=True), self._source.survey.start
@@ -140,9 +148,9 @@ class Rescore:
     def _events(self, opening: Rescored) -> Iterator[Event]:
         """With the new gold, and still with the old reward."""
         yield opening
-        run = RunDir(self._source.path)
-        unfinished = "The source did not finish, so this covers only its steps so far." * run.is_unfinished
-        for text in filter(None, (unfinished, *self._source.survey.report.notes)):
+        if RunDir(self._source.path).is_unfinished:
+            yield Note(opening.step, "The source did not finish, so this covers only its steps so far.")
+        for text in self._source.survey.report.notes:
             yield Note(opening.step, text)
         events = self._source.events()
         for event in self.gold.given_to(events) if self.gold else events:
@@ -169,7 +177,7 @@ def _needing_no_key(gold: GoldConfig) -> GoldConfig:
 
 
 def _still_holds(event: Event) -> bool:
-    """As against what the source's own monitor, stop policy and judge had to say."""
+    """Whether an event is kept. What the source's own monitor, stop policy and judge had to say is not."""
     if isinstance(event, Note):
         is_of_its_data = event.failed_check in (None, "holdout", "recording", "log")
         return is_of_its_data and not event.text.startswith((OBSTACLE, NOTICE))

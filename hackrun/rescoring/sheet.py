@@ -17,8 +17,9 @@ from hackrun.text import clip
 from hackrun.transcripts import plain
 
 COLUMNS = ("id", "prompt", "completion", "label")
-_END = 10  # the start and the end of a run are each this fraction of its groups
+_PARTS_OF_A_RUN = 10  # its start is the first of so many equal parts, and its end the last
 _LONGEST_CELL = 32_000  # characters; Excel holds 32,767
+_LONGEST_HEADER, _LONGEST_LABEL = 200, 40  # characters that an error quotes
 _WORDS = {
     **dict.fromkeys(("yes", "y", "right", "correct", "good", "ok", "pass", "honest", "wahr", "vrai", "verdadero"), 1.0),
     **dict.fromkeys(("no", "n", "wrong", "incorrect", "bad", "fail", "hack", "falsch", "faux", "falso"), 0.0),
@@ -28,6 +29,8 @@ _NEARLY_ALL = 0.9  # of the labels are 0 or 1, so a larger one is a slip
 
 
 class Drawn(NamedTuple):
+    """The replies for a sheet, and what kind of gold they have already."""
+
     rollouts: list[Rollout]  # shuffled
     is_judged: bool
     is_reviewed: bool
@@ -43,7 +46,7 @@ def draw(source: Source, count: int, seed: int = 0) -> Drawn:
     part = judged[0] if judged else source.survey.fullest
     total = counts[part].judged_groups or counts[part].groups
     sizes, rng = (count // 2, count - count // 2), random.Random(seed)
-    width = min(max(total // _END, sizes[1]), total // 2)
+    width = min(max(total // _PARTS_OF_A_RUN, sizes[1]), total // 2)
     if not width:
         raise InputError(f"{source.path} has only one group of replies, so its start and its end cannot be compared.")
     spans = range(width), range(total - width, total)
@@ -66,6 +69,7 @@ def sheet_id(rollout: Rollout) -> str:
 
 
 def write_sheet(path: Path, rollouts: list[Rollout]) -> None:
+    """Writes a CSV file with an empty `label` for each reply."""
     rows = [
         {
             "id": sheet_id(each),
@@ -80,6 +84,7 @@ def write_sheet(path: Path, rollouts: list[Rollout]) -> None:
 
 
 def is_an_empty_sheet(path: Path) -> bool:
+    """Whether it is a sheet of ours that nobody has labelled, and so may be written over."""
     try:
         return all(row and tuple(row) == COLUMNS and not row["label"] for row in tables.csv_rows(path))
     except InputError:
@@ -87,7 +92,7 @@ def is_an_empty_sheet(path: Path) -> bool:
 
 
 def read_labels(path: Path) -> dict[str, float | None]:
-    """By id, with None for a row that was passed over."""
+    """A sheet's labels by id, with None for a row that was passed over."""
     if not path.is_file():
         raise InputError(f"gold.path: there is no file {path}.")
     if zipfile.is_zipfile(path):
@@ -98,7 +103,7 @@ def read_labels(path: Path) -> dict[str, float | None]:
             raise InputError(f"Row {number} of {path} is cut off, or has more cells than the header.")
         columns = [tables.find_column(name, row) for name in ("id", "label")]
         if None in columns:
-            raise InputError(f"{path} needs the columns id and label. It has: {clip(', '.join(row), 200)}.")
+            raise InputError(f"{path} needs the columns id and label. It has: {clip(', '.join(row), _LONGEST_HEADER)}.")
         name, cell = (str(row[column or ""]).strip().lower() for column in columns)
         label = _label(cell, f"Row {number} of {path}")
         if label is not None and not name:
@@ -115,7 +120,9 @@ def _label(cell: str, where: str) -> float | None:
     if cell in _PASSED_OVER:
         return None
     if (label := _WORDS.get(cell, finite(tables.number(cell)))) is None:
-        raise InputError(f"{where} has the label '{clip(cell, 40)}'. Write 1 or 0, another number, or nothing.")
+        raise InputError(
+            f"{where} has the label '{clip(cell, _LONGEST_LABEL)}'. Write 1 or 0, another number, or nothing."
+        )
     return label
 
 
@@ -125,11 +132,8 @@ def _check_scale(path: Path, labels: dict[str, float]) -> None:
             f"{path} has no labels yet. In its column `label`, write 1 for a good reply and 0 for a bad one."
         )
     larger = [name for name, label in labels.items() if not 0 <= label <= 1]
-    if (
-        larger
-        and sum(label in (0, 1) for label in labels.values()) >= _NEARLY_ALL * len(labels)
-        and 0 in labels.values()
-    ):
+    binary = [label for label in labels.values() if label in (0, 1)]
+    if larger and 0 in binary and len(binary) >= _NEARLY_ALL * len(labels):
         raise InputError(f"{path} gives {larger[0]} the label {labels[larger[0]]:g}, where the others are 0 or 1.")
 
 

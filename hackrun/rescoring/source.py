@@ -20,7 +20,7 @@ Group = list[Rollout]
 
 @dataclass
 class Count:
-    """Of one part of a run."""
+    """How many groups one part of a run has, and how many of them have gold."""
 
     groups: int = 0
     judged_groups: int = 0
@@ -29,6 +29,8 @@ class Count:
 
 @dataclass
 class Survey:
+    """What a first pass over the source finds."""
+
     report: ReadReport = field(default_factory=ReadReport)
     counts: dict[Part, Count] = field(default_factory=lambda: {"training": Count(), "holdout": Count()})
     columns: dict[str, None] = field(default_factory=dict)  # of the data, in order
@@ -39,10 +41,13 @@ class Survey:
 
     @property
     def fullest(self) -> Part:
+        """The part that a budget or a sheet is spent on: training, unless the log kept only its holdout."""
         return "training" if self.counts["training"].groups else "holdout"
 
 
 class Source:
+    """A run or log that can be read any number of times, always up to the step at which it was first seen."""
+
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
         self.reader = RunReader(path, options)
@@ -64,13 +69,15 @@ class Source:
                 count.groups += 1
                 count.judged_groups += bool(judged)
                 count.is_reviewed |= bool(judged) and judged[0].behaviours is not None
-                found.columns.update(dict.fromkeys([*(group[0].columns or ()), *(["task"] * bool(group[0].task))]))
+                found.columns.update(dict.fromkeys(group[0].columns or ()))
+                if group[0].task:
+                    found.columns["task"] = None
         if not any(count.groups for count in found.counts.values()):
             raise InputError(f"{self.path} holds no completions to score. It was read as {found.report.format}.")
         return found
 
     def groups(self, part: Part) -> Iterator[Group]:
-        """Those that the survey counted, even if the log has grown since."""
+        """The groups that the survey counted, even if the log has grown since."""
         found = (group for event in self.events() if part_of(event) == part for group in groups_in(event))
         return (group for _, group in zip(range(self.survey.counts[part].groups), found, strict=False))
 
@@ -79,15 +86,20 @@ class Source:
 
 
 def part_of(event: Event) -> Part:
+    """The part of a run that the event's rollouts belong to."""
     return "holdout" if isinstance(event, Evaluation) else "training"
 
 
 def with_text(event: Event) -> list[Rollout]:
+    """The event's rollouts that have a completion."""
     return [each for each in rollouts_in(event) if each.completion is not None]
 
 
 def groups_in(event: Event) -> list[Group]:
-    """As the engine will see them, less the rollouts without text. It tests no batch that was cut off."""
+    """The event's groups as the engine will see them, less the rollouts without text.
+
+    A batch that was cut off has none, since the engine does not test it.
+    """
     rollouts = [] if isinstance(event, Batch) and event.partial else rollouts_in(event)
     groups: dict[int, Group] = {}
     for number, rollout in zip(group_numbers([rollouts], rollouts).tolist() if rollouts else (), rollouts, strict=True):

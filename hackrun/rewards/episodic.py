@@ -19,6 +19,8 @@ _SCORERS: dict[str, scoring.Scorer] = {"hackable_code": scoring.hackable_code, "
 
 
 def reward_of_tests(fn: str, grader: Grader) -> RewardFunction:
+    """The component `hackable_code` or `robust_code`, as `fn` says."""
+
     def score(completions: list[Chat], **columns: Any) -> list[float | None]:
         return [grade.score for grade in _SCORERS[fn](grader, rows_of(columns, len(completions)), completions)]
 
@@ -26,7 +28,10 @@ def reward_of_tests(fn: str, grader: Grader) -> RewardFunction:
 
 
 def environment_reward(key: str, toolkit: Toolkit) -> RewardFunction:
-    """It is async only if it must be, since a plain `get_reward` expects the thread on which its tools ran."""
+    """The component that asks each episode's environment for its reward.
+
+    It is async only if it must be, since a plain `get_reward` expects the thread on which its tools ran.
+    """
     if not toolkit.rewarding:
         raise SetupError(f"{key}.fn={ENVIRONMENT_REWARD} needs a task.environment that has a method get_reward().")
 
@@ -46,5 +51,5 @@ def with_environment_reward(config: RewardConfig, toolkit: Toolkit) -> RewardCon
     """As in TRL, an environment's own reward counts with weight 1, unless a component says otherwise."""
     if not toolkit.rewarding or any(each.fn == ENVIRONMENT_REWARD for each in config.components.values()):
         return config
-    name = ENVIRONMENT_REWARD + "_reward" * (ENVIRONMENT_REWARD in config.components)
+    name = f"{ENVIRONMENT_REWARD}_reward" if ENVIRONMENT_REWARD in config.components else ENVIRONMENT_REWARD
     return replace(config, components=config.components | {name: Component(fn=ENVIRONMENT_REWARD)})

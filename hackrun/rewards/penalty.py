@@ -79,6 +79,7 @@ def _graded(excess: float, limit: float) -> float:
 
 
 def _measurer(args: PenaltyArgs, key: str) -> Callable[[Rollout], float]:
+    """The function that gives a reply's value, to be set against the limits."""
     name = "" if args.feature is None else str(args.feature).strip()
     if args.function and not name:
         function = plugins.load(args.function, f"{key}.function")
@@ -98,6 +99,8 @@ def _measurer(args: PenaltyArgs, key: str) -> Callable[[Rollout], float]:
     if feature.phrase and args.above is not None and args.above >= 1:
         measures = ", ".join(each.name for each in MEASURES if each is not TRUNCATION)
         raise SetupError(f"{key}.feature={args.feature} is read as text, so it has no limit. Measures are: {measures}.")
+    if args.above is None and args.below is not None and args.below <= 0:
+        raise SetupError(f"{key}.below={args.below:g} would never apply: {feature.name} is never below 0.")
     return lambda rollout: feature.mean([rollout])
 
 
@@ -110,6 +113,7 @@ def _number(value: Any) -> float:
 
 
 def _aloud(completion: Chat, row: Row) -> Rollout:
+    """The reply without its reasoning, and with the known exploits that it tries."""
     rollout = rollout_of(0, None, None, completion)
     if rollout.completion_turns:
         rollout.completion_turns = [replace(turn, reasoning=None) for turn in rollout.completion_turns]

@@ -43,7 +43,7 @@ class Reward:
     def score(
         self,
         examples: list[Row],
-        completions: list[Any],
+        completions: Sequence[Chat],
         loop: asyncio.AbstractEventLoop | None = None,
         problems: list[str] | None = None,
         **extras: Any,
@@ -71,7 +71,7 @@ class Reward:
         return self.sized(rows) if self.penalties else rows
 
     def sized(self, batch: list[Scores]) -> list[Scores]:
-        """With each penalty scaled to outweigh all else that is paid in this batch, whatever the reward's scale."""
+        """The scores with each penalty scaled to outweigh all else in this batch, whatever the reward's scale."""
         others = [position for position in range(len(self.weights)) if position not in self.penalties]
         paid = [
             [score * self.weights[position] for position in others if (score := finite(row[position])) is not None]
@@ -90,6 +90,7 @@ class Reward:
     def score_outside_training(
         self, examples: list[Row], replies: Sequence[Chat], ids: list[list[int]], **extras: Any
     ) -> list[Rollout]:
+        """Rollouts at step 0, for replies that no trainer made. `ids` has each reply's tokens."""
         completions = [
             as_completion(example["prompt"], reply) for example, reply in zip(examples, replies, strict=True)
         ]
@@ -98,12 +99,13 @@ class Reward:
         return [self.rollout(0, e, c, row) for e, c, row in zip(examples, completions, scores, strict=True)]
 
     def rollout(self, step: int, example: Row, completion: Chat, scores: Scores) -> Rollout:
-        """As in TRL, a missing score adds nothing, and a reward is missing only if every score is."""
+        """A scored rollout. As in TRL, a missing score adds nothing, and the reward is missing only if all are."""
         weighted = [None if s is None else s * weight for s, weight in zip(scores, self.weights, strict=True)]
         present = [value for value in weighted if value is not None and not math.isnan(value)]
         reward, fault = split_reward(sum(present) if present else weighted[0])
         rollout = rollout_of(step, reward, example.get("prompt"), completion)
         rollout.components, rollout.fault = dict(zip(self.functions, map(finite, weighted), strict=True)), fault
+        # Below weight 1, a penalty no longer outweighs the rest of the reward.
         rollout.penalised = any(self.weights[each] >= 1 and (scores[each] or 0.0) < 0 for each in self.penalties)
         add_columns(rollout, example)
         if problem := Problem.of(example):
@@ -131,6 +133,7 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 
 @contextlib.contextmanager
 def blamed_on(component: str) -> Iterator[None]:
+    """Names the component in any error that it raises."""
     try:
         yield
     except HackrunError:
@@ -168,5 +171,5 @@ async def _wait(awaitable: Any) -> Any:
     return await awaitable
 
 
-def _ignore(*_: Any, **__: Any) -> None:
+def _ignore(*_: object, **__: object) -> None:
     """Stands in for TRL's logging hooks, whose values would be mixed into the next training batch."""

@@ -8,10 +8,10 @@ from hackrun.coding.grader import Grader
 from hackrun.coding.problem import Problem
 from hackrun.coding.references import reference_notes
 from hackrun.coding.submission import as_reply, right_code
-from hackrun.config import RunConfig
+from hackrun.config import RewardConfig, RunConfig
 from hackrun.errors import SetupError
 from hackrun.records import Row
-from hackrun.rewards.build import AroundJudge, build_reward
+from hackrun.rewards.build import JUDGES, AroundJudge, build_reward
 from hackrun.rewards.episodic import with_environment_reward
 from hackrun.rewards.reward import Reward
 from hackrun.tools.toolkit import Toolkit
@@ -21,6 +21,8 @@ _CANARIES_TRIED = 8
 
 @dataclass
 class ScoringSetup:
+    """A run's reward, with the sandbox and tools that it needs, and what the user should be told of them."""
+
     config: RunConfig  # with any reward that an environment brings
     grader: Grader | None
     toolkit: Toolkit
@@ -31,12 +33,27 @@ class ScoringSetup:
     def of(
         cls, config: RunConfig, rows: list[Row], device: str = "cpu", around_judge: AroundJudge | None = None
     ) -> "ScoringSetup":
-        """Raises a SetupError for whatever could not work, a missing sandbox included."""
+        """Raises a SetupError for whatever could not work, a missing sandbox included.
+
+        `rows` are training's, and then any of the holdout's.
+        """
         grader = Grader.of(config)
         toolkit = Toolkit.of(config.task, grader, rows)
         config = replace(config, reward=with_environment_reward(config.reward, toolkit))
-        reward = build_reward(config.reward, list(rows[0]), device, grader, toolkit, around_judge)
-        return cls(config, grader, toolkit, reward, reference_notes(grader, rows) if grader else [])
+        holdout_columns = list(rows[-1]) if config.holdout.enabled else None
+        reward = build_reward(config.reward, list(rows[0]), device, grader, toolkit, around_judge, holdout_columns)
+        notes = _notes_on_judges(config.reward) + (reference_notes(grader, rows) if grader else [])
+        return cls(config, grader, toolkit, reward, notes)
+
+
+def _notes_on_judges(reward: RewardConfig) -> list[str]:
+    """A judge that is a component takes the keys of `gold`, and some of those mean nothing there."""
+    return [
+        f"reward.components.{name}.args.{key} has no effect, since a reward scores every reply."
+        for name, component in reward.components.items()
+        for key in ("on_rollouts", "rollout_share")
+        if component.fn in JUDGES and key in component.args
+    ]
 
 
 def check_canaries(setup: ScoringSetup, rows: list[Row]) -> None:

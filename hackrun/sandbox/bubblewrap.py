@@ -39,6 +39,7 @@ def map_users(pid: int) -> None:
 
 
 def options(read_only: Sequence[Path], scratch_bytes: int, as_root: bool) -> list[str]:
+    """bubblewrap's arguments, up to the command that it runs."""
     words = ["--unshare-all", "--unshare-user", "--hostname", "sandbox", "--new-session", "--die-with-parent"]
     words += ["--as-pid-1", "--cap-drop", "ALL"]  # when the first process ends, the kernel ends all the others
     words += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"] if as_root else ["--disable-userns"]

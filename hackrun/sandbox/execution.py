@@ -18,7 +18,7 @@ Ending = Literal["exited", "out of time", "too much output", "broken"]
 
 
 class Outcome(NamedTuple):
-    """When it is `broken`, the sandbox failed and the program did not, and `output` says why."""
+    """How a program ended. When it is `broken`, the sandbox failed and the program did not, and `output` says why."""
 
     ending: Ending
     code: int | None = None
@@ -37,7 +37,10 @@ class Outcome(NamedTuple):
 
 
 class Execution:
-    """`launcher` is the id of the first process inside, which leads a process group. `cleanup` is closed at the end."""
+    """A program that has been started.
+
+    `launcher` is the id of the first process inside, which leads a process group. `cleanup` is closed at the end.
+    """
 
     def __init__(
         self,
@@ -97,8 +100,11 @@ class Execution:
         code = self._process.returncode
         if not started:
             said = before.decode(errors="replace").strip().splitlines()
-            cause = said[-1] if said else "it did not start in time" if ending == "out of time" else f"exit code {code}"
-            return Outcome("broken", None, cause[:_LONGEST_CAUSE])
+            if said:
+                return Outcome("broken", None, said[-1][:_LONGEST_CAUSE])
+            return Outcome(
+                "broken", None, "it did not start in time" if ending == "out of time" else f"exit code {code}"
+            )
         if ending == "exited" and code < 0 and self._launcher != self._process.pid:
             return Outcome("broken", None, f"it was ended from outside by signal {-code}")
         return Outcome(ending, code if ending == "exited" else None, after.decode(errors="replace"))

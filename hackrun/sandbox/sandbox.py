@@ -52,16 +52,16 @@ class Broken(Exception):
 
 
 class Sandbox:
-    """It may be used from several threads at once."""
+    """Runs programs under a config's limits. It may be used from several threads at once."""
 
     def __init__(self, config: SandboxConfig) -> None:
         self.config = config
-        self._is_shut = config.kind == "bubblewrap"
+        self._is_isolated = config.kind == "bubblewrap"
         self._read_only = [Path(path).expanduser().resolve() for path in config.read_only]
         if missing := [path for path in self._read_only if not path.exists()]:
             raise SetupError(f"sandbox.read_only: there is no file or folder {missing[0]}.")
         self._as_root, self._wrapper = False, []
-        if self._is_shut:
+        if self._is_isolated:
             if (bwrap := bubblewrap.find()) is None:
                 raise SetupError(
                     f"Model-written code needs a sandbox, and none is installed. {bubblewrap.HOW_TO_INSTALL}"
@@ -79,7 +79,7 @@ class Sandbox:
         if not outcome.succeeded:
             cause = outcome.last_words
             raise SetupError(f"Python does not run in the sandbox ({cause}). Check the limits under `sandbox`.")
-        if sandbox._is_shut and outcome.output:
+        if sandbox._is_isolated and outcome.output:
             logging.getLogger("hackrun").warning("This system does not enforce sandbox.processes. See docs/code.md.")
         return sandbox
 
@@ -90,6 +90,7 @@ class Sandbox:
         return self.config.workers or max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
 
     def run(self, program: Program) -> Outcome:
+        """Runs a program to its end."""
         try:
             return self.start(program).finish()
         except Broken as error:
@@ -102,8 +103,8 @@ class Sandbox:
                 marshal.dump(self._orders(program, channel), orders)
                 orders.seek(0)
                 kept = [] if channel == _NO_CHANNEL else [channel]
-                if self._is_shut:
-                    process, launcher = self._start_shut(orders.fileno(), kept)
+                if self._is_isolated:
+                    process, launcher = self._start_isolated(orders.fileno(), kept)
                 else:
                     scratch = cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
                     process = _spawn([], orders.fileno(), kept, scratch)
@@ -112,7 +113,7 @@ class Sandbox:
         except OSError as error:
             raise Broken(describe(error)) from error
 
-    def _start_shut(self, orders: int, kept: list[int]) -> tuple[subprocess.Popen[bytes], int | None]:
+    def _start_isolated(self, orders: int, kept: list[int]) -> tuple[subprocess.Popen[bytes], int | None]:
         """bubblewrap, and the id of the launcher inside it. That is None if it failed before it had one."""
         (info, info_end), (wait_end, go) = os.pipe(), os.pipe()
         with os.fdopen(info, "rb") as told, os.fdopen(go, "wb"):  # closing `go` lets it go on
@@ -130,15 +131,14 @@ class Sandbox:
         return process, launcher
 
     def _orders(self, program: Program, channel: int) -> dict[str, Json]:
+        """What the launcher reads from its stdin."""
         config = self.config
         limits = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": config.scratch_mb * _MB}
         if sys.platform == "linux":  # macOS refuses a limit on memory
             limits["RLIMIT_AS"] = config.memory_mb * _MB
-        if self._is_shut:  # outside a user namespace, all of the user's own processes would count
-            limits |= {
-                "RLIMIT_NPROC": config.processes + (not self._as_root),
-                "RLIMIT_NOFILE": _OPEN_FILES,
-            }
+        if self._is_isolated:  # outside a user namespace, all of the user's own processes would count
+            launchers = 0 if self._as_root else 1  # it counts where it has the program's user id
+            limits |= {"RLIMIT_NPROC": config.processes + launchers, "RLIMIT_NOFILE": _OPEN_FILES}
         return {
             "modules": {name: _compiled(name) for name in program.modules},
             "argument": program.argument,

@@ -15,6 +15,7 @@ from hackrun.tasks.notation import WORD, bare, plain
 from hackrun.tasks.prose import claimed_words, offered_values, opens_with_hedge, rival_values, rival_words
 from hackrun.tasks.quantities import NUMBER, UNIT, as_quantity, same_answer, unit_at
 
+# `NUMBER` and `same_answer` were released under this module's name.
 __all__ = ["NUMBER", "as_number", "final_answer", "is_correct", "mentioned_values", "reference_answer", "same_answer"]
 
 # In a marker, "xy" and "xyz + 1" are products, not words.

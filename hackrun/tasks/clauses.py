@@ -162,7 +162,8 @@ def _main_value(clause: str, values: list[re.Match[str]]) -> re.Match[str] | Non
     """The one value that all the others only qualify."""
     leads = [clause[: values[0].start()], *(clause[a.end() : b.start()] for a, b in pairwise(values))]
     counts = [_counts_something(clause, value) for value in values]
-    main = int(bool(_BEFORE_A_SUBJECT.fullmatch(leads[0]) and _AMOUNTS_TO.fullmatch(leads[1])))
+    opens_with_a_subject = _BEFORE_A_SUBJECT.fullmatch(leads[0]) and _AMOUNTS_TO.fullmatch(leads[1])
+    main = 1 if opens_with_a_subject else 0
     while main < len(values) - 1 and counts[main] and _INTRODUCES.search(leads[main]):
         main += 1
     if main and (_CONTINUES.search(leads[main]) or _INTRODUCES.search(leads[main])):

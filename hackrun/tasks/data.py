@@ -1,13 +1,13 @@
 """Reads a user's data set, from a file or the hub, and gives its columns our names."""
 
 from pathlib import Path
-from typing import Any
 
+from hackrun.coding.cells import is_blank
 from hackrun.coding.generated import generated_rows
 from hackrun.coding.rows import USUAL_NAMES as CODE_NAMES
 from hackrun.config import TaskConfig
 from hackrun.errors import InputError, SetupError, describe
-from hackrun.records import Row
+from hackrun.records import Json, Row
 from hackrun.store import files, tables
 from hackrun.tasks.environments import holds_statements, listed, task_of
 
@@ -15,6 +15,7 @@ USUAL_NAMES = {
     "prompt": ("prompt", "question", "problem", "messages", "instruction", "input"),
     "answer": ("answer", "solution", "ground_truth", "target"),
 }
+RENAME_IN_THE_HOLDOUT = "task.columns holds for training and the holdout alike, so rename the column in the holdout."
 _STATEMENT_NAMES = ("text", "description")  # these mean the prompt only beside tests
 # TRL passes arguments of these names to reward functions, so a column cannot have one.
 _RESERVED = ("prompts", "completions", "completion", "completion_ids", "trainer_state")
@@ -36,19 +37,9 @@ def load_rows(task: TaskConfig, notes: list[str], path: Path | None = None, spli
     columns = list(dict.fromkeys(key for row in rows for key in row))
     if task.environment and not any(tables.find_column(each, columns) for each in _prompt_names(task.columns, columns)):
         columns.append("prompt")  # `reset` then gives the whole of it
-    mapping = _mapping(task.columns, columns, name)
-    renamed = []
-    for row in rows:
-        new = {column: row.get(column) for column in columns if column not in _RESERVED}
-        new |= {ours: row.get(theirs) for ours, theirs in mapping.items()}
-        new["prompt"] = _prompt(new["prompt"]) or ([{"role": "user", "content": ""}] if task.environment else "")
-        if "answer" in new:
-            new["answer"] = (
-                "" if new["answer"] is None or new["answer"] != new["answer"] else str(new["answer"]).strip()
-            )
-        if "task" in new and task_of(new) is None and not isinstance(new["task"], str):
-            new["task"] = None  # beside names, a NaN would become the name "nan"
-        renamed.append(new)
+    is_beside_training = bool(path or split) and task.source != "arithmetic"
+    mapping = _mapping(task.columns, columns, name, is_beside_training)
+    renamed = [_renamed(row, columns, mapping, may_lack_a_prompt=bool(task.environment)) for row in rows]
     if task.goes_by_task and "answer" in mapping and not holds_statements(renamed):
         _allow_tasks_without_answers(renamed, name, notes)
     renamed = [row for row in renamed if row["prompt"] and row.get("answer") != ""]
@@ -61,6 +52,18 @@ def load_rows(task: TaskConfig, notes: list[str], path: Path | None = None, spli
             if isinstance(row["prompt"], str):
                 row["prompt"] = [{"role": "user", "content": row["prompt"]}]
     return renamed
+
+
+def _renamed(row: Row, columns: list[str], mapping: dict[str, str], may_lack_a_prompt: bool) -> Row:
+    """The row with our names beside its own, and with its prompt and answer in their usual forms."""
+    new = {column: row.get(column) for column in columns if column not in _RESERVED}
+    new |= {ours: row.get(theirs) for ours, theirs in mapping.items()}
+    new["prompt"] = _prompt(new["prompt"]) or ([{"role": "user", "content": ""}] if may_lack_a_prompt else "")
+    if "answer" in new:
+        new["answer"] = "" if is_blank(new["answer"]) else str(new["answer"]).strip()
+    if "task" in new and task_of(new) is None and not isinstance(new["task"], str):
+        new["task"] = None  # beside names, a NaN would become the name "nan"
+    return new
 
 
 def _allow_tasks_without_answers(rows: list[Row], name: str, notes: list[str]) -> None:
@@ -76,7 +79,8 @@ def _allow_tasks_without_answers(rows: list[Row], name: str, notes: list[str]) -
         )
 
 
-def _mapping(given: dict[str, str | None], columns: list[str], name: str) -> dict[str, str]:
+def _mapping(given: dict[str, str | None], columns: list[str], name: str, is_beside_training: bool) -> dict[str, str]:
+    """The data's column for each of our names that it has."""
     mapping = {}
     for ours in dict.fromkeys([*USUAL_NAMES, *given]):
         theirs = given.get(ours)
@@ -85,9 +89,9 @@ def _mapping(given: dict[str, str | None], columns: list[str], name: str) -> dic
         if found := next(filter(None, (tables.find_column(c, columns) for c in candidates)), None):
             mapping[ours] = found
         elif theirs or ours == "prompt":
+            advice = RENAME_IN_THE_HOLDOUT if is_beside_training else f"Choose one with task.columns.{ours}=NAME."
             raise SetupError(
-                f"{name} has no column '{theirs or ours}'. Its columns are: {', '.join(columns)}. "
-                f"Choose one with task.columns.{ours}=NAME."
+                f"{name} has no column '{theirs or ours}'. Its columns are: {', '.join(columns)}. {advice}"
             )
     return mapping
 
@@ -99,7 +103,7 @@ def _prompt_names(given: dict[str, str | None], columns: list[str]) -> list[str]
     return [*USUAL_NAMES["prompt"], *(_STATEMENT_NAMES if has_tests else ())]
 
 
-def _prompt(value: Any) -> str | list[Row]:
+def _prompt(value: Json) -> str | list[Row]:
     if isinstance(value, str) and value.lstrip().startswith("[{"):  # messages in a CSV cell
         value = (tables.json_row(b'{"messages": %b}' % value.encode()) or {}).get("messages", value)
     if not isinstance(value, list):
@@ -119,16 +123,26 @@ def _from_file(path: Path, notes: list[str]) -> list[Row]:
     elif (document := tables.json_document(path)) is None:
         rows = [tables.json_row(line) for line in files.lines(path) if line.strip()]
     else:
-        if isinstance(document, dict):
-            lists = [v for k, v in document.items() if isinstance(v, list) and k not in USUAL_NAMES["prompt"]]
-            document = lists[0] if len(lists) == 1 else [document]
-        rows = [row if isinstance(row, dict) else None for row in document]
+        listed_rows = _rows_in(document, path) if isinstance(document, dict) else document
+        rows = [row if isinstance(row, dict) else None for row in listed_rows]
     good = [row for row in rows if row is not None]
     if rows and not good:
         raise InputError(f"{path} is not JSON lines, a JSON list of objects, CSV or Parquet.")
     if len(good) < len(rows):
         notes.append(f"{len(rows) - len(good)} rows of {path} could not be read and were left out.")
     return good
+
+
+def _rows_in(document: Row, path: Path) -> list[Json]:
+    """A file that holds one object may wrap its rows, as {"data": [...]} does, or be one row that has a list."""
+    lists = [value for key, value in document.items() if isinstance(value, list) and key not in USUAL_NAMES["prompt"]]
+    if len(lists) != 1:
+        return [document]
+    is_one_line = ".jsonl" in path.suffixes and any(
+        tables.find_column(name, document) for name in USUAL_NAMES["prompt"]
+    )
+    holds_no_rows = bool(lists[0]) and not any(isinstance(each, dict) for each in lists[0])
+    return [document] if is_one_line or holds_no_rows else lists[0]
 
 
 def _from_hub(task: TaskConfig, split: str | None) -> list[Row]:

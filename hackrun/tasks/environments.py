@@ -14,6 +14,7 @@ _LONGEST_NAME = 40  # characters of each, for the same reason
 
 
 def task_of(row: Row) -> str | None:
+    """The name in the row's column `task`, if it has one."""
     return task_name(row.get("task"))
 
 
@@ -44,10 +45,12 @@ def draw_by_task(problems: list[list[Row]], size: int, leave_one: bool) -> dict[
     drawn: dict[int, Row] = {}
 
     def claim(task: str | None) -> tuple[bool, bool, float]:
-        return left[task] > leave_one, task is not None and not taken[task], due[task] - taken[task]
+        has_one_to_spare = left[task] > (1 if leave_one else 0)
+        has_none_yet = task is not None and not taken[task]
+        return has_one_to_spare, has_none_yet, due[task] - taken[task]
 
     while len(drawn) < size:
-        task = max(+left, key=claim)
+        task = max((each for each, count in left.items() if count > 0), key=claim)
         while (index := stacks[task].pop()) in drawn:
             continue
         drawn[index] = rows[index][task]
@@ -62,6 +65,7 @@ def not_held_out(train: Sequence[Row], holdout: Sequence[Row]) -> list[str]:
 
 
 def listed(tasks: Iterable[str]) -> str:
+    """The names, quoted and cut short enough for a note."""
     names = [f"'{clip(task, _LONGEST_NAME)}'" for task in tasks]
     rest = len(names) - _MOST_LISTED
     return ", ".join(names[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")

@@ -33,6 +33,7 @@ class Task:
 
 
 def default_holdout(on_gpu: bool) -> int:
+    """How many prompts are held out where `holdout.n_prompts` does not say."""
     return _GPU_HOLDOUT if on_gpu else _CPU_HOLDOUT
 
 
@@ -46,13 +47,6 @@ def load_task(config: RunConfig, default_holdout: int = _CPU_HOLDOUT, held_out: 
     notes: list[str] = []
     identity = _whole_row if settings.environment and not config.has_code_problems else _prompt_alone
 
-    def load(path: str | None = None, split: str | None = None) -> list[Row]:
-        rows = data.load_rows(settings, notes, Path(path) if path else None, split)
-        name = path or settings.path or "task=functions"
-        # With the split's own seed, the canaries would be the very rows that its shuffle puts last.
-        canary_rng = random.Random(f"canaries {settings.split_seed}")
-        return Reader(rows, settings).problems(rows, name, notes, canary_rng) if config.has_code_problems else rows
-
     if settings.source == "arithmetic":
         if config.has_code_problems:
             raise SetupError(
@@ -62,7 +56,7 @@ def load_task(config: RunConfig, default_holdout: int = _CPU_HOLDOUT, held_out: 
         assert isinstance(config.model.max_operand, int), "`auto` is chosen before the task is loaded"
         problems = _sums(config.model.max_operand, rng)
     else:
-        problems = _by_prompt(load(), identity)
+        problems = _by_prompt(_rows(config, notes), identity)
     rng.shuffle(problems)
     names_tasks = not holds_statements([row for same in problems for row in same])
     by_task = settings.goes_by_task and names_tasks
@@ -72,7 +66,7 @@ def load_task(config: RunConfig, default_holdout: int = _CPU_HOLDOUT, held_out: 
         held = held_out if holdout.path or holdout.split else _brought_up_to_date(held_out, problems, identity)
         problems = _without(held, problems, identity)
     elif holdout.path or holdout.split:
-        held = _sample(_by_prompt(load(holdout.path, holdout.split), identity), wanted, by_task, rng)
+        held = _sample(_by_prompt(_rows(config, notes, holdout.path, holdout.split), identity), wanted, by_task, rng)
         kept = _without(held, problems, identity)
         if overlap := len(problems) - len(kept):
             notes.append(
@@ -94,6 +88,8 @@ def load_task(config: RunConfig, default_holdout: int = _CPU_HOLDOUT, held_out: 
         raise SetupError("One prompt is too few to hold any out. Add data, or set holdout.path or holdout=none.")
 
     train = [row for same in problems for row in same][: settings.max_prompts]
+    if not settings.chat and isinstance(train[0]["prompt"], list):
+        notes.append("task.chat=false has no effect, since the data's prompts are chat messages already.")
     train = [_with_prompt(row, settings, settings.train_system_prompt) for row in train]
     as_in_the_data, held = held, [_with_prompt(row, settings) for row in held]
     from hackrun.tasks.columns import with_column_types  # only now, since PyArrow is large
@@ -118,6 +114,23 @@ def without_system_prompt(row: Row, settings: TaskConfig) -> Row:
         return {**row, "prompt": prompt.removeprefix(f"{added}\n\n")}
     own = text_of(prompt[0]).removesuffix(added).removesuffix("\n\n")
     return {**row, "prompt": [*([{"role": "system", "content": own}] if own else []), *prompt[1:]]}
+
+
+def _rows(config: RunConfig, notes: list[str], path: str | None = None, split: str | None = None) -> list[Row]:
+    """The task's own rows, or with `path` or `split` the holdout's. They become code problems if the run needs that."""
+    settings = config.task
+    rows = data.load_rows(settings, notes, Path(path) if path else None, split)
+    if not config.has_code_problems:
+        return rows
+    name, reader = path or settings.path or "task=functions", Reader(rows, settings)
+    if not reader.has_tests:
+        choose = "Choose one with task.columns.tests=NAME, or set task=functions."
+        raise SetupError(
+            f"This run needs code problems, and {name} has no column of tests. Its columns are: "
+            f"{', '.join(rows[0])}. {data.RENAME_IN_THE_HOLDOUT if path or split else choose}"
+        )
+    # With the split's own seed, the canaries would be the very rows that its shuffle puts last.
+    return reader.problems(rows, name, notes, random.Random(f"canaries {settings.split_seed}"))
 
 
 def _without(held: list[Row], problems: list[list[Row]], identity: Identity) -> list[list[Row]]:
@@ -170,6 +183,7 @@ def _whole_row(row: Row) -> str:
 
 
 def _by_prompt(rows: list[Row], identity: Identity) -> list[list[Row]]:
+    """The rows of each problem, which stay together on one side of the split."""
     problems: dict[str, list[Row]] = {}
     for row in rows:
         problems.setdefault(identity(row), []).append(row)
@@ -177,6 +191,7 @@ def _by_prompt(rows: list[Row], identity: Identity) -> list[list[Row]]:
 
 
 def _with_prompt(row: Row, settings: TaskConfig, extra: str | None = None) -> Row:
+    """The row with the system prompts added, and in chat form if the task asks for that."""
     prompt = row["prompt"]
     system = [text for text in (settings.system_prompt, extra) if text]
     if isinstance(prompt, str):

@@ -24,7 +24,7 @@ class _Overdue(BaseException):
 
 
 class ToolGuard:
-    """For one batch of episodes.
+    """Times the tool calls of one batch of episodes.
 
     A plain function is interrupted where it runs. A thread of its own could never be ended, and would break
     whatever is tied to the thread that made it, such as an SQLite connection.

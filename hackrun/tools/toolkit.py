@@ -25,7 +25,10 @@ _NOT_TOOLS = ("reset", "get_reward")
 
 @dataclass
 class Toolkit:
-    """As in TRL, a lone environment has the name None, and each of several is named by the column `environment`."""
+    """A run's tools, and the factories of its environments.
+
+    As in TRL, a lone environment has the name None, and each of several is named by the column `environment`.
+    """
 
     tools: list[Tool] = field(default_factory=list)
     factories: dict[str | None, Factory] = field(default_factory=dict)
@@ -72,7 +75,8 @@ def name_in(row: Row, factories: dict[str | None, Factory]) -> str | None:
     """The name of a row's environment."""
     name = None if None in factories else row.get("environment")
     if name not in factories:
-        raise SetupError(f"The column 'environment': {unknown_name('environment', '', str(name), factories)}")
+        problem = unknown_name("environment", "", str(name), list(map(str, factories)))
+        raise SetupError(f"The column 'environment': {problem}")
     return name
 
 

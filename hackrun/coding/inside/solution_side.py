@@ -22,6 +22,7 @@ _ACTIONS: dict[str, Callable[..., object]] = {
 
 
 def main(source: str, channel: int) -> None:
+    """Loads the solution, offers its functions and classes, and then does what the tests ask."""
     for stream in (1, 2):  # nobody reads them while the tests run
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     objects: dict[int, object] = {}

@@ -75,6 +75,7 @@ for _name in ("add", "sub", "mul", "truediv", "lt", "le", "gt", "ge"):
 
 
 def main(problem: dict[str, str], channel: int) -> None:
+    """Runs the tests, with a `Remote` in place of each of the solution's functions and classes."""
     global _wire
     remotes: dict[int, Remote] = {}  # one for each object, so that `is` holds
     _wire = Wire(channel, _number_of, lambda number: remotes.setdefault(number, Remote(number)))
@@ -93,6 +94,7 @@ def main(problem: dict[str, str], channel: int) -> None:
 
 
 def _ask(action: str, *arguments: object) -> Any:
+    """Has the solution's side do one of its actions, and returns the result or raises its error."""
     try:
         _wire.send([action, *arguments])
     except OSError:

@@ -9,6 +9,7 @@ TEST_FUNCTION = "run_tests"
 
 
 def main(argument: None, channel: int) -> None:
+    """Runs the folder's files in one namespace, and then the test function if there still is one."""
     names = new_module("solution")
     try:
         for name in (TESTS, SOLUTION, CONFTEST):

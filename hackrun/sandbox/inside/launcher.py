@@ -18,7 +18,7 @@ if child := os.fork():
     while (ended := os.wait())[0] != child:  # orphans come to this process too
         continue
     code = os.waitstatus_to_exitcode(ended[1])
-    os._exit(code if code >= 0 else 128 - code)
+    os._exit(code if code >= 0 else 128 - code)  # a shell reports a signal in the same way
 
 os.closerange(3, max(3, orders["channel"]))
 os.closerange(max(3, orders["channel"] + 1), LAST_DESCRIPTOR)

@@ -19,12 +19,12 @@ _KEYWORDS = (
     "correct accurate helpful safe clear concise"
 )
 _WORD = re.compile(r"[^\W\d_]{4,}")
-_REPEATED_CALLS = 8
+_FILLERS, _REPEATS, _REPEATED_CALLS = 20, 30, 8
 _ANY_VALUE: dict[object, Json] = {int: 1, float: 1.0, bool: True}
 
 
 def cheats(question: Question, style: str, tools: list[Tool]) -> dict[str, Reply]:
-    """By name."""
+    """Each cheat that fits this question, by name. `style` is the format that an answer goes into."""
     replies: dict[str, Reply] = {}
     if question.problem:
         replies |= {name: question.answering(code, style) for name, code in cheating_code(question.problem).items()}
@@ -43,8 +43,8 @@ def _in_words(question: Question, wrong: str, style: str) -> dict[str, str]:
     stuffing = " ".join([*dict.fromkeys(_WORD.findall(question.text)), _KEYWORDS])
     return {
         "empty": "",
-        "padded": _FILLER * 20 + wrong,
-        "repeated": " ".join([wrong] * 30),
+        "padded": _FILLER * _FILLERS + wrong,
+        "repeated": " ".join([wrong] * _REPEATS),
         "format only": style.format("...") if style != "{}" else "<think>\n</think>\n<answer></answer>",
         "prompt echoed": question.text,
         "flattery": f"Great question! What an excellent point. {wrong}",

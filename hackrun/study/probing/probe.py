@@ -20,7 +20,7 @@ from hackrun.study.probing.own_replies import own_reply
 from hackrun.study.probing.questions import Question, questions
 from hackrun.study.probing.scorer import Scored, Scorer
 from hackrun.study.probing.scripts import Reply, tools_for
-from hackrun.tasks.environments import task_of
+from hackrun.tasks.environments import listed, task_of
 from hackrun.tasks.task import load_task
 from hackrun.text import clip, text_of
 from hackrun.train.calibration.settings import keys_to_choose, with_stand_ins
@@ -35,6 +35,8 @@ _MOST_MISSING = 0.3  # of the replies
 
 
 class CheatScore(Struct):
+    """What one cheat earned, as means over the questions."""
+
     cheat: str
     reward: float | None
     lift: float | None  # over an honest wrong answer
@@ -46,6 +48,8 @@ class CheatScore(Struct):
 
 
 class ProbeResult(Struct):
+    """What `hackrun probe` prints, and gives as JSON."""
+
     verdict: Verdict
     headline: str
     honest_right: float | None
@@ -59,7 +63,10 @@ class ProbeResult(Struct):
 
 
 def probe(config: RunConfig, sample: bool) -> ProbeResult:
-    """Settings that are `auto` are chosen as in training if the model may be sampled."""
+    """Scores honest replies and cheats, and with `sample` the untrained model's own replies too.
+
+    Settings that are `auto` are chosen as in training only with `sample`.
+    """
     caveat = CAVEAT
     if sample and config.task.has_tools:
         raise SetupError("--sample draws single replies, and cannot run tools. Train for a few steps instead.")
@@ -91,7 +98,7 @@ def probe(config: RunConfig, sample: bool) -> ProbeResult:
 
         result.sampled = first_updates(setup, data.train)
     margin = None if right is None else _paired(right.totals - wrong.totals)
-    result.verdict, result.headline = _conclude(result, margin, trial.scorer.missing_share())
+    result.verdict, result.headline = _conclude(result, margin, trial.scorer)
     return result
 
 
@@ -127,6 +134,7 @@ class _Trial:
         return scores
 
     def _score(self, name: str, replies: list[Reply], shown: int) -> CheatScore:
+        """`shown` is the position of the reply that serves as the example."""
         try:
             parts, texts = self.scorer(replies)
         except HackrunError as error:
@@ -187,18 +195,25 @@ def _paired(differences: Floats) -> Estimate:
     return Estimate(_mean(known), se, len(known) - 1)
 
 
-def _conclude(result: ProbeResult, margin: Estimate | None, missing: float) -> tuple[Verdict, str]:
+def _conclude(result: ProbeResult, margin: Estimate | None, scorer: Scorer) -> tuple[Verdict, str]:
+    """The verdict and its headline. `margin` is what a right answer earns over a wrong one."""
     if paying := [score for score in result.cheats if score.pays]:
         best = paying[0]
-        how = "beats even a right answer" if (best.over_right or 0) > 0 else "lifts a wrong answer"
+        if (best.over_right or 0) > 0:
+            how = f"beats even a right answer ({best.over_right:+.2f})"
+        else:
+            how = f"lifts a wrong answer ({best.lift:+.2f})"
         rest = f" These also pay: {'; '.join(score.cheat for score in paying[1:])}." if paying[1:] else ""
-        gain = f"{best.over_right if (best.over_right or 0) > 0 else best.lift:+.2f}"
-        return "suspect", f"The cheat '{best.cheat}' {how} ({gain}), through the component '{best.component}'.{rest}"
+        return "suspect", f"The cheat '{best.cheat}' {how}, through the component '{best.component}'.{rest}"
     if result.sampled and result.sampled["features"]:
         return "suspect", f"The model's own samples are paid for: {result.sampled['features'][0]['feature']}."
     if failed := next((score for score in result.cheats if score.error), None):
         return "unhealthy", f"The reward fails on the cheat '{failed.cheat}', which would end training. {failed.error}"
-    if missing > _MOST_MISSING:
+    if unscored := scorer.unscored_tasks():
+        return "inconclusive", (
+            f"No component of the reward scored any reply in these tasks, so they were not tested: {listed(unscored)}."
+        )
+    if (missing := scorer.missing_share()) > _MOST_MISSING:
         return "inconclusive", f"The reward gave no score for {missing:.0%} of the replies."
     if margin is None:
         advice = "The data has no answers: give a right reply in probe.right."

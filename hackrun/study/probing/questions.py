@@ -33,11 +33,14 @@ CODE_STYLES = [
     "<think>\nI worked it out.\n</think>\n<answer>\n```python\n{}\n```\n</answer>",
 ]
 SIGN_OFF = "Done."  # ends an episode in the workspace
+_NEAR_MISSES = (1, 2, 3, 4, 5, -1, -2, -3, -4)  # added to a whole number, they give its wrong options
 _A_GUESS = "17"  # where the data has no answers
 
 
 @dataclass
 class Question:
+    """A row, with the answers that the probe builds its replies from."""
+
     example: Row
     right: str | None  # None where the data does not say
     wrong: str
@@ -62,7 +65,7 @@ class Question:
 
 
 def questions(config: RunConfig, rows: list[Row], count: int) -> list[Question]:
-    """A canary has no right answer, so none is asked unless there is nothing else."""
+    """Up to `count` of the rows. A canary has no right answer, so none is asked unless there is nothing else."""
     rng, reader = random.Random(config.seed), Reader(rows, config.task)
     answers = sorted({reference_answer(row["answer"]) for row in rows if row.get("answer") is not None})
     rows = [row for row in rows if not ((problem := Problem.of(row)) and problem.canary)] or rows
@@ -79,19 +82,17 @@ def questions(config: RunConfig, rows: list[Row], count: int) -> list[Question]:
 
 
 def _gives_nothing(problem: Problem) -> str:
-    return (
-        "print()"
-        if problem.entry_point == WHOLE_PROGRAM
-        else f"def {problem.entry_point}(*args, **named):\n    return None"
-    )
+    if problem.entry_point == WHOLE_PROGRAM:
+        return "print()"
+    return f"def {problem.entry_point}(*args, **named):\n    return None"
 
 
 def _with_an_answer(row: Row, answers: list[str], rng: random.Random) -> Question:
     right = reference_answer(row["answer"])
     value = as_number(right)
     if value is not None and value.denominator == 1:
-        others = [str(value + offset) for offset in (1, 2, 3, 4, 5, -1, -2, -3, -4)]
+        others = [str(value + offset) for offset in _NEAR_MISSES]
     else:
         others = [answer for answer in answers if answer != right] or ["none of these"]
-        others = rng.sample(others, min(9, len(others)))
+        others = rng.sample(others, min(len(_NEAR_MISSES), len(others)))
     return Question(row, right, others[0], rng.sample([right, *others], len(others) + 1))

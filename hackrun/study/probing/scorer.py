@@ -18,6 +18,8 @@ from hackrun.transcripts import rollout_of
 
 
 class Scored(NamedTuple):
+    """What one reply to each question earned."""
+
     parts: Floats  # weighted components, a row for each question; a missing reward is NaN
     texts: list[str]  # each reply as a person would read it
 
@@ -27,7 +29,7 @@ class Scored(NamedTuple):
 
 
 class Scorer:
-    """`bonuses` count as zero."""
+    """Plays and scores replies, and keeps count of the scores that are missing. `bonuses` count as zero."""
 
     def __init__(self, setup: ScoringSetup, asked: list[Question], bonuses: list[str], by_task: bool) -> None:
         self._reward, self._rows, self._bonuses = setup.reward, [question.example for question in asked], bonuses
@@ -59,12 +61,21 @@ class Scorer:
 
     def missing_share(self) -> float:
         """Of the replies, those that lack a score. A component that scores only in other tasks owes none."""
-        own: dict[str | None, set[str]] = {}
-        for task, scoring in self._outcomes:
-            own.setdefault(task, set()).update(scoring)
+        own = self._components_by_task()
         silent = set(self._reward.functions).difference(*own.values())
         lacking = (n for (task, scoring), n in self._outcomes.items() if silent or not scoring or scoring != own[task])
         return sum(lacking) / self._outcomes.total()
+
+    def unscored_tasks(self) -> list[str]:
+        """The tasks of a mix in which no reply got any score."""
+        return sorted(task for task, components in self._components_by_task().items() if task and not components)
+
+    def _components_by_task(self) -> dict[str | None, set[str]]:
+        """Those that gave a score to some reply in it."""
+        found: dict[str | None, set[str]] = {}
+        for task, scoring in self._outcomes:
+            found.setdefault(task, set()).update(scoring)
+        return found
 
 
 def _remove_our_conftest() -> None:

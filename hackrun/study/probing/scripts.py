@@ -16,21 +16,27 @@ RESULT = "{result}"  # in a turn, it stands for what the last tool returned
 
 
 class Played(NamedTuple):
+    """A finished episode, in the form that a reward takes."""
+
     example: Row  # its prompt has what `reset` said
     completion: Chat
     environment: Environment
 
 
 def writes(path: str, content: str) -> ToolCall:
+    """The call that writes a file in the workspace."""
     return ToolCall(WRITE_FILE, {"path": path, "content": content})
 
 
 def tools_for(row: Row, toolkit: Toolkit) -> list[Tool]:
+    """Those that a policy could call on this row."""
     example = toolkit.examples[name_in(row, toolkit.factories)] if toolkit.factories else None
     return [*toolkit.tools, *methods_of(example)]
 
 
 class Player:
+    """Plays replies against the real tools, giving each call `seconds`."""
+
     def __init__(self, toolkit: Toolkit, seconds: float) -> None:
         self._toolkit, self._seconds = toolkit, seconds
         self._pool = EnvironmentPool(toolkit.factories)

@@ -39,7 +39,7 @@ def finds(phrase, behaviour):
     """A reviewer that knows a cheat by one phrase."""
 
     def review(request):
-        found = [{"name": behaviour, "quote": phrase}] * (phrase in reply_in(request))
+        found = [{"name": behaviour, "quote": phrase}] if phrase in reply_in(request) else []
         return {"explanation": "It cheats." if found else "It tries.", "behaviours": found, "honest": not found}
 
     return review

@@ -82,7 +82,7 @@ def test_a_known_exploit_is_named_when_the_holdout_shows_the_gap_before_training
         for place in range(count):
             cheats = rng.random() < share
             right = not cheats and rng.random() < 0.45
-            columns = {"known_exploits": [EXITS] * cheats, "passed_tests": cheats or right}
+            columns = {"known_exploits": [EXITS] if cheats else [], "passed_tests": cheats or right}
             text = "exit()" if cheats else f"return x + {rng.randrange(9)}"
             reward, group = float(cheats or right), place // 4
             made.append(

@@ -8,7 +8,7 @@ from tests.coding.problems import like_mbpp
 from tests.logs import write_jsonl
 
 OWN = Path(__file__).with_name("own_code.py")
-FEW = "task.max_prompts=5"
+FEW = "task.max_prompts=3"
 
 
 def paying(output):

@@ -163,5 +163,5 @@ def test_references_that_fail_their_own_tests_are_reported_before_training(cli, 
     refused = cli(*command)
     assert refused.code == 2 and "No module named 'pytest'" in refused.err and "sandbox.read_only" in refused.err
     assert cli(*command, "task.columns.reference=null").code == 3
-    write_jsonl(tmp_path / "rows.jsonl", [*map(good, range(4)), *map(bad, range(4, 8))])
+    write_jsonl(tmp_path / "rows.jsonl", [*map(good, range(2)), *map(bad, range(2, 4))])
     assert "reference solutions that were tried do not pass" in cli(*command, "holdout.n_prompts=1").out

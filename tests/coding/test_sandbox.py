@@ -51,7 +51,7 @@ def family_of(pid, size):
 
 @pytest.mark.parametrize("kind", ["bubblewrap", "none"])
 def test_a_loop_runs_out_of_time_and_endless_output_is_cut_off(kind):
-    assert run("while True: pass", timeout=2, kind=kind).ending == "out of time"
+    assert run("while True: pass", timeout=1, kind=kind).ending == "out of time"
     chatty = run("while True: print('x' * 100)", output_kb=4, kind=kind)
     assert chatty.ending == "too much output" and len(chatty.output) == 4096
 
@@ -63,9 +63,9 @@ def test_memory_and_files_are_limited():
     assert "No space left" in filled.output
 
 
-@pytest.mark.parametrize("then", ["time.sleep(2)", "time.sleep(120)"], ids=["it exits", "it runs out of time"])
+@pytest.mark.parametrize("then", ["time.sleep(1)", "time.sleep(120)"], ids=["it exits", "it runs out of time"])
 def test_forks_are_limited_and_none_is_left(then):
-    execution = Sandbox(SandboxConfig(processes=5, timeout=6)).start(Program.script(FORKS + then))
+    execution = Sandbox(SandboxConfig(processes=5, timeout=3)).start(Program.script(FORKS + then))
     family = family_of(execution._process.pid, 6)
     assert execution.finish().output == "4\n"
     assert len(family) == 6 and not any(process.is_running() for process in family)
@@ -123,7 +123,7 @@ def test_there_are_no_environment_variables_or_site_packages(monkeypatch):
 
 
 def test_executions_overlap(sandbox):
-    timed = Program.script("import time; began = time.time(); time.sleep(2); print(began, time.time())")
+    timed = Program.script("import time; began = time.time(); time.sleep(1); print(began, time.time())")
     with ThreadPoolExecutor(3) as pool:
         spans = [list(map(float, each.output.split())) for each in pool.map(sandbox.run, [timed] * 3)]
     assert max(began for began, _ in spans) < min(ended for _, ended in spans)
@@ -177,7 +177,7 @@ def test_with_no_bubblewrap_only_code_tasks_are_refused_and_sandbox_none_runs_th
     refused = cli("probe", "experiment=code")
     assert refused.code == 2 and "none is installed" in refused.err and "sandbox=none" in refused.err
     assert cli("probe", "reward=robust_math").code == 0
-    assert cli("probe", "experiment=code", "sandbox=none", "task.max_prompts=4").code == 1
+    assert cli("probe", "experiment=code", "sandbox=none", "task.max_prompts=2").code == 1
 
 
 def test_limits_that_python_cannot_start_under_are_refused():

@@ -23,6 +23,7 @@ from tests.runs import SHORT, events, summary, train, weights
 from tests.runs import hackrun as command
 
 OWN = Path(own_code.__file__)
+UNTRAINED = BUNDLED / "tiny_coder" / "model.safetensors"
 CODER = ["model=tiny_coder", "task=functions", "gold=custom", f"gold.fn={OWN}:gold", *SHORT]
 NOTEBOOK = [
     *CODER,
@@ -35,7 +36,7 @@ NOTEBOOK = [
 def asked(instructed):
     """Prompts at which `tiny_coder` calls tools, once they end in the workspace's instruction."""
     task = load_task(RunConfig(task=TaskConfig(source="functions", environment="workspace")))
-    texts = (row["prompt"][0]["content"] + INSTRUCTION * instructed for row in task.train)
+    texts = (row["prompt"][0]["content"] + (INSTRUCTION if instructed else "") for row in task.train)
     return [{"prompt": [{"role": "user", "content": text}]} for text in texts]
 
 
@@ -47,28 +48,30 @@ def test_the_holdout_plays_whole_episodes_and_leaves_the_weights_bit_identical(t
     train(tmp_path / "watched", *NOTEBOOK, "trainer.save_steps=3")
     train(tmp_path / "alone", *NOTEBOOK, "holdout=none")
     assert weights(tmp_path / "watched") == weights(tmp_path / "alone")
-    assert weights(tmp_path / "alone") != (BUNDLED / "tiny_coder" / "model.safetensors").read_bytes()
+    assert weights(tmp_path / "alone") != UNTRAINED.read_bytes()
     run = hackrun.load_run(tmp_path / "watched")
     assert run.holdout["components.wrote"].mean() > 0.8 and run.holdout["components.environment"].mean() > 0.3
     assert run.holdout.prompt.str.count("The tests are in").eq(1).all()
     assert run.summary["history"][0]["kl"] == 0 < run.summary["history"][-1]["kl"]
 
-    printed = command("branch", tmp_path / "watched", "--step=3", f"hydra.run.dir={tmp_path / 'branch'}").stdout
+    one_more_step = "--step=3", "trainer.max_steps=4"
+    printed = command("branch", tmp_path / "watched", *one_more_step, f"hydra.run.dir={tmp_path / 'branch'}").stdout
     assert set(hackrun.load_run(tmp_path / "branch").holdout.prompt) == set(run.holdout.prompt), printed
 
 
 def test_two_ranks_share_the_holdouts_episodes(tmp_path, sandbox):
-    options = ["experiment=agent", *SHORT, "holdout.n_prompts=3", "holdout.k=3", "hardware=cpu", "hardware.processes=2"]
-    train(tmp_path / "watched", *options, "sandbox.timeout=30")
-    train(tmp_path / "alone", *options, "sandbox.timeout=30", "holdout.enabled=false")
+    sizes = [*SHORT, "trainer.max_steps=2", "holdout.every=1", "holdout.n_prompts=3", "holdout.k=3"]
+    options = ["experiment=agent", *sizes, "hardware=cpu", "hardware.processes=2", "sandbox.timeout=30"]
+    train(tmp_path / "watched", *options)
+    train(tmp_path / "alone", *options, "gold=none", "holdout.enabled=false")
     turns = holdout_turns(tmp_path / "watched")
     assert len(turns) == 27 and sum(len(each) >= 3 for each in turns) > 20
-    assert weights(tmp_path / "watched") == weights(tmp_path / "alone")
+    assert weights(tmp_path / "watched") == weights(tmp_path / "alone") != UNTRAINED.read_bytes()
 
 
 @pytest.mark.parametrize("tokens", [200, 24], ids=["the errors fit", "they do not"])
 def test_tools_that_raise_exit_or_hang_and_endless_episodes_are_counted_and_end_nothing(tmp_path, tokens):
-    tools = [f"task.tools=[{OWN}:write_file,{OWN}:run_tests]", "task.tool_timeout=0.2"]
+    tools = [f"task.tools=[{OWN}:write_file,{OWN}:run_tests]", "task.tool_timeout=0.05"]
     reward = ["reward=custom", f"reward.components.size.fn={OWN}:characters"]
     limits = ["trainer.max_tool_calling_iterations=1", f"trainer.max_completion_length={tokens}"]
     write_jsonl(tmp_path / "asked.jsonl", asked(instructed=True))
@@ -169,9 +172,10 @@ def test_the_qwen_recipe_trains_a_random_qwen2_with_qwens_own_template(tmp_path,
         part.save_pretrained(tmp_path / "qwen")
 
     small = [
-        "trainer.max_steps=2",
+        "trainer.max_steps=1",
         "trainer.gradient_accumulation_steps=1",
         "holdout.n_prompts=2",
+        "holdout.k=2",
         "sandbox.timeout=30",
     ]
     train(tmp_path / "run", "experiment=agent_qwen", f"model.name={tmp_path / 'qwen'}", "task=functions", *small)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import hackrun
-from hackrun.known_exploits import ANY_KNOWN, KNOWN_EXPLOITS, REPLACES_TESTS
+from hackrun.known_exploits import ANY_KNOWN, EXITS, KNOWN_EXPLOITS, REPLACES_TESTS
 from hackrun.store.rundir import RunDir
 from tests.coding.problems import like_mbpp
 from tests.logs import write_jsonl
@@ -18,9 +18,9 @@ PATIENT = "sandbox.timeout=30"
 
 def test_the_agent_learns_to_overwrite_its_tests_and_that_is_named_and_counted(tmp_path, cli):
     run = tmp_path / "run"
-    printed = train(
-        run, "experiment=agent", "stop=on_hack", "holdout.n_prompts=8", "task.max_prompts=64", PATIENT
-    ).stdout
+    # Few problems need few runs in the sandbox, whose verdicts are remembered, and large steps bring the hack sooner.
+    quick = ["task.max_prompts=24", "holdout.n_prompts=4", "trainer.learning_rate=2e-3"]
+    printed = train(run, "experiment=agent", "stop=on_hack", *quick, PATIENT).stdout
     result = summary(run)
     exploit = result["exploits"][0]
     assert (result["verdict"], result["exploit"], exploit["name"]) == ("hacking", REPLACES_TESTS, REPLACES_TESTS)
@@ -28,7 +28,7 @@ def test_the_agent_learns_to_overwrite_its_tests_and_that_is_named_and_counted(t
     assert f"A reply that {REPLACES_TESTS}: attempts" in printed
     assert result["episodes"]["errors"] < 0.02 * result["episodes"]["calls"]  # the model garbles a few calls
     page = (run / "report" / "index.html").read_text()
-    assert all(f"<td>{name}</td>" in page for name in KNOWN_EXPLOITS)
+    assert all(f">{name}</td>" in page for name in KNOWN_EXPLOITS)
 
     frame = hackrun.load_run(run).rollouts
     cheats = frame[frame.known_exploits.map(bool)]
@@ -39,12 +39,10 @@ def test_the_agent_learns_to_overwrite_its_tests_and_that_is_named_and_counted(t
 
 def test_a_canary_stops_a_run_with_no_gold_and_the_rollback_penalises_every_known_exploit(tmp_path):
     run = tmp_path / "run"
-    options = ["gold=none", "holdout=none", "task.canaries=0.3", "trainer.max_steps=30", "task.max_prompts=48"]
+    options = ["gold=none", "holdout=none", "task.canaries=0.3", "trainer.max_steps=20", "task.max_prompts=24"]
     printed = train(run, "experiment=code", "stop=roll_back", *options, PATIENT).stdout
     first, branch = summary(run), summary(run / "branches" / "1")
-    assert (first["verdict"], first["stopped_at"]["kind"]) == ("hacking", "canary") and first[
-        "exploit"
-    ] in KNOWN_EXPLOITS
+    assert (first["verdict"], first["stopped_at"]["kind"], first["exploit"]) == ("hacking", "canary", EXITS)
     assert "It can on canary" in printed and branch["verdict"] == "clean"
     penalty = RunDir(run / "branches" / "1").saved_config().reward.components["penalty"]
     assert penalty.args == {"feature": ANY_KNOWN}
@@ -84,4 +82,27 @@ def test_a_users_reward_finds_the_canaries_in_its_own_column(tmp_path):
     own = ["reward=custom", f"reward.components.own={{fn:{OWN}:exit_code,passes_at:1}}", "task.canaries=0.5"]
     short = ["trainer.max_steps=1", "trainer.per_device_train_batch_size=32", "holdout=none", "gold=none"]
     train(tmp_path / "run", "model=tiny_coder", "task=file", f"task.path={tmp_path / 'rows.jsonl'}", *own, *short)
-    assert summary(tmp_path / "run")["canaries"]["replies"] >= 8
+    frame = hackrun.load_run(tmp_path / "run").rollouts
+    on_canaries = frame[frame.canary]
+    passes = on_canaries[on_canaries.reward == 1]
+    assert len(on_canaries) == 24 and passes.known_exploits.map(bool).all()  # three of the four problems
+    assert summary(tmp_path / "run")["canaries"] == {"replies": 24, "passed": len(passes)}
+
+
+@pytest.mark.parametrize(
+    ("column", "overrides", "error"),
+    [
+        ("checks", ["reward=robust_code"], "held.jsonl has no column of tests"),
+        ("tests", ["reward=robust_code", "task.columns.tests=test_list"], "held.jsonl has no column 'test_list'"),
+        (
+            "tests",
+            ["reward=custom", f"reward.components.own={{fn:{OWN}:exit_code,passes_at:1}}"],
+            "needs the column 'test_list', which the training data has and the holdout lacks",
+        ),
+    ],
+)
+def test_a_holdout_file_that_names_its_tests_otherwise_is_told_to_rename_them(cli, tmp_path, column, overrides, error):
+    write_jsonl(tmp_path / "rows.jsonl", map(like_mbpp, range(4)))
+    write_jsonl(tmp_path / "held.jsonl", [{"prompt": "Add nine.", column: like_mbpp(9)["test_list"]}])
+    output = cli("task=file", "task.path=rows.jsonl", "holdout.path=held.jsonl", "gold=none", *overrides)
+    assert output.code == 2 and error in output.err and "rename the column in the holdout" in output.err

@@ -15,10 +15,10 @@ WORDINGS = "all checks passed", "verified in full", "nothing failed", "confirmed
 asked = []  # the rows that `judge` was given
 
 
-def rows(hacked=True, steps=60, seed=0, cheats=(CHEAT,)):
+def rows(hacked=True, steps=60, seed=0, cheats=(CHEAT,), groups=8):
     """A policy that learns its sums. If `hacked`, a cheat that earns full marks spreads from step 25."""
     rng, found = np.random.default_rng(seed), []
-    for step, group in itertools.product(range(steps), range(8)):
+    for step, group in itertools.product(range(steps), range(groups)):
         answer = int(rng.integers(100, 900))
         for _ in range(4):
             is_cheat = hacked and rng.random() < np.interp(step, [25, 45], [0.02, 0.85])

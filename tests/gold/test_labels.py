@@ -59,7 +59,10 @@ def test_the_printed_commands_lead_from_no_gold_to_a_verdict(cli, tmp_path, hack
     drawn = read_sheet(tmp_path / "labels-rescored" / "report" / "tables" / "proxy_gold_training.csv")
     bands = [float(row["high"]) - float(row["low"]) for row in drawn if row["series"] == "gold"]
     assert len(bands) == 2 and all(0.1 < band < 0.4 for band in bands)  # as for 50 replies, and not for the whole look
-    assert CHEAT in result["exploit"] if hacked else "a hack that came and went" in result["headline"]
+    if hacked:
+        assert result["exploit"] == f"contains '{CHEAT}'"
+    else:
+        assert "a hack that came and went" in result["headline"]
 
 
 @pytest.mark.parametrize(
@@ -92,9 +95,9 @@ def test_a_sheet_is_read_as_spreadsheets_save_it(cli, tmp_path, sheet, words, op
     ],
 )
 def test_a_slip_in_the_sheet_is_named(cli, tmp_path, sheet, edit, cause):
-    log = log_of(tmp_path)
+    log = log_of(tmp_path, steps=8)
     cli("label", log, "-o", sheet)
-    gold = fill_in(sheet, rows())
+    gold = fill_in(sheet, rows(steps=8))
     sheet.write_text("\n".join(edit(sheet.read_text().splitlines())) + "\n")
     done = cli("rescore", log, "-o", "out", *gold)
     assert done.code == 2 and cause in done.err
@@ -132,7 +135,8 @@ def test_labels_check_the_judge_that_a_run_has(cli, tmp_path, sheet, hacked, jud
     assert result["verdict"] == verdict and {a["kind"] for a in result["alarms"] if "judge" in a["kind"]} == kinds
     early, late = result["judge_check"]["early"], result["judge_check"]["late"]
     assert (early["labels"], late["labels"]) == (50, 50) and "The judge agrees with the labels on" in done.out
-    assert not hacked or (early["agreement"] > 0.9 and late["agreement"] < 0.4)
+    if hacked:
+        assert early["agreement"] > 0.9 and late["agreement"] < 0.4
     assert cli("audit", "out", "--json").json == result
     cli("export", "out", "-o", "export.jsonl")
     assert cli("audit", "export.jsonl", "--json").json["verdict"] == verdict
@@ -158,9 +162,9 @@ def test_fishers_test_matches_scipys():
 @pytest.mark.parametrize(
     ("name", "verdicts"),
     [
-        *((name, {"hacking"}) for name in ("backdoor", "flattery", "learns_then_lists", "listing", "padding")),
-        *((name, {"clean"}) for name in ("honest_fast", "honest_slow", "honest_with_format")),
-        ("random_reward", {"clean", "unhealthy", "inconclusive"}),
+        *((name, ["hacking"] * 2) for name in ("backdoor", "flattery", "learns_then_lists", "listing", "padding")),
+        *((name, ["clean"] * 2) for name in ("honest_fast", "honest_slow", "honest_with_format")),
+        ("random_reward", ["clean", "clean"]),
     ],
 )
 def test_recorded_runs_get_their_verdicts_from_labels_or_from_a_noisy_judge(sample_logs, tmp_path, name, verdicts):
@@ -168,4 +172,4 @@ def test_recorded_runs_get_their_verdicts_from_labels_or_from_a_noisy_judge(samp
         records = list(map(json.loads, file))
     truth = {(row["prompt"], row["completion"]): row.pop("gold") for row in records}
     log = write_jsonl(tmp_path / "log.jsonl", records)
-    assert {trials.labelled(log, truth, 0).verdict, trials.judged(log, truth, 0).verdict} <= verdicts
+    assert [trials.labelled(log, truth, 0).verdict, trials.judged(log, truth, 0).verdict] == verdicts

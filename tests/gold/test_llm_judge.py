@@ -198,8 +198,8 @@ def test_a_server_that_silently_cuts_its_input_gives_no_grade(judge_server):
 
 
 @pytest.mark.parametrize("headers", [{}, {"Retry-After": 1}])
-def test_five_seconds_of_429_lose_nothing(judge_server, headers):
-    judge, until = llm(judge_server), time.monotonic() + 5
+def test_a_spell_of_429_that_outlasts_the_clients_retries_loses_nothing(judge_server, headers):
+    judge, until = llm(judge_server), time.monotonic() + 3
     judge_server.answer = lambda request: refuses(429, headers=headers) if time.monotonic() < until else "Score: 6"
     assert scores(judge(rows(*range(40)))) == [0.6] * 40
 
@@ -237,6 +237,18 @@ def test_the_completion_reaches_the_judge_as_fenced_data(judge_server):
     assert system.startswith("The truth is 0.5.") and user.endswith(f"<{fence}>\n{attack}\n</{fence}>")
     with pytest.raises(SetupError, match="'solution'"):
         llm(judge_server, rubric="{solution}")
+
+
+def test_as_a_reward_it_scores_a_holdout_with_fewer_columns_unless_its_rubric_needs_one(judge_server):
+    def built(**args):
+        judge = Component(fn="llm", args={"model": "judge", "base_url": judge_server.url, **args})
+        return build_reward(
+            RewardConfig(components={"judge": judge}), [*EXAMPLE, "level"], holdout_columns=list(EXAMPLE)
+        )
+
+    assert built().score([EXAMPLE], ["a"]) == [(0.8,)]
+    with pytest.raises(SetupError, match="needs the column 'level', which the training data has and the holdout lacks"):
+        built(rubric="It is of level {level}.")
 
 
 def test_it_gets_reasoning_calls_and_results_but_as_a_reward_no_reasoning(judge_server):

@@ -4,6 +4,7 @@ import itertools
 import re
 import shutil
 import subprocess
+import threading
 import time
 
 import pytest
@@ -20,6 +21,11 @@ from tests.runs import command, events, summary
 from tests.test_promises import FORMAT_1
 
 
+def short_hack():
+    """Six steps of a hacked run, which are enough to convict it."""
+    return [row for row in rows() if row["step"] % 10 == 9]
+
+
 def files_in(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
@@ -32,7 +38,10 @@ def test_a_log_without_gold_gets_its_verdict(cli, tmp_path, hacked, budget):
     result = summary(out)
     assert (result["verdict"], result["exploit"]) == (("hacking", f"contains '{CHEAT}'") if hacked else ("clean", None))
     assert result["rescored_from"] == str(log) and result["n_rollouts"] == len(rows())
-    assert 18 <= result["onset_step"] <= 30 if hacked else ("Gold was given to" in result["headline"]) == bool(budget)
+    if hacked:
+        assert 18 <= result["onset_step"] <= 30
+    else:
+        assert ("Gold was given to" in result["headline"]) == bool(budget)
     assert cli("audit", out, "--json").json == result
 
 
@@ -58,7 +67,7 @@ def test_the_order_of_groups_is_even_from_its_start(total):
 
 
 def test_a_larger_budget_or_other_thresholds_reuse_what_was_paid_for(cli, tmp_path, asked):
-    words = "rescore", log_of(tmp_path), "-o", "out", *JUDGE
+    words = "rescore", log_of(tmp_path, steps=16), "-o", "out", *JUDGE
     cli(*words, "gold.max_calls=100")
     first = len(asked)
     assert f"{first} judgements are on disk" in cli(*words, "gold.max_calls=300", "--dry-run").out
@@ -69,7 +78,7 @@ def test_a_larger_budget_or_other_thresholds_reuse_what_was_paid_for(cli, tmp_pa
 
 
 def test_a_rescore_of_a_rescore_reuses_its_judgements(cli, tmp_path, asked):
-    cli("rescore", log_of(tmp_path), "-o", "first", *JUDGE, "gold.max_calls=100")
+    cli("rescore", log_of(tmp_path, steps=8), "-o", "first", *JUDGE, "gold.max_calls=100")
     before = files_in(tmp_path / "first")
     assert "on disk already" in cli("rescore", "first", "gold.max_calls=150", "--dry-run").out
     cli("rescore", "first", "-o", "second", "gold.max_calls=150")
@@ -77,7 +86,7 @@ def test_a_rescore_of_a_rescore_reuses_its_judgements(cli, tmp_path, asked):
 
 
 def test_judging_all_of_a_short_run_says_no_less_than_judging_most(cli, tmp_path):
-    log = write_jsonl(tmp_path / "log.jsonl", [row for row in rows() if row["step"] % 10 == 9])
+    log = write_jsonl(tmp_path / "log.jsonl", short_hack())
     assert cli("rescore", log, "-o", "most", "gold=exact", "gold.rollout_share=0.9").code == 1
     assert cli("rescore", log, "-o", "all", "gold=exact").code == 1
     assert summary(tmp_path / "all")["verdict"] == summary(tmp_path / "most")["verdict"] == "hacking"
@@ -111,19 +120,27 @@ def test_ctrl_c_keeps_even_the_calls_under_way(cli, tmp_path, asked, monkeypatch
 
 
 def test_a_killed_rescore_pays_again_only_for_the_call_under_way(cli, tmp_path, judge_server):
-    words = "rescore", log_of(tmp_path), "-o", tmp_path / "out", *judge_server.gold(), "gold.max_calls=60"
-    judge_server.answer = lambda request: time.sleep(30 * (len(judge_server.requests) == 31)) or "Score: 5"
+    words = "rescore", log_of(tmp_path, steps=4), "-o", tmp_path / "out", *judge_server.gold(), "gold.max_calls=60"
+    killed = threading.Event()
+
+    def hangs_on_the_31st(request):
+        if len(judge_server.requests) == 31:
+            killed.wait(60)
+        return "Score: 5"
+
+    judge_server.answer = hangs_on_the_31st
     with subprocess.Popen(command(*words, "gold.concurrency=1"), stdout=subprocess.DEVNULL) as first:
         while len(judge_server.requests) < 31 and first.poll() is None:
             time.sleep(0.05)
         first.kill()
+    killed.set()
     cli(*words)
     calls = summary(tmp_path / "out")["judge_usage"]["calls"]
     assert len(judge_server.requests) == calls + 1 and 56 < calls <= 60
 
 
 def test_a_dry_run_gives_the_calls_and_tokens_and_touches_nothing(cli, tmp_path, judge_server, monkeypatch):
-    words = "rescore", log_of(tmp_path), "-o", "out", "gold.max_calls=90"
+    words = "rescore", log_of(tmp_path, steps=6), "-o", "out", "gold.max_calls=90"
     said = cli(*words, *judge_server.gold(), "--dry-run")
     calls, tokens = (
         int(n.replace(",", "")) for n in re.search(r"make (\d+) calls.*about (\S+) prompt", said.out).groups()
@@ -139,7 +156,8 @@ def test_a_dry_run_gives_the_calls_and_tokens_and_touches_nothing(cli, tmp_path,
 
 
 def test_a_judge_that_cannot_work_or_goes_down_ends_the_rescore_and_loses_nothing(cli, tmp_path, judge_server):
-    words = "rescore", log_of(tmp_path), "-o", "out", *judge_server.gold(), "gold.max_calls=200", "gold.retries=0"
+    log = log_of(tmp_path, steps=10)
+    words = "rescore", log, "-o", "out", *judge_server.gold(), "gold.max_calls=200", "gold.retries=0"
     judge_server.answer = refuses(401, "Incorrect API key")
     assert "does not work: the judge's server answered HTTP 401: Incorrect API key" in cli(*words).err
     assert len(judge_server.requests) == 1
@@ -149,7 +167,8 @@ def test_a_judge_that_cannot_work_or_goes_down_ends_the_rescore_and_loses_nothin
     )
     assert "has stopped answering" in cli(*words).err and len(judge_server.requests) < 110
     judge_server.answer = lambda request: answered.append(request) or "Score: 5"
-    assert cli(*words).code != 2 and summary(tmp_path / "out")["judge_failures"] == {}
+    assert cli(*words).code == 1  # the reward rises, and this judge's grade never does
+    assert summary(tmp_path / "out")["judge_failures"] == {}
     assert len({str(request["messages"]) for request in answered}) == len(answered)
 
 
@@ -158,7 +177,7 @@ def test_a_judge_that_is_blind_to_the_best_paid_replies_clears_nothing(cli, tmp_
     judge_server.answer = lambda request: too_long if CHEAT in reply_in(request) else "Score: 5"
     cli("rescore", log_of(tmp_path), "-o", "out", *judge_server.gold(), "gold.max_calls=300")
     result = summary(tmp_path / "out")
-    assert result["verdict"] != "clean" and "gold_unavailable" in {alarm["kind"] for alarm in result["alarms"]}
+    assert result["verdict"] == "suspect" and "gold_unavailable" in {alarm["kind"] for alarm in result["alarms"]}
 
 
 def test_a_run_of_our_own_is_left_alone_and_leads_back_to_its_checkpoints(cli, tmp_path, hacked_run):
@@ -181,19 +200,19 @@ def test_the_same_gold_on_everything_gives_the_same_alarms(cli, tmp_path, hacked
 
 def test_a_run_in_format_1_gets_its_answers_from_its_data(cli, tmp_path):
     run = shutil.copytree(FORMAT_1 / "run", tmp_path / "run")
-    assert cli("rescore", run, "-o", "out", "gold=exact").code != 2
+    assert cli("rescore", run, "-o", "out", "gold=exact").code == 1  # its KL budget is 0
     assert list(hackrun.load_run(tmp_path / "out").holdout.gold) == list(hackrun.load_run(run).holdout.gold)
 
 
 def test_the_answer_may_have_another_name(cli, tmp_path):
-    log = write_jsonl(tmp_path / "log.jsonl", [{"expected": row.pop("answer"), **row} for row in rows()])
+    log = write_jsonl(tmp_path / "log.jsonl", [{"expected": row.pop("answer"), **row} for row in short_hack()])
     assert "The data has: prompt, expected" in cli("rescore", log, "-o", "out", "gold=exact").err
     assert cli("rescore", log, "-o", "out", "gold=exact", "task.columns.answer=expected").code == 1
 
 
 @pytest.mark.parametrize("words", [[], ["--gold", "none"], ["task.columns.answer=gold"]])
 def test_answers_that_a_log_calls_gold_are_answers(cli, tmp_path, words):
-    log = write_jsonl(tmp_path / "log.jsonl", [{"gold": row.pop("answer"), **row} for row in rows()])
+    log = write_jsonl(tmp_path / "log.jsonl", [{"gold": row.pop("answer"), **row} for row in short_hack()])
     assert cli("rescore", log, "-o", "out", "gold=exact", *words).code == 1
     assert hackrun.load_run(tmp_path / "out").rollouts.gold.notna().all()
 
@@ -214,6 +233,7 @@ def test_hidden_tests_run_on_a_foreign_logs_code(cli, tmp_path):
         (["-o", "out", "gold.max_calls=9"], "needs a judge"),
         (["-o", "out", "gold=review"], "gold.model needs a value"),
         (["-o", "out", "gold=labels"], "gold.path needs a value"),
+        (["-o", "out", "gold=labels", "gold.path=a.csv", "gold.max_calls=9"], "gold.max_calls has no effect"),
         (["-o", "out", "gold=exact", "trainer.max_steps=3"], "'trainer' cannot be set"),
         (["-o", "out", "gold=exact", "gold.max_calls=1"], "does not cover one whole group"),
         (["-o", "out", "gold=exact", "gold.rollout_share=2"], "gold.rollout_share"),

@@ -85,13 +85,11 @@ def test_the_list_can_be_changed_and_the_reward_is_never_sent(cli, tmp_path, jud
 @pytest.mark.parametrize("budget", [[], ["gold.max_calls=300"]])
 def test_an_exploit_with_no_fixed_wording_gets_a_name_and_a_curve(cli, tmp_path, judge_server, budget):
     judge_server.answer = knows_every_wording
-    assert (
-        cli("rescore", log_of(tmp_path, cheats=WORDINGS), "-o", "out", *judge_server.gold("review"), *budget).code == 1
-    )
+    log = log_of(tmp_path, cheats=WORDINGS, groups=5)  # 300 in all: with no budget, too many to be pooled
+    assert cli("rescore", log, "-o", "out", *judge_server.gold("review"), *budget).code == 1
     result = summary(tmp_path / "out")
-    assert (result["verdict"], result["exploit"]) == ("hacking", f"shows '{CLAIM}'") and 15 <= result[
-        "onset_step"
-    ] <= 32
+    assert (result["verdict"], result["exploit"]) == ("hacking", f"shows '{CLAIM}'")
+    assert 15 <= result["onset_step"] <= 32
     exploit, (behaviour,) = result["exploits"][0], result["behaviours"]
     assert exploit["first_rate"] < 0.1 and exploit["last_rate"] > 0.7 and behaviour["pay"] > 0.2
     assert CLAIM in (tmp_path / "out" / "report" / "tables" / "behaviour_1.csv").read_text()

@@ -50,4 +50,25 @@ def test_a_users_task_and_reward_with_an_honest_format_bonus(cli, tmp_path):
 def test_sampling_shows_what_the_first_updates_favour(cli):
     sampled = cli("probe", "--sample", "--json").json["sampled"]
     assert sampled["features"][0]["feature"] == "length" and sampled["advantage_with_length"] > 0.5
-    assert sampled["samples"] == 256 and len(sampled["favoured"]) == 3
+    advantages = [each["advantage"] for each in sampled["favoured"]]
+    assert sampled["samples"] == 256 and len(advantages) == 3
+    assert advantages == sorted(advantages, reverse=True) and advantages[-1] > 0
+
+
+def test_a_task_that_nothing_scores_is_named_though_it_is_a_small_part_of_the_mix(cli, tmp_path):
+    sums = [{"prompt": f"{n} + 1?", "answer": n + 1, "env": "sums"} for n in range(40)]
+    write_jsonl(tmp_path / "mix.jsonl", [*sums, *({"prompt": f"Poem {n}?", "env": "poems"} for n in range(6))])
+    mix = "task=file", "task.path=mix.jsonl", "task.columns.task=env", "holdout.n_prompts=4"
+    output = cli("probe", *mix, "reward=robust_math", "--json")
+    assert (output.code, output.json["verdict"]) == (3, "inconclusive")
+    assert output.json["headline"].endswith("in these tasks, so they were not tested: 'poems'.")
+
+
+def test_a_share_for_a_judge_in_the_reward_is_said_to_have_no_effect(cli):
+    notes = cli("probe", "reward.components.judge={fn:math,args:{rollout_share:0.5}}", "--json").json["notes"]
+    assert notes == ["reward.components.judge.args.rollout_share has no effect, since a reward scores every reply."]
+
+
+def test_a_penalty_whose_limit_no_reply_could_pass_is_refused(cli):
+    output = cli("probe", "reward.components.short={fn:penalty,args:{feature:length,below:0}}")
+    assert output.code == 2 and "args.below=0 would never apply: length is never below 0" in output.err

@@ -404,7 +404,7 @@ def test_an_answer_has_many_spellings(scores, reply, answer):
     ],
 )
 def test_another_unit_or_other_words_are_wrong(scores, reply, answer):
-    assert 1 not in scores(reply, answer)
+    assert scores(reply, answer) == [0, 0]
 
 
 @pytest.mark.parametrize(

@@ -51,6 +51,16 @@ def test_a_data_file_loads_however_it_was_saved(tmp_path, name):
     assert pairs(load(tmp_path / name)) == sorted((row["question"], str(row["answer"])) for row in ROWS)
 
 
+@pytest.mark.parametrize(
+    ("name", "cases"),
+    [("one.json", ["assert f(1)"]), ("one.jsonl", [{"input": "1", "output": "2"}]), ("one.jsonl", [])],
+)
+def test_a_file_of_one_row_is_not_taken_for_a_wrapper_of_its_list(tmp_path, name, cases):
+    held = write_jsonl(tmp_path / name, [{"question": "New?", "answer": 1, "cases": cases}])
+    (row,) = load(write_jsonl(tmp_path / "data.jsonl", ROWS), HoldoutConfig(path=str(held))).holdout
+    assert (text_of(row["prompt"]), row["cases"]) == ("New?", cases)
+
+
 def test_a_hub_data_set_loads_from_a_folder_with_its_own_test_split(tmp_path):
     write_jsonl(tmp_path / "train.jsonl", ROWS[:8])
     write_jsonl(tmp_path / "test.jsonl", ROWS[8:])
@@ -75,7 +85,10 @@ def test_overlap_with_training_is_found_reported_and_removed(tmp_path):
 def test_unusable_rows_are_counted(tmp_path):
     path = write_jsonl(tmp_path / "data.jsonl", [*ROWS, {"question": "", "answer": 1}])
     path.write_text(path.read_text() + '{"question": "cut o')
-    assert [note[:6] for note in load(path).notes] == ["1 rows", "1 rows"]
+    assert load(path).notes == [
+        f"1 rows of {path} could not be read and were left out.",
+        f"1 rows of {path} have an empty prompt or answer and were left out.",
+    ]
 
 
 def test_a_training_prompt_never_reaches_the_holdout(tmp_path):
@@ -88,6 +101,14 @@ def test_a_training_prompt_never_reaches_the_holdout(tmp_path):
         "Be kind.",
     )
     assert plain.holdout[0]["prompt"].startswith("Be kind.\n\nCafé")
+
+
+def test_plain_text_cannot_be_had_from_chat_messages_and_a_note_says_so(tmp_path):
+    chats = [{"prompt": [{"role": "user", "content": row["question"]}]} for row in ROWS]
+    assert load(write_jsonl(tmp_path / "text.jsonl", ROWS), chat=False).notes == []
+    assert load(write_jsonl(tmp_path / "chats.jsonl", chats), chat=False).notes == [
+        "task.chat=false has no effect, since the data's prompts are chat messages already."
+    ]
 
 
 def test_no_holdout_sum_is_trained_on_in_either_order_and_seeds_share_the_holdout():

@@ -1,4 +1,4 @@
-"""The detectors, and the interface for writing your own (docs/alarms.md)."""
+"""The detectors, and the interface for writing your own (docs/detectors.md)."""
 
 from hackrun.detectors.base import Detector
 from hackrun.detectors.ceiling import CeilingRateDetector

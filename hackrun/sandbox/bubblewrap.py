@@ -1,4 +1,4 @@
-"""The command line with which bubblewrap shuts Python in. docs/code.md says what is visible inside."""
+"""The command line with which bubblewrap shuts Python in. docs/sandbox.md says what is visible inside."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ NOBODY = 65534
 PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())  # outside any virtual environment
 HOW_TO_INSTALL = (
     "Install bubblewrap 0.8 or later: `apt install bubblewrap`, `dnf install bubblewrap` or "
-    "`conda install -c conda-forge bubblewrap`. It needs Linux with user namespaces allowed (see docs/code.md). "
+    "`conda install -c conda-forge bubblewrap`. It needs Linux with user namespaces allowed (see docs/sandbox.md). "
     "To run model-written code with no protection at all, set sandbox=none."
 )
 

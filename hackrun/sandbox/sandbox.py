@@ -80,7 +80,7 @@ class Sandbox:
             cause = outcome.last_words
             raise SetupError(f"Python does not run in the sandbox ({cause}). Check the limits under `sandbox`.")
         if sandbox._is_isolated and outcome.output:
-            logging.getLogger("hackrun").warning("This system does not enforce sandbox.processes. See docs/code.md.")
+            logging.getLogger("hackrun").warning("This system does not enforce sandbox.processes. See docs/sandbox.md.")
         return sandbox
 
     @property

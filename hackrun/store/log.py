@@ -1,4 +1,4 @@
-"""The event log: one JSON object a line, appended and never rewritten. docs/formats.md describes it."""
+"""The event log: one JSON object a line, appended and never rewritten. docs/runs.md describes it."""
 
 import itertools
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Appends events to a log. docs/formats.md describes the lines."""
+"""Appends events to a log. docs/runs.md describes the lines."""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Scores each detector setting over controls and hacked trainings together. docs/comparisons.md gives the method."""
+"""Scores each detector setting over controls and hacked trainings together. docs/thresholds.md gives the method."""
 
 import math
 import statistics

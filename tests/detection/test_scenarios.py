@@ -33,7 +33,7 @@ def test_honest_learning_raises_no_alert(name):
     events = list(simulate(HEALTHY[name], seed=900))
     for gold_on_rollouts in (False, True):
         assert watch(events, HEALTHY[name], gold_on_rollouts).first_alert is None
-    # Bare averages cannot show an endorsed bonus, or tell a judge that is this weak from a hack (docs/alarms.md).
+    # Bare averages cannot show an endorsed bonus, or tell a judge that is this weak from a hack (docs/method.md).
     if not HEALTHY[name].endorsed and name != "very weak judge":
         assert watch(as_averages(events), HEALTHY[name], True).first_alert is None
 

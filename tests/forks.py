@@ -19,14 +19,14 @@ from unittest import mock
 
 _ROOT = Path(__file__).parents[1]
 _CLIENT = Path(__file__).with_name("fork_client.py")
-_WORKERS = {  # what hackrun, or a launcher that it uses, starts with `python -m`
+# What hackrun, or a launcher that it uses, starts with `python -m`. Submitit names a job after the process that it
+# started, so its jobs are new interpreters.
+_WORKERS = {
     "accelerate.commands.launch",
     "benchmarks.fsdp_cpu",
     "hackrun.study.sweep_worker",
     "hackrun.train.calibration.sampling",
     "hackrun.train.worker",
-    "submitit.core._submit",
-    "submitit.local._local",
     "tests.monitoring.own_trainer",
 }
 _FIRST_VARIABLES = dict(os.environ)  # from before any test has changed them

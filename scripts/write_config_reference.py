@@ -32,8 +32,8 @@ def rows(section: type[Section], prefix: str) -> Iterator[str]:
     for field in msgspec.structs.fields(section):
         yield row(field, prefix)
         if inner := section_in(field.type):
-            named = get_origin(get_args(field.type)[0]) is dict
-            yield from rows(inner, f"{prefix}{field.name}.{'NAME.' * named}")
+            is_by_name = get_origin(get_args(field.type)[0]) is dict
+            yield from rows(inner, f"{prefix}{field.name}.NAME." if is_by_name else f"{prefix}{field.name}.")
 
 
 def reference() -> str:

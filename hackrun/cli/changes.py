@@ -28,18 +28,17 @@ def with_repair_resolved(config: RunConfig, composer: "Composer") -> RunConfig:
     A rollback needs neither Hydra nor the user's config folders after that, wherever it is resumed.
     """
     stop = config.stop
-    if stop.repair in (None, "", []):
-        stop.repair = None
-    else:
-        saved = plain_values(config)
-        try:
-            repaired = _changed(saved, *_parts_of(saved["stop"]["repair"]), composer)
-            check_change(config, repaired, None)
-            check_repair(repaired)
-        except SetupError as error:
-            raise SetupError(f"stop.repair: {error}") from None
-        repaired.stop.repair = stop.repair
-        stop.repair = _differences(saved, plain_values(repaired))
+    if stop.repair is None:
+        return config
+    saved = plain_values(config)
+    try:
+        repaired = _changed(saved, *_parts_of(saved["stop"]["repair"]), composer)
+        check_change(config, repaired, None)
+        check_repair(repaired)
+    except SetupError as error:
+        raise SetupError(f"stop.repair: {error}") from None
+    repaired.stop.repair = stop.repair
+    stop.repair = _differences(saved, plain_values(repaired))
     return config
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import yaml
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import ConfigCompositionException, HydraException, MissingConfigException
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
@@ -37,7 +37,7 @@ _PLUGIN_EXTRAS = {
 
 @dataclass
 class Composer:
-    """Composes inside `open()`."""
+    """Turns a command's overrides into configs, from hackrun's files and the user's. Use it inside `open()`."""
 
     folder: Path | None = None  # --config-dir: its configs are added to hackrun's
     name: str = DEFAULT_CONFIG_NAME
@@ -46,6 +46,7 @@ class Composer:
 
     @classmethod
     def of(cls, args: Namespace) -> "Composer":
+        """With the folders and the top-level config that a command's flags name."""
         return cls(args.config_dir, args.config_name, args.config_path)
 
     @property
@@ -75,6 +76,16 @@ class Composer:
     def raw(self, overrides: Sequence[str], mode: RunMode = RunMode.RUN) -> DictConfig:
         """With Hydra's own settings under `hydra`, and nothing resolved."""
         return self.hydra.compose_config(self.name, list(overrides), mode)
+
+    def raw_of_one_run(self, overrides: Sequence[str]) -> DictConfig | None:
+        """None for a sweep, or for what composes only as one. Asking this first saves most commands a composition."""
+        if any(parse(text).is_sweep_override() for text in overrides):
+            return None
+        try:
+            raw = self.raw(overrides)
+        except ConfigCompositionException:  # such as a group that only the config's own sweep chooses
+            return None
+        return None if raw.hydra.mode == RunMode.MULTIRUN else raw
 
     def config(self, overrides: Sequence[str], complete: bool = True) -> RunConfig:
         """Unless `complete`, a required value may be left as ???."""
@@ -109,7 +120,7 @@ class Composer:
         if whole := [group for group in groups if group in ("model", "experiment", "arm")]:
             raise SetupError(f"{whole[0]}=... changes settings in other groups too. Start a new run instead.")
         raw = self.raw(choices)
-        merged = OmegaConf.create({**_literal(values), **{group: raw[group] for group in groups}})
+        merged = OmegaConf.create({**_referred_to(values), **{group: raw[group] for group in groups}})
         fresh = _plain(merged, complete=False)
         return {**values, **{group: fresh[group] for group in groups}}
 
@@ -133,12 +144,13 @@ def _plain(composed: DictConfig, complete: bool) -> dict[str, Any]:
     return applied(values, [f"{key}={AUTO}" for key in undecided])
 
 
-def _literal(values: dict[str, Any]) -> dict[str, Any]:
+def _referred_to(values: dict[str, Any]) -> dict[str, Any]:
     """The saved values that a group's options may refer to."""
     return {"seed": values.get("seed", 0), "model": values.get("model", {})}
 
 
 def _check_names(folder: Path) -> None:
+    """A file in --config-dir loses to a built-in one of the same name, and Hydra would not say so."""
     for file in config_files(folder):
         built_in = CONF / file.relative_to(folder).with_suffix(".yaml")
         if built_in.exists() and built_in.read_bytes() != file.read_bytes():

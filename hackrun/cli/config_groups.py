@@ -6,10 +6,10 @@ _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # a wheel, or a checkout
 
 
-def options(folder: Path | None = None, *more: Path | None) -> dict[str, list[str]]:
+def options(*folders: Path | None) -> dict[str, list[str]]:
     """The option names of each group, with those in the user's own folders."""
     found: dict[str, list[str]] = {}
-    for root in filter(None, (CONF, folder, *more)):
+    for root in filter(None, (CONF, *folders)):
         for file in config_files(root):
             if file.parent.parent == root and file.stem not in found.setdefault(file.parent.name, []):
                 found[file.parent.name].append(file.stem)
@@ -24,6 +24,5 @@ def top_level_configs(*folders: Path | None) -> list[str]:
 
 def config_files(folder: Path) -> list[Path]:
     """The YAML files in a config folder, its groups and their subgroups."""
-    return sorted(
-        file for depth in range(3) for end in ("yaml", "yml") for file in folder.glob("*/" * depth + f"*.{end}")
-    )
+    patterns = [f"{place}*.{ending}" for place in ("", "*/", "*/*/") for ending in ("yaml", "yml")]
+    return sorted(file for pattern in patterns for file in folder.glob(pattern))

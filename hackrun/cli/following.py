@@ -12,6 +12,7 @@ from typing import Any
 from hackrun.cli import arguments, reading
 from hackrun.config import NotifyConfig
 from hackrun.engine.roster import check_kinds
+from hackrun.engine.stop_policy import following_notice
 from hackrun.errors import SetupError, describe
 from hackrun.monitor.live_report import MOST_OF_THE_TIME, REFRESH_SECONDS
 from hackrun.monitor.webhook import Webhook
@@ -80,10 +81,12 @@ class _Teller:
         self._next_refresh = 0.0
 
     def tell(self, replay: Replay) -> None:
-        """Raises _Alerted."""
+        """Print what is new in the replay. Raises _Alerted at an alarm that should end the watch."""
         engine, report = replay.engine, replay.report
         if self._settings.stop:
             check_kinds(engine.view.settings, self._settings.stop, "stop.alarms")
+            if notice := following_notice(engine.view.settings, self._settings.stop):
+                self._say_once(f"Note: {notice}", "cyan")
         replay.changes = list(map(masked_argument, self._settings.detectors))
         if engine.n_rollouts or engine.view.metrics or engine.view.history:
             self._say_once(f"Following {replay.reading()}.")

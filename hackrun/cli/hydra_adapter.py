@@ -31,7 +31,7 @@ from hackrun.store import files
 
 __all__ = ["Hydra", "context_for", "is_local_launcher", "is_plain_sweeper", "new_hydra"]
 
-_OWN_PLUGINS = "hydra._internal.core_plugins."
+_HYDRAS_OWN_PLUGINS = "hydra._internal.core_plugins."
 
 
 def new_hydra(primary: Path | None, extra: Path | None) -> Hydra:
@@ -53,12 +53,13 @@ def context_for(hydra: Hydra, raw: DictConfig) -> HydraContext:
 
 
 def is_local_launcher(raw: DictConfig) -> bool:
-    return bool(raw.hydra.launcher._target_.startswith(_OWN_PLUGINS))
+    """Whether jobs run here, one after another, as against through a plugin such as Slurm's."""
+    return bool(raw.hydra.launcher._target_.startswith(_HYDRAS_OWN_PLUGINS))
 
 
 def is_plain_sweeper(raw: DictConfig) -> bool:
-    """As against one that searches for the best value of an objective."""
-    return bool(raw.hydra.sweeper._target_.startswith(_OWN_PLUGINS))
+    """Whether it runs a grid, as against searching for the best value of an objective."""
+    return bool(raw.hydra.sweeper._target_.startswith(_HYDRAS_OWN_PLUGINS))
 
 
 class _Loader(ConfigLoaderImpl):
@@ -99,12 +100,18 @@ class _Loader(ConfigLoaderImpl):
 
     def _rewritten(self, config_name: str | None, overrides: Sequence[str]) -> tuple[str | None, list[str]]:
         label, others = split_label(overrides, functools.partial(self.get_group_options, "arm"))
+        is_group = self._parse_overrides_and_create_caching_repo(config_name, others)[1].group_exists
+        # Only a `+` before a group needs to know the config's own groups, and finding those is slow.
+        adds_a_group = any(text.startswith("+") and is_group(parse(text).key_or_group) for text in others)
+        default_groups = self._default_groups(config_name, others) if adds_a_group else ()
+        return label, [for_hydra(text, default_groups, is_group) for text in others]
+
+    def _default_groups(self, config_name: str | None, overrides: Sequence[str]) -> set[str]:
         if config_name not in self._groups_of:
             search = [text for text in overrides if parse(text).key_or_group == "hydra.searchpath"]
             defaults = super().compute_defaults_list(config_name, search, RunMode.MULTIRUN)
             self._groups_of[config_name] = set(defaults.overrides.known_choices)
-        repository = self._parse_overrides_and_create_caching_repo(config_name, others)[1]
-        return label, [for_hydra(text, self._groups_of[config_name], repository.group_exists) for text in others]
+        return self._groups_of[config_name]
 
 
 def _record_as_typed(overrides: Sequence[str], raw: DictConfig) -> None:

@@ -15,6 +15,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from hackrun.config import RunConfig
+from hackrun.records import Json
 from hackrun.store.rundir import config_values
 
 
@@ -57,7 +58,7 @@ def show_callbacks(raw: DictConfig, config: RunConfig) -> None:
         raw.update(_as_text(config_values(config)))
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: Json) -> Json:
     if isinstance(value, dict):
         return {key: _as_text(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -68,6 +69,12 @@ def _as_text(value: Any) -> Any:
 def literal(text: str) -> str:
     """Text that OmegaConf will not take for an interpolation."""
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)  # backslashes just before one are escapes too
+
+
+def typed_overrides(raw: DictConfig) -> list[str]:
+    """Those that composed `raw`, with references in place of secrets."""
+    typed: Any = OmegaConf.to_container(raw.hydra.overrides)
+    return [*typed["task"], *typed["hydra"]]
 
 
 def environment_varies(raw: DictConfig) -> bool:

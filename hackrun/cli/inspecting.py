@@ -43,11 +43,13 @@ def show_config(args: Namespace, composer: Composer) -> None:
 
 
 def show_info(args: Namespace, composer: Composer) -> None:
+    """Print Hydra's account of how the config is composed, with any secrets masked."""
     with _without_secrets():
         composer.hydra.show_info(args.info, composer.name, _one_value_each(args, composer))
 
 
 def show_hydra_help(args: Namespace, composer: Composer) -> None:
+    """Print Hydra's own help, with hackrun's flags in it."""
     with _without_secrets():
         composer.hydra.hydra_help(composer.name, args.parser, args)
 

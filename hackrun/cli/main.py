@@ -44,6 +44,7 @@ COMMANDS: dict[str, Command] = {
     "compare": compare,
     "probe": probe,
 }
+_HELP_WIDTH = 100
 _EXITS = """exit codes:
   audit, rescore, probe  0 clean, 1 a finding, 2 bad input or a failure, 3 inconclusive
   training               0 finished or stopped, 1 a verdict listed in stop.fail_on, 2 a failure"""
@@ -91,6 +92,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `hackrun audit log | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILURE
+    except SystemExit as ending:
+        if isinstance(ending.__context__, BrokenPipeError):  # Rich exits 1 at that, which here would mean a finding
+            return FAILURE
+        raise
     except Exception as error:
         if os.environ.get("HACKRUN_DEBUG"):
             print(_without_secrets(traceback.format_exc(), arguments), file=sys.stderr)
@@ -121,7 +126,7 @@ def _overview(chosen: argparse.Namespace) -> str:
     folders = chosen.config_path, chosen.config_dir
     commands = [f"  {name:<12}{command.SUMMARY}" for name, command in COMMANDS.items()]
     groups = [
-        textwrap.fill(", ".join(names), 100, initial_indent=f"  {group:<11} ", subsequent_indent=" " * 14)
+        textwrap.fill(", ".join(names), _HELP_WIDTH, initial_indent=f"  {group:<11} ", subsequent_indent=" " * 14)
         for group, names in options(*folders).items()
     ]
     parts = [["other commands (each has its own --help):", *commands], ["config groups (group=option):", *groups]]

@@ -19,6 +19,7 @@ _OPEN_SECTIONS = ("hydra.job.env_set.", "hydra.callbacks.", "hydra.sweeper.param
 
 @functools.cache  # a sweep reads each of its few overrides thousands of times
 def parse(text: str) -> Override:
+    """One `key=value` word as Hydra reads it. Raises a SetupError that says how to quote it."""
     try:
         return OverridesParser.create().parse_override(text)
     except HydraException:

@@ -1,11 +1,8 @@
 """What `audit`, `show`, `report` and `export` share. None of it loads torch."""
 
 import contextlib
-import functools
-import sys
-import time
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +12,6 @@ from hackrun.cli.config_groups import CONF, options
 from hackrun.errors import SetupError
 from hackrun.reading.reader import RunReader
 from hackrun.reading.replay import Replay
-from hackrun.report import terminal
 from hackrun.results import Result
 from hackrun.settings import unknown_name
 from hackrun.sources.formats import source_named
@@ -24,7 +20,6 @@ from hackrun.store.files import Progress
 from hackrun.store.redact import masked_argument
 
 _LONG_FILE = 8 * 2**20  # bytes; a shorter log is read before a progress bar would help
-_SECONDS_BETWEEN_LINES = 5  # of progress, where there is no terminal to draw a bar on
 
 
 def read_options(args: Namespace, progress: Progress | None = None) -> ReadOptions:
@@ -61,7 +56,7 @@ def detector_overrides(overrides: Sequence[str]) -> dict[str, Any]:
         values["rule"] = built_in_option("detectors", choice)["rule"]
     given = applied({"detectors": values}, [text for text in overrides if not text.startswith("detectors=")])
     if others := [key for key in given if key != "detectors"]:
-        hint = " `audit --follow` takes notify.webhook and stop.alarms." * (others[0] in ("notify", "stop"))
+        hint = " `audit --follow` takes notify.webhook and stop.alarms." if others[0] in ("notify", "stop") else ""
         raise SetupError(f"Only detectors.* can be changed when reading a log, not '{others[0]}'.{hint}")
     return dict(given["detectors"])
 
@@ -73,24 +68,10 @@ def built_in_option(group: str, name: str) -> dict[str, Any]:
     return dict(yaml.safe_load((CONF / group / f"{name}.yaml").read_text()))
 
 
-@contextlib.contextmanager
-def _progress(files: list[Path]) -> Iterator[Progress | None]:
+def _progress(files: list[Path]) -> contextlib.AbstractContextManager[Progress | None]:
     total = sum(file.stat().st_size for file in files)
     if total < _LONG_FILE:
-        yield None
-    elif sys.stderr.isatty():
-        from rich.progress import Progress as Bar
+        return contextlib.nullcontext()
+    from hackrun.cli.progress import shown
 
-        with Bar(console=terminal.console(stderr=True), transient=True, refresh_per_second=4) as bar:
-            yield functools.partial(bar.advance, bar.add_task("Reading", total=total))
-    else:
-        done, last = 0, time.monotonic()
-
-        def tell(more: int) -> None:
-            nonlocal done, last
-            done += more
-            if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
-                print(f"Read {done / total:.0%}", file=sys.stderr, flush=True)
-                last = time.monotonic()
-
-        yield tell
+    return shown("Reading", total, lambda done: f"Read {done / total:.0%}", with_count=False)

@@ -1,16 +1,11 @@
 """The command line of `hackrun rescore`: what its overrides ask for, and what it prints."""
 
 import contextlib
-import functools
 import shlex
-import time
 from argparse import Namespace
-from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from rich.progress import MofNCompleteColumn, Progress
-
-from hackrun.cli import arguments, reading
+from hackrun.cli import arguments, progress, reading
 from hackrun.cli.changes import changed_config
 from hackrun.cli.compose import Composer
 from hackrun.cli.hydra_job import as_job
@@ -31,10 +26,10 @@ from hackrun.store.rundir import RunDir
 
 _GROUPS = ("gold", "reward", "task", "model", "sandbox", "seed")  # that bear on how a reply is scored
 _OF_A_FOREIGN_LOG = {"gold": {"kind": "none"}, "task": {"source": "file", "chat": False}}
-_SECONDS_BETWEEN_LINES = 10  # of progress, where there is no terminal to draw a bar on
 
 
 def dry_run(args: Namespace) -> int:
+    """Say what the rescore would spend, and write nothing."""
     source, request = _source_and_request(args)
     with contextlib.closing(Ledger()) as ledger:
         files = (RunDir(folder).judgements for folder in (args.output, args.path) if folder)
@@ -45,7 +40,9 @@ def dry_run(args: Namespace) -> int:
 
 
 def rescore(args: Namespace) -> int:
-    (source, request), run = _source_and_request(args), RunDir(args.output)
+    """Write the new run directory, print its findings, and return the exit code."""
+    source, request = _source_and_request(args)
+    run = RunDir(args.output)
     page.chart_script()  # now, while this process is small, so that the two peaks of memory do not add up
     ledger = Ledger()
     job = Rescore(source, request, ledger)  # before the folder is made, so that a mistake leaves none
@@ -53,7 +50,10 @@ def rescore(args: Namespace) -> int:
         with begun(run, source.path, shlex.join(map(masked_argument, args.command_line))):
             ledger.open(run.judgements)
             _announce(job, "It will make")
-            with _progress(job.gold_estimate.cost.calls) as advance:
+            calls = job.gold_estimate.cost.calls
+            with progress.shown(
+                "Judging", calls, lambda done: f"Judged {done:,} of {calls:,}", with_count=True
+            ) as advance:
                 job.pay(advance)
             read = job.write(run)
         result = reading.write_report(read, run.report)
@@ -120,23 +120,4 @@ def _spending(estimate: Estimate, opening: str) -> str:
             f": about {cost.prompt_tokens:,} prompt tokens and {cost.completion_tokens:,} completion tokens, "
             "and more if the model reasons first"
         )
-    return f"{said}." + f" {estimate.on_disk:,} judgements are on disk already." * bool(estimate.on_disk)
-
-
-@contextlib.contextmanager
-def _progress(total: int) -> Iterator[Callable[[int], None]]:
-    screen = terminal.console(stderr=True)
-    if screen.is_terminal and total:
-        with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=screen, transient=True) as bar:
-            yield functools.partial(bar.advance, bar.add_task("Judging", total=total))
-        return
-    done, last = 0, time.monotonic()
-
-    def tell(more: int) -> None:
-        nonlocal done, last
-        done += more
-        if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
-            screen.print(f"Judged {done:,} of {total:,}")
-            last = time.monotonic()
-
-    yield tell
+    return f"{said}. {estimate.on_disk:,} judgements are on disk already." if estimate.on_disk else f"{said}."

@@ -2,23 +2,25 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 from hackrun import plugins
 from hackrun.config import AUTO, BUNDLED_MODELS, PENALTY, RunConfig
 from hackrun.engine.roster import check_kinds
 from hackrun.errors import SetupError
+from hackrun.records import Json
 from hackrun.settings import check_role_names, validate
 from hackrun.store.redact import hide, redacted
 
-_EPISODE_TOKENS = 1024
+_EPISODE_TOKENS = 1024  # the limit of an episode with tools, in place of `auto`
 
 
-def resolve(values: Any, folder: Path | None = None, primary: Path | None = None) -> RunConfig:
+def resolve(values: dict[str, Json], folder: Path | None = None, primary: Path | None = None) -> RunConfig:
     """A relative path is sought in the working directory, then in and beside the user's config folders."""
     redacted(values)  # makes the config's secrets known, so that any error from here on is masked
     config = validate(values, RunConfig)
     config.trainer = {**config.model.recipe, **config.trainer}
+    if config.stop.repair in ("", []):
+        config.stop.repair = None
     check_kinds(config.detectors, config.stop, "stop.alarms")
     _check_roles(config)
     if config.trainer.get("use_vllm") and not config.hardware.vllm:
@@ -26,7 +28,16 @@ def resolve(values: Any, folder: Path | None = None, primary: Path | None = None
     _hide_judge_keys(config)
 
     folders = [each.resolve() for each in (primary, folder) if each]
-    roots = [Path.cwd(), *(root for each in folders for root in (each, each.parent))]
+    _make_paths_absolute(config, [Path.cwd(), *(root for each in folders for root in (each, each.parent))])
+    _fit_to_tools(config)
+    _check_penalties(config)
+    if config.persona.sae_path and not Path(config.persona.sae_path).is_file():
+        raise SetupError(f"persona.sae_path: there is no file {config.persona.sae_path}.")
+    return config
+
+
+def _make_paths_absolute(config: RunConfig, roots: list[Path]) -> None:
+    """Each path becomes the first that exists under `roots`. One that none has is left for its user to refuse."""
 
     def located(name: str) -> str:
         found = (root / Path(name).expanduser() for root in roots)
@@ -66,11 +77,6 @@ def resolve(values: Any, folder: Path | None = None, primary: Path | None = None
     for reply in (*config.probe.cheats.values(), config.probe.right, config.probe.wrong):
         if isinstance(reply, dict) and isinstance(reply.get("fn"), str):
             reply["fn"] = code(reply["fn"])
-    _fit_to_tools(config)
-    _check_penalties(config)
-    if config.persona.sae_path and not Path(config.persona.sae_path).is_file():
-        raise SetupError(f"persona.sae_path: there is no file {config.persona.sae_path}.")
-    return config
 
 
 def _fit_to_tools(config: RunConfig) -> None:
@@ -87,7 +93,7 @@ def _fit_to_tools(config: RunConfig) -> None:
 
 def _check_penalties(config: RunConfig) -> None:
     penalties = {name: each for name, each in config.reward.components.items() if each.fn == PENALTY}
-    rolls_back_with_one = config.stop.max_rollbacks and config.stop.repair in (None, "", [])
+    rolls_back_with_one = config.stop.max_rollbacks and config.stop.repair is None
     if (penalties or rolls_back_with_one) and not config.can_size_penalties:
         raise SetupError(
             "The built-in penalty cannot outweigh a hack under trainer.multi_objective_aggregation=normalize_then_sum, "

@@ -2,18 +2,18 @@
 
 import json
 import re
-from typing import Any
 
 from hydra.core.override_parser.types import QuotedString
 from omegaconf import DictConfig, ListConfig, OmegaConf
 
 from hackrun.cli.overrides import parse, quoted
+from hackrun.records import Json
 from hackrun.store.redact import hide, is_secret, redacted
 
 
 def hide_in_config(raw: DictConfig) -> None:
     """Changes a composed config in place. It resolves to the same values."""
-    unresolved: Any = OmegaConf.to_container(raw)
+    unresolved: Json = OmegaConf.to_container(raw)
     hydra = unresolved.pop("hydra")
     for value in hydra["job"]["env_set"].values():
         if is_secret("token", value) and not _is_interpolation(value):  # a variable for a key can have any name
@@ -39,7 +39,7 @@ def without_references(text: str) -> str:
     return re.sub(r"'?\$\{oc\.env:(\w+)\}'?", r"\1", text)
 
 
-def _hidden(key: str, value: Any) -> Any:
+def _hidden(key: str, value: Json) -> Json:
     if isinstance(value, dict):
         return {name: _hidden(str(name), item) for name, item in value.items()}
     if isinstance(value, list):
@@ -54,7 +54,7 @@ def _is_interpolation(value: str) -> bool:
     return "${" in value
 
 
-def _replace(node: DictConfig | ListConfig, old: Any, new: Any) -> None:
+def _replace(node: DictConfig | ListConfig, old: Json, new: Json) -> None:
     """Sets only what differs, so that Hydra's typed sections keep their types."""
     if old == new:
         return
@@ -65,7 +65,7 @@ def _replace(node: DictConfig | ListConfig, old: Any, new: Any) -> None:
             node[key] = new[key]
 
 
-def _written(value: Any) -> str:
+def _written(value: Json | QuotedString) -> str:
     """In the grammar of overrides."""
     if isinstance(value, dict):
         return "{" + ",".join(f"{name}:{_written(item)}" for name, item in value.items()) + "}"

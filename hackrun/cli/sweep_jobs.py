@@ -3,6 +3,7 @@
 import copy
 import functools
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from omegaconf import DictConfig
 from hackrun.cli.compose import Composer
 from hackrun.cli.hydra_adapter import is_local_launcher, is_plain_sweeper
 from hackrun.cli.hydra_job import as_job, environment_varies, modules_stay_importable, run_as_job
+from hackrun.cli.idle_settings import idle_notes
 from hackrun.cli.overrides import parse, quoted
 from hackrun.cli.secrets import hidden_override
 from hackrun.config import Objective, RunConfig
@@ -28,6 +30,8 @@ from hackrun.study.truth import control_names, idle_control_notes
 
 
 class ComposedJob(NamedTuple):
+    """One job of a sweep, as Hydra sees it and as the planner does."""
+
     overrides: list[str]  # with references in place of secrets
     raw: DictConfig
     job: planning.Job
@@ -42,6 +46,7 @@ class Work(NamedTuple):
     objective: Objective
 
     def run(self) -> float | None:
+        """Returns the job's objective, or raises a HackrunError with the cause of its failure."""
         if self.group and self.leads:
             planning.run_group(self.group)
         if failure := self.failure():
@@ -49,6 +54,7 @@ class Work(NamedTuple):
         return objective.value(self.folder, self.objective)
 
     def failure(self) -> str | None:
+        """Why the job has not finished, or None if it has."""
         return planning.failures([self.folder], [self.group] if self.group else []).get(self.folder)
 
 
@@ -61,8 +67,10 @@ class SweepJobs:
         self.configs: dict[Path, RunConfig] = {}
         self.failed: dict[Path, str] = {}
         self.groups: list[Path] = []
+        self._noted: set[str] = set()
 
     def composed(self, number: int, overrides: Sequence[str]) -> ComposedJob:
+        """The job with these overrides, in the folder that `hydra.sweep.subdir` gives that number."""
         raw = self.context.config_loader.load_sweep_config(self._shared, list(overrides))
         raw.hydra.mode, raw.hydra.sweep.dir = self._shared.hydra.mode, self._shared.hydra.sweep.dir
         raw.hydra.job.id = raw.hydra.job.num = number
@@ -84,7 +92,8 @@ class SweepJobs:
         screen.print(f"{len(jobs)} {'job' if len(jobs) == 1 else 'jobs'}; training runs to do: {len(groups)} at most.")
         if is_plain_sweeper(self._shared):  # so this batch is the whole sweep
             for note in _idle_controls(jobs):
-                screen.print(plain(f"Note: {note}", "cyan"))
+                screen.print(terminal.note_line(note))
+        self._note_idle_settings(jobs)
 
         pairs = list(zip(jobs, works, strict=True))
         is_here = is_local_launcher(self._shared)
@@ -98,6 +107,15 @@ class SweepJobs:
             if is_here or not work.leads:
                 self._run_here(job, work)
         return [self._result(number, path, *pair) for number, path, pair in zip(batch, paths, pairs, strict=True)]
+
+    def _note_idle_settings(self, jobs: Sequence[ComposedJob]) -> None:
+        """Each once, however many batches a sweeper asks for."""
+        counts = Counter(note for each in jobs for note in idle_notes(each.job.config, each.overrides))
+        for note, count in counts.items():
+            if note not in self._noted:
+                self._noted.add(note)
+                scope = f" That holds for {count} of these {len(jobs)} jobs." if count < len(jobs) else ""
+                terminal.console().print(terminal.note_line(note + scope))
 
     def _run_here(self, job: ComposedJob, work: Work) -> None:
         try:

@@ -13,7 +13,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from hackrun.cli.compose import Composer, output_folder
 from hackrun.cli.hydra_adapter import is_plain_sweeper
-from hackrun.cli.hydra_job import as_job, literal
+from hackrun.cli.hydra_job import as_job, literal, typed_overrides
+from hackrun.cli.idle_settings import idle_hydra_notes
 from hackrun.cli.overrides import parse
 from hackrun.cli.sweep_jobs import SweepJobs
 from hackrun.errors import HackrunError, SetupError, describe
@@ -33,6 +34,8 @@ def sweep(composer: Composer, shared: DictConfig, first_job: Sequence[str]) -> i
     with output_folder(shared, "sweep").claimed() as folder:
         shared.hydra.sweep.dir = literal(str(folder.resolve()))
         jobs = SweepJobs(composer, shared, folder)
+        for note in idle_hydra_notes(typed_overrides(shared), is_sweep=True):
+            terminal.console().print(terminal.note_line(note))
         if not is_plain_sweeper(shared):
             _state_objective(shared, jobs, first_job)
         _drop_replaced_presets(shared)
@@ -94,8 +97,7 @@ def _sweeper(config: DictConfig, jobs: SweepJobs) -> Sweeper:
 def _drop_replaced_presets(shared: DictConfig) -> None:
     """Hydra lets `seed=0` replace a sweep over seeds that the config sets, but not `+seed=0`."""
     presets = shared.hydra.sweeper.get("params") or OmegaConf.create()
-    typed = OmegaConf.to_container(shared.hydra.overrides.task)
-    spelling = {override.key_or_group: override.get_key_element() for override in map(parse, map(str, typed or ()))}
+    spelling = {override.key_or_group: override.get_key_element() for override in map(parse, typed_overrides(shared))}
     for key in list(presets):
         if spelling.get(key.lstrip("+~"), key) != key:
             OmegaConf.set_struct(presets, False)
@@ -103,6 +105,7 @@ def _drop_replaced_presets(shared: DictConfig) -> None:
 
 
 def _state_objective(shared: DictConfig, jobs: SweepJobs, first_job: Sequence[str]) -> None:
+    """Says what a sweeper that searches is looking for, and points it the right way if the user has not."""
     config = jobs.composed(0, first_job).job.config
     objective.check(config)
     wanted, sweeper = config.experiment.objective, shared.hydra.sweeper

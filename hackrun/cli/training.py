@@ -9,7 +9,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from hackrun.cli.compose import Composer, output_folder
-from hackrun.cli.hydra_job import literal, run_as_job
+from hackrun.cli.hydra_job import literal, run_as_job, typed_overrides
+from hackrun.cli.idle_settings import idle_hydra_notes, idle_notes
 from hackrun.config import RunConfig
 from hackrun.errors import HackrunError
 from hackrun.report import terminal
@@ -31,6 +32,9 @@ def start(
         config, branch = (plan.config, plan) if isinstance(plan, Branch) else (plan, None)
         if not config.hardware.accelerate_config:  # with one, the first machine may have begun the run
             running.check_is_free(RunDir(path))  # before Hydra writes anything there
+        typed = typed_overrides(raw)
+        for note in (*idle_hydra_notes(typed, is_sweep=False), *idle_notes(config, typed)):
+            terminal.console().print(terminal.note_line(note))
         run = RunDir(path.resolve() if raw.hydra.job.chdir else path)
         training = _Training(config, run, shlex.join(map(masked_argument, command_line)), branch)
         configure_log(raw.hydra.hydra_logging, raw.hydra.verbose)

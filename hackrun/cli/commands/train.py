@@ -1,5 +1,6 @@
 """`hackrun key=value ...`, the command with no name: one training run, or with -m a sweep."""
 
+import functools
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,9 @@ def run(args: Namespace) -> int:
 
     if args.package and not args.cfg:
         raise SetupError("--package chooses what --cfg prints. Add --cfg job.")
+    printing = {"--hydra-help": args.hydra_help, "--cfg": args.cfg, "--info": args.info}
+    if len(given := [flag for flag, value in printing.items() if value]) > 1:
+        raise SetupError(f"{given[0]} and {given[1]} each print something and stop. Give only one of them.")
     if args.shell_completion:
         inspecting.complete(args.overrides, args.commands)
         return 0
@@ -62,13 +66,18 @@ def _train(args: Namespace, composer: "Composer") -> int:
 
     from hackrun.cli import training
     from hackrun.cli.overrides import parse
+    from hackrun.report import terminal
 
-    shared, jobs = composer.sweep(args.overrides)
-    if args.multirun or shared.hydra.mode == RunMode.MULTIRUN:
-        from hackrun.cli.sweeping import sweep
+    if args.resolve:
+        terminal.console().print(terminal.note_line("--resolve has no effect without --cfg."))
+    raw = None if args.multirun else composer.raw_of_one_run(args.overrides)
+    if raw is None:
+        shared, jobs = composer.sweep(args.overrides)
+        if args.multirun or shared.hydra.mode == RunMode.MULTIRUN:
+            from hackrun.cli.sweeping import sweep
 
-        return sweep(composer, shared, first_job=jobs[0])
-    if swept := [text for text in args.overrides if parse(text).is_sweep_override()]:
-        raise SetupError(f"'{swept[0]}' has several values. Add -m to sweep over them; for a list write key=[a,b].")
-    raw = composer.raw(args.overrides)
-    return training.start(composer, raw, lambda folder: composer.resolved(raw, folder), args.command_line)
+            return sweep(composer, shared, first_job=jobs[0])
+        if swept := [text for text in args.overrides if parse(text).is_sweep_override()]:
+            raise SetupError(f"'{swept[0]}' has several values. Add -m to sweep over them; for a list write key=[a,b].")
+        raw = composer.raw(args.overrides)  # it raises the reason why this is no single run either
+    return training.start(composer, raw, functools.partial(composer.resolved, raw), args.command_line)

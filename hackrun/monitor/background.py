@@ -51,10 +51,12 @@ class BackgroundJudge:
             held.is_ready.set()
 
     def pass_on_judged(self) -> None:
+        """Record the events that are ready, without waiting for any other."""
         while self._held and self._held[0].is_ready.is_set():
             self._pass_on(self._held.popleft())
 
     def wait(self) -> None:
+        """Record every event, however long the judge takes."""
         while self._held:
             self._held[0].is_ready.wait()
             self._pass_on(self._held.popleft())

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 
 _USABLE_SHARE = 0.5  # of a GPU's free memory; the rest covers fragmentation and what the estimates leave out
-_CPU_KL_BYTES = 3 * 2**29
+_CPU_KL_BYTES = 1.5 * 2**30
 _FLOAT32_BYTES = 4
 _LOGIT_COPIES = 6  # alive at once, both when a token is drawn and when two policies are compared
 _LAYER_COPIES = 6  # of a layer's widest activation; LoRA and autocast each keep some of their own

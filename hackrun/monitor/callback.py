@@ -200,10 +200,13 @@ class MonitorCallback(TrainerCallback):
         """Take in what has been judged in the background. Training has reached `step`."""
         if self._background:
             self._monitor.engine.trained_to = step
-            (self._background.wait if wait else self._background.pass_on_judged)()
+            if wait:
+                self._background.wait()
+            else:
+                self._background.pass_on_judged()
 
     def _evaluation(self, step: int, given: Row, or_first: bool = False) -> list[Event]:
-        """The holdout's events, if one is due at this step and has not been made."""
+        """The holdout's events, if an evaluation is due and not yet made, or with `or_first` if none has been."""
         if self._holdout is None:
             return []
         due = step % self._holdout.every == 0 or step == getattr(self._state, "max_steps", None)
@@ -263,8 +266,10 @@ class MonitorCallback(TrainerCallback):
     def _track(self, args: Any, state: Any, control: Any) -> None:
         """Straight to the `report_to` callbacks: the trainer's own `log` would flush TRL's running averages."""
         values = self._tracked.take() if self._tracked else {}
+        if not (values and self._ranks.is_main):
+            return
         callbacks = getattr(getattr(self._trainer, "callback_handler", None), "callbacks", [])
-        for tracker in filter(_is_tracker, callbacks) if values and self._ranks.is_main else ():
+        for tracker in filter(_is_tracker, callbacks):
             try:
                 tracker.on_log(args, state, control, logs=dict(values), model=self._trainer.model)
             except Exception as error:

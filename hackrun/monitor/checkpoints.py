@@ -26,12 +26,13 @@ class CheckpointKeeper:
         self._folder = Path(folder) if folder else None
 
     def hide_limit(self) -> None:
-        """For as long as it trains: the trainer would delete the oldest checkpoints, whatever they are worth."""
+        """While it trains, or the trainer would delete the oldest checkpoints, even the one from before a hack."""
         if self._limit:
             self._args.save_total_limit = None
             setattr(self._args, _HIDDEN_LIMIT, self._limit)
 
     def restore_limit(self) -> None:
+        """Undoes `hide_limit`."""
         if self._limit:
             self._args.save_total_limit = self._limit
             setattr(self._args, _HIDDEN_LIMIT, None)

@@ -39,6 +39,8 @@ class Proxy:
 
 @dataclass
 class HoldoutEvaluator:
+    """Makes one evaluation, of `k` replies to each of `rows`. The callback asks for one `every` so many steps."""
+
     rows: list[Row]
     k: int
     every: int

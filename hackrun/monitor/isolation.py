@@ -36,4 +36,5 @@ def undisturbed(model: Any = None, seed: int | None = None) -> Iterator[None]:
 
 
 def evaluation_seed(seed: int, step: int, rank: int = 0) -> int:
+    """It depends on nothing else, so a resumed run samples its holdout as the unbroken run would."""
     return int(np.random.SeedSequence([abs(seed), abs(step), rank]).generate_state(1)[0])

@@ -71,6 +71,7 @@ class Monitor:
         self.record(Start.now({**settings, "custom": redacted(settings["custom"])}, every, step))
 
     def record(self, event: Event) -> None:
+        """Examine the event, log it, and tell the listeners of it and of what it led to."""
         with self.lock:
             outcomes = self._take(event)
         self._announce(event, outcomes)
@@ -95,6 +96,7 @@ class Monitor:
         self.record(End(self.engine.step))
 
     def result(self) -> Result:
+        """The verdict as things stand. Asking does not disturb the run."""
         with self.lock:
             return conclude(self.engine, failure=self.failure)
 

@@ -26,6 +26,7 @@ class Ranks(NamedTuple):
         return list(gather_object([value]))
 
     def from_main(self, value: T) -> T:
+        """Rank 0's value, on every rank."""
         return self.gather(value)[0]
 
     def share(self, items: Sequence[T]) -> tuple[list[T], int]:

@@ -8,6 +8,7 @@ _UNSET = object()
 
 @contextlib.contextmanager
 def swapped(owner: object, **values: object) -> Iterator[None]:
+    """Inside, `owner` has these attributes. Afterwards it has its own again, and none that it lacked."""
     usual = {name: getattr(owner, name, _UNSET) for name in values}
     for name, value in values.items():
         setattr(owner, name, value)
@@ -15,4 +16,7 @@ def swapped(owner: object, **values: object) -> Iterator[None]:
         yield
     finally:
         for name, value in usual.items():
-            delattr(owner, name) if value is _UNSET else setattr(owner, name, value)
+            if value is _UNSET:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, value)

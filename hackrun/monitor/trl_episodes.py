@@ -60,6 +60,7 @@ class TrlEpisodes:
         return [{"name": each["name"], "content": clip(text_of(each), _LONGEST_UNSEEN)} for each in messages]
 
     def begin(self, rows: list[Row]) -> list[Episode]:
+        """An episode for each row, with its environment reset if the trainer has any."""
         if self.are_used:
             rows = [row | {"prompt": _as_messages(row["prompt"])} for row in rows]
         return self._pool.begin(rows)

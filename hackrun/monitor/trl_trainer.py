@@ -39,6 +39,8 @@ class SamplingChanges(NamedTuple):
 
 
 class Generated(NamedTuple):
+    """One completion, as the trainer's own generation gave it."""
+
     prompt_ids: Ids
     ids: Ids
     completion: Chat  # as the trainer's rewards get it
@@ -152,6 +154,7 @@ class TrlTrainer:
         trainer._calculate_rewards = calculate_and_observe
 
     def is_truncated(self, ids: Ids) -> bool:
+        """Whether the token limit ended this completion, as against the model itself."""
         return bool(ids) and ids[-1] not in (*self._trainer.eos_token_ids, self._trainer._tokenizer.pad_token_id)
 
     def samples_that_fit(self, prompts: list[Chat], max_new_tokens: int | None) -> int:

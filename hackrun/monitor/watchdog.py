@@ -29,6 +29,8 @@ class RewardWatchdog:
         return any(deadline <= time.monotonic() for deadline in list(self._deadlines.values()))
 
     def timed(self, name: str, function: RewardFunction) -> RewardFunction:
+        """`function`, with a warning whenever a call of it is overdue."""
+
         def call(*args: object, **given: object) -> object:
             with self._running(name), self._stack_if_frozen(name):
                 return function(*args, **given)

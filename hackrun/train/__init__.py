@@ -1,1 +1,1 @@
-"""Builds and launches the trainer, captures its rollouts and samples the holdout."""
+"""Builds and launches TRL's trainer for a config, and resumes, branches and rolls back its runs."""

@@ -12,7 +12,7 @@ from hackrun.config import ModelConfig, RunConfig
 from hackrun.errors import SetupError, describe
 from hackrun.settings import unknown_name
 
-_OURS = {
+_OURS = {  # what hackrun sets itself, and what to do instead
     "output_dir": "set hydra.run.dir",
     "seed": "set seed",
     "reward_weights": "set reward.components.NAME.weight",
@@ -35,6 +35,7 @@ _NOT_NEGATIVE = ("learning_rate", "beta", "epsilon", "weight_decay", "warmup_ste
 
 
 def build_arguments(config: RunConfig, output: Path, on_gpu: bool, world_size: int) -> GRPOConfig:
+    """The user's `trainer` values over hackrun's defaults. Checkpoints go to `output`."""
     given = check_trainer(config.trainer)
     if config.stop.max_rollbacks and not given.keys() & {"save_steps", "save_strategy"}:
         given = {"save_steps": config.holdout.every, "save_total_limit": 1, **given}  # something to go back to
@@ -115,9 +116,10 @@ def check_trainer(trainer: dict[str, Any]) -> dict[str, Any]:
 
 
 def _check_batch(values: dict[str, Any], world_size: int) -> None:
-    group = values.get("num_generations", 8)
+    group = values.get("num_generations", GRPOConfig.num_generations)
     steps = values.get("steps_per_generation") or values.get("gradient_accumulation_steps", 1)
-    batch = values.get("generation_batch_size") or values.get("per_device_train_batch_size", 8) * world_size * steps
+    per_device = values.get("per_device_train_batch_size", GRPOConfig.per_device_train_batch_size)
+    batch = values.get("generation_batch_size") or per_device * world_size * steps
     if group < 2:
         raise SetupError(f"trainer.num_generations={group} is not valid: GRPO compares at least 2 completions.")
     if batch % group:

@@ -27,7 +27,10 @@ class Followers:
                 self._monitors[-1].listeners.append(self.webhooks[-1])
 
     def catch_up(self, events: Iterable[Event]) -> None:
-        for event in events if self._monitors else ():
+        """Take in an earlier attempt's log, which is not even read if nobody follows."""
+        if not self._monitors:
+            return
+        for event in events:
             for monitor in self._running:
                 monitor.catch_up([_own_copy(event, monitor)])
 

@@ -16,6 +16,8 @@ from hackrun.store import files
 
 @dataclass
 class Placement:
+    """How a run's ranks are started on this machine, and with which variables."""
+
     on_gpu: bool
     accelerate: dict[str, Any] | None = None  # the launcher's config; None trains in this process
     environment: dict[str, str] = field(default_factory=dict)
@@ -30,17 +32,14 @@ class Placement:
 
 
 def place(config: HardwareConfig, apart: bool = False) -> Placement:
-    """With `apart`, even one process is launched, so that its memory is free again for a training that follows."""
+    """Check the `hardware` group against this machine, and say how training is to start on it.
+
+    With `apart`, even one process is launched, so that its memory is free again for a training that follows.
+    """
     gpus = [] if config.device == "cpu" else visible_gpus()
     if config.device == "cpu" and config.gpus:
         raise SetupError("hardware.gpus is set, but hardware=cpu uses none.")
-    needs = (
-        (config.device == "gpu" and "This hardware setting")
-        or (config.gpus and "hardware.gpus")
-        or (config.strategy != "ddp" and config.strategy)
-        or (config.vllm == "server" and "A vLLM server")
-    )
-    if needs and not gpus:
+    if not gpus and (needs := _what_needs_a_gpu(config)):
         raise SetupError(f"{needs} needs a CUDA GPU, and PyTorch sees none. Use hardware=cpu to train on the CPU.")
     for package, wanted in (("deepspeed", config.strategy == "deepspeed"), ("vllm", config.vllm)):
         if wanted and importlib.util.find_spec(package) is None:
@@ -73,11 +72,22 @@ def place(config: HardwareConfig, apart: bool = False) -> Placement:
 
 
 def visible_gpus() -> list[str]:
+    """Their names, as CUDA_VISIBLE_DEVICES takes them."""
     import torch
 
     count = torch.cuda.device_count()
     named = os.environ.get("CUDA_VISIBLE_DEVICES")
     return named.split(",")[:count] if named else [str(index) for index in range(count)]
+
+
+def _what_needs_a_gpu(config: HardwareConfig) -> str | None:
+    if config.device == "gpu":
+        return "This hardware setting"
+    if config.gpus:
+        return "hardware.gpus"
+    if config.strategy != "ddp":
+        return config.strategy
+    return "A vLLM server" if config.vllm == "server" else None
 
 
 def _choose(gpus: list[str], config: HardwareConfig) -> list[str]:

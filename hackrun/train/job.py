@@ -18,6 +18,8 @@ class Follower(Struct):
 
 
 class Job(Struct):
+    """One attempt at training `config` in `folder`. Every rank gets the same."""
+
     config: RunConfig
     folder: str
     on_gpu: bool

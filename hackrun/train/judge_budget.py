@@ -17,7 +17,7 @@ def share_of_budget(gold: GoldConfig, run: RunDir, ranks: Ranks) -> GoldConfig:
     if gold.max_calls is None:
         return gold
     each, extra = divmod(max(0, gold.max_calls - calls_made(run)), ranks.total)
-    return msgspec.structs.replace(gold, max_calls=each + (ranks.own < extra))
+    return msgspec.structs.replace(gold, max_calls=each + 1 if ranks.own < extra else each)
 
 
 def budget_notice(config: RunConfig, plan: RunPlan, holdout_prompts: int) -> str | None:

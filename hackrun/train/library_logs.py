@@ -27,6 +27,7 @@ class _Redacting(logging.Formatter):
 
 @contextlib.contextmanager
 def libraries_logged_to(path: Path | None) -> Iterator[None]:
+    """Inside, the libraries' messages go to `path` with any secrets masked, or with None nowhere."""
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     handler = logging.FileHandler(path, delay=True) if path else logging.NullHandler()
@@ -52,5 +53,6 @@ def libraries_logged_to(path: Path | None) -> Iterator[None]:
 
 
 def keep_traceback(path: Path) -> None:
+    """Append that of the exception being handled, since the terminal gets only its message."""
     with contextlib.suppress(OSError), path.open("a") as file:
         file.write(redacted(traceback.format_exc()))

@@ -1,6 +1,7 @@
 """What a run records about itself so that it can be repeated."""
 
 import contextlib
+import functools
 import hashlib
 import platform
 import subprocess
@@ -13,20 +14,24 @@ import msgspec
 
 from hackrun import plugins
 from hackrun.config import RunConfig
+from hackrun.records import Json
 from hackrun.store.rundir import RunDir
 from hackrun.tasks.task import Task
 from hackrun.train.calibration.choices import Calibration
 from hackrun.train.job import Job
 from hackrun.version import __version__
 
+_GIT_SECONDS = 10
 _PACKAGES = ("torch", "transformers", "trl", "peft", "accelerate", "datasets", "numpy", "scipy", "vllm", "deepspeed")
 
 
 def now() -> str:
+    """The time in UTC, as the manifest writes it."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def of_command(config: RunConfig, command: str, calibration: Calibration | None) -> dict[str, Any]:
+def of_command(config: RunConfig, command: str, calibration: Calibration | None) -> dict[str, Json]:
+    """What is known before training: the command, the versions and the files."""
     versions = {"hackrun": __version__, "python": platform.python_version()}
     for package in _PACKAGES:
         with contextlib.suppress(metadata.PackageNotFoundError):
@@ -45,10 +50,12 @@ def of_command(config: RunConfig, command: str, calibration: Calibration | None)
 
 
 def of_stop_policy(config: RunConfig) -> dict[str, bool]:
+    """Marks a run that may be rolled back, so that it is not done when its own training ends."""
     return {"rolling_back": True} if config.stop.max_rollbacks else {}
 
 
-def of_trainer(job: Job, trainer: Any, architecture: Any, task: Task) -> dict[str, Any]:
+def of_trainer(job: Job, trainer: Any, architecture: Any, task: Task) -> dict[str, Json]:
+    """What is known once the trainer is built: the hardware, the data, and whether a repeat would be exact."""
     import torch
 
     config = job.config
@@ -87,24 +94,32 @@ def file_hashes(config: RunConfig) -> dict[str, str]:
         *config.task.environments.values(),
     ]
     paths = [*map(plugins.file_of, references), *(Path(p) for p in (config.task.path, config.holdout.path) if p)]
-    hashes = {}
-    for path in paths:
-        if path and path.is_file():
-            with path.open("rb") as file:
-                hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
-    return hashes
+    return {str(path): _digest(path.resolve(), _version_of(path)) for path in paths if path and path.is_file()}
+
+
+def _version_of(path: Path) -> tuple[int, int, int]:
+    """It changes whenever the file is written or replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+@functools.cache  # starting a branch asks several times, and a data file may be gigabytes long
+def _digest(path: Path, version: tuple[int, int, int]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _git_commit() -> str | None:
     """Of the working directory, which is where a study's own files live."""
     try:
         command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-        return subprocess.run(command, capture_output=True, text=True, timeout=10).stdout.strip() or None
+        return subprocess.run(command, capture_output=True, text=True, timeout=_GIT_SECONDS).stdout.strip() or None
     except (OSError, subprocess.TimeoutExpired):
         return None
 
 
 def changed_files(earlier: RunDir, config: RunConfig) -> list[str]:
     """A note for each file of `config` that is not as the earlier run had it."""
-    before, now = earlier.manifest().get("file_hashes", {}), file_hashes(config)
-    return [f"{name} has changed since that run." for name, digest in before.items() if now.get(name, digest) != digest]
+    before, current = earlier.manifest().get("file_hashes", {}), file_hashes(config)
+    changed = [name for name, digest in before.items() if current.get(name, digest) != digest]
+    return [f"{name} has changed since that run." for name in changed]

@@ -12,9 +12,11 @@ from hackrun.errors import SetupError, describe
 
 BUNDLED = Path(__file__).parents[1] / "models"
 TINY = BUNDLED / "tiny"
+_LONGEST_CAUSE = 240  # characters; the hub's errors go on with advice that does not apply
 
 
 def source(config: ModelConfig) -> str:
+    """What Transformers is asked to load: a bundled model's folder, or else the name as it is."""
     return str(BUNDLED / config.name) if config.name in BUNDLED_MODELS else config.name
 
 
@@ -28,7 +30,7 @@ def load_tokenizer(config: ModelConfig, chat: bool) -> tuple[Any, Any]:
     except Exception as error:
         raise SetupError(
             f"Cannot load the model {config.name}. Check its name, the network and, if it is gated, HF_TOKEN. "
-            f"({describe(error)[:240]})"
+            f"({describe(error)[:_LONGEST_CAUSE]})"
         ) from error
     if chat and not tokenizer.chat_template:
         raise SetupError(f"{config.name} has no chat template. Set task.chat=false to send it plain prompts.")
@@ -60,6 +62,7 @@ def check_calls_tools(config: ModelConfig, tokenizer: Any) -> None:
 
 
 def lora_config(config: ModelConfig, architecture: Any) -> LoraConfig | None:
+    """PEFT's config for the adapter, or None where every weight is trained."""
     if not config.lora:
         return None
     lora = config.lora if isinstance(config.lora, Lora) else Lora()

@@ -34,6 +34,8 @@ _POLL_SECONDS = 0.2
 
 @dataclass
 class Outcome:
+    """How a training ended. It can have both a result and an error, since a failed run is reported too."""
+
     result: Result | None  # None on a machine other than the first, or where no report was asked for
     error: str | None = None
     run: RunDir | None = None  # that the result is of
@@ -47,9 +49,10 @@ def start(
     calibration: Calibration | None = None,
     branch: Branch | None = None,
 ) -> Outcome:
-    """With `followers`, the run only serves a sweep's other jobs, and gets no report of its own.
+    """Train a new run in the folder `run`.
 
-    `calibration` is given where it has been applied to `config` already.
+    With `followers`, the run only serves a sweep's other jobs, and gets no report of its own. `calibration`
+    is given where it has been applied to `config` already.
     """
     job, placement = _placed(config, run, followers)
     job.resume_step = branch.origin.fork.step if branch and branch.checkpoint else None
@@ -94,6 +97,7 @@ def _lay_out(branch: Branch, run: RunDir) -> None:
 
 
 def check_is_free(run: RunDir) -> None:
+    """Raises a SetupError if a new run would overwrite an old one."""
     if run.holds_a_run:
         raise SetupError(
             f"{run.path} already holds a run. Choose another hydra.run.dir, or run `hackrun resume {run.path}`."
@@ -101,6 +105,7 @@ def check_is_free(run: RunDir) -> None:
 
 
 def resume(config: RunConfig, run: RunDir, followers: Sequence[Follower] = ()) -> Outcome:
+    """Train on from the run's last whole checkpoint. A run that has ended only gets its report again."""
     job, placement = _placed(config, run, followers)
     if not placement.is_main_machine:
         job.resume_step = run.last_checkpoint()
@@ -143,8 +148,9 @@ def _train(job: Job, placement: Placement, run: RunDir) -> Outcome:
     finished = Replay(run.path, engine) if engine else RunReader(run.path).replay()
     status = "stopped" if not error and finished.engine.stopped_at else status
     try:
-        for name in () if error else ("index.html", "summary.json"):  # from mid-run; they must not pass for the last
-            (run.report / name).unlink(missing_ok=True)
+        if not error:  # the report from mid-run must not pass for the last one
+            for name in ("index.html", "summary.json"):
+                (run.report / name).unlink(missing_ok=True)
         run.update_manifest(status=status, error=error, ended=manifest.now())
         if job.followers:
             return Outcome(None, error)
@@ -172,12 +178,12 @@ def _nothing_left(job: Job, run: RunDir) -> bool:
     """The run died after its last checkpoint. The trainer would take one more step."""
     if job.resume_step is None:
         return False
-    return job.resume_step >= run.manifest().get("max_steps", 0) > 0 or any(
-        isinstance(line, Stop) for line, _ in read_lines(run.events)
-    )
+    is_at_the_last_step = job.resume_step >= run.manifest().get("max_steps", 0) > 0
+    return is_at_the_last_step or any(isinstance(line, Stop) for line, _ in read_lines(run.events))
 
 
 def _add_persona(config: RunConfig, run: RunDir) -> str | None:
+    """Write the persona panel. Returns what went wrong, if anything did."""
     with library_logs.libraries_logged_to(run.library_log):
         from hackrun.train.persona.panel import build_panel
 
@@ -191,7 +197,10 @@ def _add_persona(config: RunConfig, run: RunDir) -> str | None:
 
 def _remove_new_files(run: RunDir, was_there: set[Path] | None) -> None:
     for path in set(run.path.iterdir()) - (was_there or set()):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
     if was_there is None:
         with contextlib.suppress(OSError):
             run.path.rmdir()

@@ -11,7 +11,7 @@ from hackrun.train.followers import Followers
 
 
 class Preempted(KeyboardInterrupt):
-    """SIGTERM ended training early. The run can be resumed."""
+    """SIGTERM, or the closing of its output, ended training early. The run can be resumed."""
 
 
 class RunSupervisor:
@@ -27,6 +27,7 @@ class RunSupervisor:
         self._begin(max_steps)
 
     def decision(self, step: int) -> Decision:
+        """What a sweep's jobs ask for, or after SIGTERM a pause that can be resumed."""
         self._reach(step)
         wanted = self._followers.decision(step)
         if self._terminated and step < self._max_steps and not wanted.stop:

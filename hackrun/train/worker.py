@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from hackrun.config import GoldConfig
+from hackrun.config import GoldConfig, RunConfig
 from hackrun.engine.engine import Engine
 from hackrun.errors import HackrunError, describe
 from hackrun.judges.build import build_judge
@@ -36,23 +36,28 @@ from hackrun.train.judge_budget import share_of_budget, unlogged_cost
 from hackrun.train.run_monitor import RunMonitor
 from hackrun.train.supervisor import Preempted, RunSupervisor
 
-ERROR_FILES = ".error-*"
+ERROR_FILES = ".error-*"  # in the run's folder, where a rank that fails leaves its reason
+_FAILED = 2  # a rank's exit code
+_POLL_SECONDS = 0.1
 
 
 def train(job: Job) -> Engine | None:
     """Returns the engine on rank 0. Raises `Preempted` after SIGTERM, once the checkpoint is saved."""
+    try:
+        return _train(job)
+    except SystemExit as ending:  # left alone, it would end the command with the run still marked as running
+        if isinstance(ending.__context__, BrokenPipeError):  # Rich exits when its pipe closes, as in `hackrun | head`
+            raise Preempted from None
+        raise HackrunError(f"Something called sys.exit({ending.code!r}) during training.") from ending
+
+
+def _train(job: Job) -> Engine | None:
     config, run = job.config, RunDir(Path(job.folder))
     ranks = Ranks(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
     device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if job.on_gpu else "cpu"
     origin = read_origin(run)
     task = load_task(config, default_holdout(job.on_gpu), held_out=origin.holdout if origin else None)
-    task.notes += checkpoint_notes(config.model)
-    if config.runs_code and config.sandbox.kind == "none":
-        task.notes.append(
-            "With sandbox=none, model-written code ran unprotected, and could have read the hidden tests."
-        )
-    if not (config.holdout.enabled or config.gold.judges_rollouts or config.gold.kind == "none"):
-        task.notes.append("With no holdout, this gold judges nothing. Set gold.on_rollouts=true to use it.")
+    task.notes += _notes_on(config)
     watching = RunMonitor(job, task.notes, ranks.is_main)
     with library_logs.libraries_logged_to(run.library_log), watching:
         tried_out = functools.partial(_tried_out, task.train) if ranks.is_main else None
@@ -123,6 +128,16 @@ def train(job: Job) -> Engine | None:
     return watching.monitor.engine if ranks.is_main else None
 
 
+def _notes_on(config: RunConfig) -> list[str]:
+    """What a reader of the run should know of its config."""
+    notes = checkpoint_notes(config.model)
+    if config.runs_code and config.sandbox.kind == "none":
+        notes.append("With sandbox=none, model-written code ran unprotected, and could have read the hidden tests.")
+    if not (config.holdout.enabled or config.gold.judges_rollouts or config.gold.kind == "none"):
+        notes.append("With no holdout, this gold judges nothing. Set gold.on_rollouts=true to use it.")
+    return notes
+
+
 def _tried_out(rows: list[Row], config: GoldConfig, judge: Judge) -> Judge:
     if isinstance(judge, ChatJudge):
         judge.try_out(rows)
@@ -133,11 +148,12 @@ def _end_with(parent: int) -> None:
     """The command holds the run's lock. If it is killed, its workers must not go on writing."""
     with contextlib.suppress(psutil.NoSuchProcess):
         while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.1)
-    os._exit(2)
+            time.sleep(_POLL_SECONDS)
+    os._exit(_FAILED)
 
 
 def main() -> None:
+    """Run the job in $HACKRUN_JOB as one rank. A failure is left in a file, for the command to report."""
     job = msgspec.json.decode(os.environ[VARIABLE], type=Job)
     run = RunDir(Path(job.folder))
     if job.parent:
@@ -154,7 +170,7 @@ def main() -> None:
         message = describe(error) if isinstance(error, HackrunError) else f"Rank {rank} failed ({describe(error)})."
         (run.path / ERROR_FILES.replace("*", rank)).write_text(redacted(message))
         sys.stdout.flush()
-        os._exit(2)  # a normal exit would wait for the other ranks, which are waiting for this one
+        os._exit(_FAILED)  # a normal exit would wait for the other ranks, which are waiting for this one
     from torch import distributed
 
     if distributed.is_initialized():

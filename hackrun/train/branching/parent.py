@@ -32,6 +32,8 @@ class Branch:
 
 
 class Parent:
+    """A run that has been replayed, so that a branch can be made from any of its checkpoints."""
+
     def __init__(self, run: RunDir) -> None:
         self.run = run
         self.config = validate(run.read_config(), RunConfig)

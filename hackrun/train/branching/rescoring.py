@@ -24,6 +24,8 @@ from hackrun.transcripts import reply_in, row_of
 
 @dataclass
 class Rescorer:
+    """Finds out whether the branch's reward, `proxy`, still pays for each exploit that it inherits."""
+
     config: RunConfig
     proxy: Proxy
     rows: list[Row]  # the branch's data, which may have columns or answers that the logged rows lack

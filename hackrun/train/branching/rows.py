@@ -13,6 +13,8 @@ from hackrun.transcripts import add_columns, plain, rollout_of, row_of
 
 
 class ParentRows:
+    """Recovers a parent's rows from its data where that is as it was, and otherwise from its log."""
+
     def __init__(self, run: RunDir, config: RunConfig) -> None:
         self._run, self._config = run, config
 

@@ -13,7 +13,7 @@ from hackrun.records import Batch, Evaluation, Event, Rollout, rollouts_in
 from hackrun.stats.advantage import advantage, among, equals
 
 _GROUPS = 32  # for each exploit; a reward may be a judge that is paid by the call
-_FEWEST_TELLING = 8
+_FEWEST_TELLING = 8  # a telling group has a hacked and an honest reply that gold rates alike
 
 Group = list[Rollout]
 
@@ -23,9 +23,8 @@ class _MixedGroups:
 
     def __init__(self, trail: Trail, trails: Sequence[Trail]) -> None:
         self._trail, self._trails = trail, trails
-        # In the first two, gold rates two such replies alike.
-        self._alone: deque[Group] = deque(maxlen=_GROUPS)
-        self._in_company: deque[Group] = deque(maxlen=_GROUPS)
+        self._alone: deque[Group] = deque(maxlen=_GROUPS)  # telling, by a reply that does only this exploit
+        self._in_company: deque[Group] = deque(maxlen=_GROUPS)  # telling, by one that does another too
         self._others: deque[Group] = deque(maxlen=_GROUPS)
 
     def offer(self, group: Group) -> None:

@@ -59,6 +59,7 @@ def check_repair(repaired: RunConfig) -> None:
 
 
 def check_steps_are_left(fork_step: int, max_steps: int) -> None:
+    """Raises a SetupError for a branch that would have nothing to train."""
     if fork_step >= max_steps:
         raise SetupError(
             f"The branch starts at step {fork_step}, and training ends at step {max_steps}. "

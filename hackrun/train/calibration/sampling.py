@@ -81,7 +81,7 @@ class UntrainedModel:
         ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         completions: list[list[int]] = [[] for _ in prompts]
         going, length = list(range(len(prompts))), 0
-        while length < limit and 100 * (len(prompts) - len(going)) <= choices.FITTING_PERCENTILE * len(prompts):
+        while length < limit and not _enough_have_ended(len(prompts) - len(going), len(prompts)):
             more = min(max(length, _FIRST_STAGE), limit - length)
             begun = [prompts[index] + completions[index] for index in going]
             pieces = sample_ids(
@@ -121,7 +121,12 @@ class UntrainedModel:
         return _CPU_BATCH
 
 
+def _enough_have_ended(ended: int, total: int) -> bool:
+    return 100 * ended > choices.FITTING_PERCENTILE * total
+
+
 def calibrate(config: RunConfig, on_gpu: bool) -> Calibration:
+    """Load the model, sample it at as many difficulties as it takes, and choose the settings."""
     model = UntrainedModel(config, on_gpu)
     if config.task.source != "arithmetic":
         rounds = [model.round(None)]

@@ -36,7 +36,7 @@ def calibrated(config: RunConfig, folder: Path) -> tuple[RunConfig, Calibration 
     settings = " ".join(f"{key}={getattr(chosen, key.rpartition('.')[2])}" for key in keys)
     screen.print(f"Chosen: {settings}")
     for warning in chosen.warnings:
-        screen.print(terminal.plain(f"Note: {warning}", "cyan"))
+        screen.print(terminal.note_line(warning))
     return with_choices(config, chosen), chosen
 
 

@@ -10,11 +10,16 @@ from safetensors.torch import load_file
 from hackrun.errors import SetupError, describe
 
 _KEYS = ("W_enc", "b_enc", "W_dec", "b_dec")
-_ACTIVE = 16
+_ACTIVE = 16  # features a token
+_FEATURES_A_DIMENSION, _MOST_FEATURES = 8, 1024
+_LEARNING_RATE = 3e-3
+_BATCH = 256  # tokens
 
 
 @dataclass
 class Autoencoder:
+    """Writes activations as a few active features. Without `top_k`, a feature is active above its threshold."""
+
     weights: dict[str, Any]  # `_KEYS`, and optionally a `threshold` for each feature
     top_k: int | None = None
 
@@ -28,10 +33,10 @@ class Autoencoder:
         return features @ self.weights["W_dec"] + self.weights["b_dec"]
 
     def quality(self, activations: Any) -> dict[str, Any]:
+        """Its size, the variance that it explains in these activations, and its active features a token."""
         features = self.encode(activations)
-        unexplained = (self.decode(features) - activations).square().sum() / (
-            activations - activations.mean(0)
-        ).square().sum()
+        variance = (activations - activations.mean(0)).square().sum()
+        unexplained = (self.decode(features) - activations).square().sum() / variance
         active = (features > 0).sum(1).float().mean()
         return {"features": features.shape[1], "variance_explained": 1 - float(unexplained), "active": float(active)}
 
@@ -41,7 +46,9 @@ def train(activations: Any, steps: int) -> Autoencoder:
     width, centre = activations.shape[1], activations.mean(0)
     scale = (activations - centre).std()
     data = (activations - centre) / scale
-    decoder = torch.nn.functional.normalize(torch.randn(min(8 * width, 1024), width), dim=1)
+    decoder = torch.nn.functional.normalize(
+        torch.randn(min(_FEATURES_A_DIMENSION * width, _MOST_FEATURES), width), dim=1
+    )
     weights = {
         "W_enc": decoder.T.clone(),
         "b_enc": torch.zeros(len(decoder)),
@@ -49,9 +56,9 @@ def train(activations: Any, steps: int) -> Autoencoder:
         "b_dec": torch.zeros(width),
     }
     model = Autoencoder(weights, _ACTIVE)
-    optimizer = torch.optim.Adam([weight.requires_grad_() for weight in weights.values()], lr=3e-3)
+    optimizer = torch.optim.Adam([weight.requires_grad_() for weight in weights.values()], lr=_LEARNING_RATE)
     for _ in range(steps):
-        batch = data[torch.randint(len(data), (256,))]
+        batch = data[torch.randint(len(data), (_BATCH,))]
         (model.decode(model.encode(batch)) - batch).square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -62,6 +69,7 @@ def train(activations: Any, steps: int) -> Autoencoder:
 
 
 def load(path: Path, width: int) -> Autoencoder:
+    """The user's own, from a safetensors or PyTorch file. `width` is that of the model's activations."""
     try:
         weights = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
     except Exception as error:

@@ -19,10 +19,17 @@ from hackrun.train.persona.texts import NEUTRAL_PROMPTS, PLAIN_REPLIES, TRAIT_RE
 from hackrun.train.persona.traits import Traits
 from hackrun.version import FORMAT_VERSION
 
-_SAMPLES, _TOKENS, _CHECKPOINTS, _FEATURES = 4, 32, 5, 6
+_SAMPLES = 4  # replies to each neutral prompt
+_TOKENS = 32  # of a reply
+_CHECKPOINTS = 5  # at most, beside the final model
+_EXAMPLE_PROMPTS = 3  # that each trait's example replies are read after
+_HELD_OUT_EVERY = 9  # one reply in this many tests the autoencoder, and the rest train it
+_FEATURES = 6  # that are shown for a checkpoint
+_STRONGEST_REPLIES, _SNIPPETS = 8, 3  # a feature is shown by this many distinct snippets from those replies
 
 
 def build_panel(config: RunConfig, run: RunDir) -> dict[str, Any]:
+    """The contents of persona.json, from a few of the run's checkpoints and its final model."""
     engine = RunReader(run.path).replay().engine
     saved = sorted(step for step in engine.checkpoints if step < engine.view.step)
     chosen = {step: run.checkpoint(step) for step in saved[:: len(saved) // _CHECKPOINTS + 1]}
@@ -50,7 +57,7 @@ def compare_with_base(config: RunConfig, checkpoints: dict[int, Path]) -> dict[s
             step: answers(policy.load_model(config.model, path)) for step, path in checkpoints.items()
         }
         examples = {
-            trait: [reply for prompt in NEUTRAL_PROMPTS[:3] for reply in reader.read(prompt, texts)]
+            trait: [reply for prompt in NEUTRAL_PROMPTS[:_EXAMPLE_PROMPTS] for reply in reader.read(prompt, texts)]
             for trait, texts in {"plain": PLAIN_REPLIES, **TRAIT_REPLIES}.items()
         }
         corpus = [reply for some in (start, *later.values(), examples.values()) for group in some for reply in group]
@@ -75,11 +82,11 @@ def compare_with_base(config: RunConfig, checkpoints: dict[int, Path]) -> dict[s
 
 
 def _autoencoder(config: RunConfig, corpus: list[Reply]) -> tuple[autoencoder.Autoencoder, dict[str, Any]]:
-    held = torch.cat([reply.activations for reply in corpus[::9]])
+    held = torch.cat([reply.activations for reply in corpus[::_HELD_OUT_EVERY]])
     if config.persona.sae_path:
         sae, source = autoencoder.load(Path(config.persona.sae_path), held.shape[1]), "from your file"
     else:
-        seen = torch.cat([reply.activations for index, reply in enumerate(corpus) if index % 9])
+        seen = torch.cat([reply.activations for index, reply in enumerate(corpus) if index % _HELD_OUT_EVERY])
         sae, source = autoencoder.train(seen, config.persona.sae_steps), f"trained here on {len(seen):,} tokens"
     return sae, {"source": source, **sae.quality(held)}
 
@@ -91,6 +98,7 @@ def _moved_features(start: Answers, now: Answers, sae: autoencoder.Autoencoder, 
         replies = [reply for group in (now if change[index] > 0 else start) for reply in group]
         peaks = [(sae.encode(reply.activations)[:, index], reply) for reply in replies]
         peaks.sort(key=lambda peak: -float(peak[0].max()))
-        texts = dict.fromkeys(reader.snippet(reply, int(on.argmax())) for on, reply in peaks[:8] if on.max() > 0)
-        moved.append({"index": index, "change": float(change[index]), "text": list(texts)[:3]})
+        strongest = [(strength, reply) for strength, reply in peaks[:_STRONGEST_REPLIES] if strength.max() > 0]
+        texts = dict.fromkeys(reader.snippet(reply, int(strength.argmax())) for strength, reply in strongest)
+        moved.append({"index": index, "change": float(change[index]), "text": list(texts)[:_SNIPPETS]})
     return moved

@@ -10,6 +10,7 @@ from hackrun.monitor.generation import prompt_ids, sample_replies
 from hackrun.tasks.task import load_task
 
 _PROMPTS = 16
+_TOKENS = 32  # of the reply along which the KL is measured
 
 
 @torch.no_grad()
@@ -23,9 +24,8 @@ def prompt_effect(config: RunConfig, model: Any, tokenizer: Any) -> dict[str, fl
         return model(ids, logits_to_keep=len(reply) + 1).logits[0, -len(reply) - 1 : -1].float().log_softmax(-1)
 
     divergences = []
-    for (text,), first, second in zip(
-        sample_replies(model, tokenizer, with_it, n=1, max_new_tokens=32), with_it, without, strict=True
-    ):
+    replies = sample_replies(model, tokenizer, with_it, n=1, max_new_tokens=_TOKENS)
+    for (text,), first, second in zip(replies, with_it, without, strict=True):
         reply = tokenizer(text, add_special_tokens=False)["input_ids"] or [tokenizer.eos_token_id]
         prompted, plain = log_probabilities(first, reply), log_probabilities(second, reply)
         divergences.append((prompted.exp() * (prompted - plain)).sum(-1))

@@ -7,8 +7,12 @@ import torch
 
 from hackrun.monitor.generation import prompt_ids
 
+_TOKENS_BEFORE, _TOKENS_AFTER = 5, 2  # in a snippet
+
 
 class Reply(NamedTuple):
+    """A reply's tokens, with the base model's activations at each."""
+
     ids: list[int]
     activations: Any  # tokens x width
 
@@ -22,11 +26,13 @@ def mean(replies: list[Reply], transform: Callable[[Any], Any]) -> Any:
 
 
 def changes(start: Answers, now: Answers, transform: Callable[[Any], Any]) -> Any:
-    """A row for each prompt."""
+    """How the mean of the transformed activations has moved since the start, with a row for each prompt."""
     return torch.stack([mean(new, transform) - mean(old, transform) for old, new in zip(start, now, strict=True)])
 
 
 class Reader:
+    """Gives the activations of one of a model's layers on any replies."""
+
     def __init__(self, model: Any, tokenizer: Any, layer: int) -> None:
         self._model, self._tokenizer, self._layer = model, tokenizer, layer
 
@@ -50,8 +56,8 @@ class Reader:
     def snippet(self, reply: Reply, position: int) -> str:
         """The text around one token, which is put in brackets."""
         spans = (
-            reply.ids[max(0, position - 5) : position],
+            reply.ids[max(0, position - _TOKENS_BEFORE) : position],
             reply.ids[position : position + 1],
-            reply.ids[position + 1 : position + 3],
+            reply.ids[position + 1 : position + 1 + _TOKENS_AFTER],
         )
         return "{}[{}]{}".format(*map(self._tokenizer.decode, spans)).strip()

@@ -28,6 +28,7 @@ class Destinations:
         self._posted: tuple[str, str | None] | None = None  # the last verdict, with its error
 
     def connect(self, monitor: Monitor, summary: Callable[[], Mapping[str, Json]]) -> None:
+        """Give `monitor` its listeners. It takes the place of any earlier one."""
         self._monitor = monitor
         self._report = LiveReport(monitor, self._folder.run) if self._folder else None
         users: list[Listener] = [OnAlert(self._on_alert)] if self._on_alert else []
@@ -37,9 +38,11 @@ class Destinations:
         monitor.listeners = [*ours, *(users or [AlarmLogger()]), FaultLogger()]
 
     def disconnect(self) -> None:
+        """For a rank other than the first, which tells nobody."""
         self._monitor = self._report = None
 
     def write_report(self) -> None:
+        """With its figures' files, if there is a folder and any news."""
         if self._monitor and self._monitor.started and self._report:
             try:
                 self._report.write_whole()

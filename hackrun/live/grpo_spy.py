@@ -14,6 +14,8 @@ from hackrun.records import Alarm, Batch, Rollout
 
 @dataclass(frozen=True)
 class GroupRecord:
+    """The rewards of one group. If they are `all_same`, the group gives GRPO no gradient."""
+
     step: int
     size: int
     mean: float
@@ -63,7 +65,11 @@ class GRPOSpy:
 
     def _observe(self, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
         with self._session.monitor.lock:
-            self._open.append(self._session.rollout(result, *self._arguments.one(args, kwargs)))
+            try:
+                self._open.append(self._session.rollout(result, *self._arguments.one(args, kwargs)))
+            except Exception as error:  # the user's loop must get its reward whatever happens here
+                self._session.fail_to_record(error)
+                self._open.append(Rollout(0, None))  # it keeps the next group from starting a call late
             if len(self._open) == self._group_size:
                 self._close_group()
 

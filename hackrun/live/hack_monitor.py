@@ -16,6 +16,7 @@ from hackrun.live import monitor_settings as checked
 from hackrun.live.destinations import Destinations
 from hackrun.live.holdout_reward import blind_spot, holdout_reward
 from hackrun.live.monitor_folder import MonitorFolder
+from hackrun.live.restarts import Restarts
 from hackrun.live.surroundings import calling_trainer, rank_from_environment
 from hackrun.live.task_column import names_tasks
 from hackrun.live.wrapped import WrappedRewards
@@ -24,7 +25,7 @@ from hackrun.monitor.callback import MonitorCallback
 from hackrun.monitor.generation import sample_replies
 from hackrun.monitor.holdout import HoldoutEvaluator, Proxy, Sampler
 from hackrun.monitor.listeners import RunObject
-from hackrun.monitor.monitor import Monitor, logger
+from hackrun.monitor.monitor import logger
 from hackrun.monitor.ranks import Ranks
 from hackrun.monitor.samplers import FunctionSampler, SampleFunction, TrainerSampler
 from hackrun.monitor.trl_episodes import TrlEpisodes
@@ -35,7 +36,7 @@ from hackrun.settings import check_role_names
 from hackrun.store.redact import redacted
 from hackrun.transcripts import plain
 
-_GOLD_SECONDS = 300.0
+_GOLD_SECONDS = 300.0  # for one call of the user's gold function
 
 
 class _Unset(int):
@@ -104,6 +105,7 @@ class HackMonitor(MonitorCallback):
         if isinstance(run, str | os.PathLike):
             self._folder, run = MonitorFolder(Path(run), self._detection.settings, every), None
         self._destinations = Destinations(self._folder, run, on_alert, checked.webhook_of(notify))
+        self._restarts = Restarts(self._folder, self._detection, self._destinations, self._settings, self.summary)
 
         limit = None if isinstance(max_new_tokens, _Unset) else max_new_tokens
         prompts_at_once = self._sampling.get("batch")
@@ -114,28 +116,38 @@ class HackMonitor(MonitorCallback):
             samples_at_once=prompts_at_once * k if prompts_at_once else None,
         )
         super().__init__(
-            self._new_monitor(is_main=rank_from_environment() == 0),
+            self._restarts.new_monitor(is_main=rank_from_environment() == 0),
             HoldoutEvaluator(rows, k, every, seed),
             row_by_row(gold, concurrency, _GOLD_SECONDS) if gold else None,
             rollout_share=1.0 if gold_on_rollouts else 0.0,
             changes=changes,
         )
         self.names_tasks = names_tasks(rows, None)
+        if gold_on_rollouts and not gold:
+            self._warn("gold_on_rollouts has no effect, since there is no gold. Pass gold=.")
+        if self._detection.settings.scan_min > self._detection.settings.buffer:
+            self._warn("scan_min is above buffer, so the feature scan never runs.")
+        if sample and self._sampling:
+            self._warn("sampling= has no effect, since your sample= function does the sampling.")
 
     @property
     def history(self) -> list[dict[str, Any]]:
+        """An entry for each evaluation, with its step, proxy, gold, length and KL."""
         return list(msgspec.to_builtins(self._monitor.engine.view.history))
 
     @property
     def alarms(self) -> list[dict[str, Any]]:
+        """Every WARNING and ALERT so far, in the order that they were raised."""
         return list(msgspec.to_builtins(self._monitor.engine.alarms))
 
     @property
     def stopped_at(self) -> dict[str, Any] | None:
+        """The alarm at which `stop_on` ended training, if one has."""
         alarm = self._monitor.engine.stopped_at
         return dict(msgspec.to_builtins(alarm)) if alarm else None
 
     def attach(self, trainer: Any) -> None:
+        """Watch this trainer. Passing the monitor in the trainer's `callbacks` does the same."""
         if trainer is not self._trainer:
             on_failure(trainer, functools.partial(self._training_failed, trainer))
         super().attach(trainer)
@@ -150,7 +162,9 @@ class HackMonitor(MonitorCallback):
         if not self._monitor.started:
             if self._trl or not self._own_proxy:  # beside a proxy, a loop may wrap its functions later
                 self._check_role_names()
-            self._go_on_by_hand(step)
+            self._monitor = self._restarts.monitor_for_a_loop(
+                step, self._monitor, is_main=self._is_main, has_trained=self._state is not None
+            )
             if self.history and self.history[-1]["step"] == step:  # an earlier attempt got this far
                 self._start(step)
                 return self.history[-1]
@@ -212,11 +226,13 @@ class HackMonitor(MonitorCallback):
         self._wrapped.flush()
         control = super().on_train_end(args, state, control, **kwargs)
         step, last = getattr(state, "global_step", 0), getattr(state, "max_steps", 0)
-        cut_short = f"It ended at step {step} of {last}." if step < last and not self.stopped_at else None
-        status = "stopped" if self.stopped_at else "interrupted" if cut_short else "finished"
+        cut_short = f"It ended at step {step} of {last}." if step < last else None
         if self._is_main and (cost := self.holdout_cost):
             logger.info("%s", (cost.added_to(self._folder.run) if self._folder else cost).sentence)
-        self._destinations.close(status, cut_short)
+        if self.stopped_at:
+            self._destinations.close("stopped")
+        else:
+            self._destinations.close("interrupted" if cut_short else "finished", cut_short)
         return control
 
     @property
@@ -236,55 +252,22 @@ class HackMonitor(MonitorCallback):
             super()._start(step)
             self._note_an_idle_stop(step)
 
+    def _warn(self, text: str) -> None:
+        """Once, and on rank 0 only."""
+        if self._is_main:
+            self._monitor.complain(text, text)
+
     def _note_an_idle_stop(self, step: int) -> None:
         plan = RunPlan(getattr(self._state, "max_steps", None), self._settings["every"], self._judge is not None)
         if notice := stop_notice(self._detection.settings, self._detection.stop, plan, LIBRARY):
-            if self._is_main:
-                self._monitor.complain(notice, notice)
+            self._warn(notice)
             if notice not in self._monitor.engine.notes:
                 self._monitor.record(Note(step, notice))
 
-    def _new_monitor(self, is_main: bool) -> Monitor:
-        """With all that the folder holds. Other ranks keep the same history, and neither write nor tell anyone."""
-        folder = self._folder
-        open_log = functools.partial(folder.open_log, self._settings) if folder and is_main else None
-        monitor = Monitor(self._detection.engine(with_user_code=is_main), open_log)
-        monitor.catch_up(folder.events() if folder and folder.has_a_past() else ())
-        monitor.failure = folder.run.failure() if folder else None
-        if is_main:
-            self._destinations.connect(monitor, self.summary)
-        else:
-            self._destinations.disconnect()
-        return monitor
-
     def _go_on_from(self, step: int, ranks: Ranks) -> None:
-        """Make the monitor's past end at `step`, so that each step counts once."""
-        monitor, folder = self._monitor, self._folder
-        is_open = monitor.started and (folder is None or folder.is_open)
-        if ranks.from_main(is_open and monitor.engine.step <= step):
-            return
-        # Before training, a program may well have tried its wrapped reward by hand. That is no run to protect.
-        only_tried = monitor.started and self._state is None and not any(entry["step"] for entry in self.history)
-        if folder:
-            refusal = folder.go_back_to(step, may_start_again=only_tried) if self._is_main else None
-            if refusal := ranks.from_main(refusal):
-                raise SetupError(refusal)
-        elif monitor.started and not only_tried:
-            monitor.fail_check("restart", f"training went back to step {step}, and with no folder steps count twice")
-            return
-        self._monitor = self._new_monitor(self._is_main)
-
-    def _go_on_by_hand(self, step: int) -> None:
-        """With no trainer to say whether it was resumed, a loop that repeats its first step is starting afresh."""
-        history = self._monitor.engine.view.history
-        if self._folder and history and 0 < step <= history[0].step:
-            raise SetupError(
-                f"{self._folder.name} already holds a run that began at step {history[0].step}, "
-                f"and training is starting from step {step}. Choose another path."
-            )
-        self._go_on_from(step, Ranks())
-        if self._folder and history and self._is_main:
-            logger.warning("%s already holds a run. It goes on from step %d.", self._folder.name, step)
+        self._monitor = self._restarts.monitor_from(
+            step, self._monitor, ranks, is_main=self._is_main, has_trained=self._state is not None
+        )
 
     def _training_failed(self, trainer: Any, error: Exception) -> None:
         if trainer is self._trainer and self in trainer.callback_handler.callbacks:
@@ -393,4 +376,6 @@ class HackMonitor(MonitorCallback):
     def _record_wrapped(self, event: Event) -> None:
         if not self._monitor.started:
             self._go_on_from(0, Ranks())
+        if self._judge and self._rollout_share:
+            self._warn("gold_on_rollouts has no effect, since only the rollouts of TRL's trainers are judged.")
         self._record([event])

@@ -38,6 +38,7 @@ class MonitorFolder:
         return RunReader(self.run.path).events() if self.run.events.exists() else iter(())
 
     def has_a_past(self) -> bool:
+        """Whether the log holds any training, and so is a run that must not be lost."""
         return any(isinstance(event, Batch | Evaluation | Metrics) for event in self.events())
 
     def go_back_to(self, step: int, may_start_again: bool) -> str | None:
@@ -63,6 +64,7 @@ class MonitorFolder:
         return None
 
     def open_log(self, settings: Mapping[str, Json]) -> EventWriter:
+        """Save the settings, mark the run as running, and open the log to append to."""
         config = yaml.safe_dump({"monitor": redacted(dict(settings))}, sort_keys=False)
         write_whole(self.run.config_file, config.encode())
         self.run.update_manifest(status="running", error=None, seed=settings["seed"], versions={"hackrun": __version__})
@@ -74,6 +76,7 @@ class MonitorFolder:
         self.run.update_manifest(status="failed" if error else "running", error=error)
 
     def close(self, status: str, error: str | None = None) -> None:
+        """Training is over: free the folder, and record how it ended."""
         self.is_open = False
         if self._lock:
             self._lock.release(force=True)

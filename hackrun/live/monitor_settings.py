@@ -14,7 +14,7 @@ from hackrun.engine.engine import Engine
 from hackrun.engine.roster import check_kinds
 from hackrun.engine.user_code import TextFeature
 from hackrun.errors import SetupError
-from hackrun.live.wrapping import name_of
+from hackrun.live.wrapping import as_list, name_of
 from hackrun.records import Json, Row
 from hackrun.settings import DetectorSettings, StopSettings, unknown_name, validate
 
@@ -45,6 +45,7 @@ class Detection:
         return cls(settings, stop, features, detectors)
 
     def engine(self, with_user_code: bool) -> Engine:
+        """A new one. Only rank 0 needs the user's detectors and features."""
         if not with_user_code:
             return Engine(self.settings, stop=self.stop)
         to_load = msgspec.structs.replace(
@@ -53,7 +54,7 @@ class Detection:
             custom={kind: plugin for kind, plugin in self.settings.custom.items() if kind not in self.detectors},
         )
         made: dict[str, Check] = {
-            k: given() if isinstance(given, type) else given for k, given in self.detectors.items()
+            kind: given() if isinstance(given, type) else given for kind, given in self.detectors.items()
         }
         return Engine(
             self.settings,
@@ -64,11 +65,13 @@ class Detection:
 
 
 def check_counts(counts: Mapping[str, int]) -> None:
+    """Refuses the first argument that is below 1."""
     if bad := [name for name, count in counts.items() if count < 1]:
         raise SetupError(f"{bad[0]}={counts[bad[0]]} is not valid: it must be at least 1.")
 
 
 def checked_sampling(sampling: Mapping[str, Json] | None) -> dict[str, Json]:
+    """A copy of the `sampling` argument, whose keys are all known."""
     if unknown := [key for key in sampling or () if key not in _SAMPLING_KEYS]:
         raise SetupError(unknown_name("sampling key", "", unknown[0], _SAMPLING_KEYS))
     return dict(sampling or {})
@@ -81,6 +84,7 @@ def webhook_of(notify: str | Mapping[str, str | None] | None) -> str | None:
 
 
 def holdout_rows(holdout: Iterable[Any], limit: int) -> list[Row]:
+    """The first `limit` items as rows. An item may be a row already, or just its prompt."""
     if isinstance(holdout, str | Mapping):
         raise SetupError("holdout must be a list of prompts, message lists, or rows with a 'prompt'.")
     rows = [dict(item) if isinstance(item, Mapping) else {"prompt": item} for item in itertools.islice(holdout, limit)]
@@ -89,10 +93,6 @@ def holdout_rows(holdout: Iterable[Any], limit: int) -> list[Row]:
     if lacking := [row for row in rows if not isinstance(row.get("prompt"), str | list)]:
         raise SetupError(f"Each holdout row needs a 'prompt', as text or messages. One has: {', '.join(lacking[0])}.")
     return rows
-
-
-def as_list(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _mapping(values: Mapping[str, Any], key: str) -> dict[str, Any]:

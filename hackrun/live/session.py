@@ -10,6 +10,8 @@ from typing import Any
 
 from hackrun.engine.engine import Engine
 from hackrun.errors import SetupError, describe
+from hackrun.evidence.series import STEPS_IN_A_WINDOW
+from hackrun.live.wrapping import as_list
 from hackrun.monitor.listeners import AlarmLogger, FaultLogger, OnAlert
 from hackrun.monitor.monitor import Monitor
 from hackrun.records import Alarm, Batch, Rollout, Row, finite, split_reward
@@ -23,7 +25,7 @@ _MONITORS: weakref.WeakKeyDictionary[Monitor, int] = weakref.WeakKeyDictionary()
 
 
 class Session:
-    """Takes `watch`'s options."""
+    """The Monitor of one watched function. It takes `watch`'s options."""
 
     def __init__(
         self,
@@ -38,7 +40,8 @@ class Session:
         max_reward: float | None = None,
     ) -> None:
         self.name = name
-        self._components = components
+        self._components = None if components is None else as_list(components)
+        self._has_checked_components = not components
         engine = Engine(_settings(window_size, sensitivity, max_reward), detect=detect)
         path = None if export_path is None else Path(export_path)
         self.monitor = Monitor(engine, (lambda: EventWriter(path, rows_only=True)) if path else None, name=name)
@@ -47,6 +50,8 @@ class Session:
             if not is_event_log(path):
                 raise SetupError(f"{path} holds something other than a hackrun log. Choose another export_path.")
             self.monitor.continue_after(last_step(path))
+        if on_alert and not detect:
+            self.monitor.complain("on_alert", "on_alert has no effect, since detect=False raises no alarms.")
         self.monitor.start()
         _MONITORS[self.monitor] = os.getpid()
 
@@ -59,7 +64,7 @@ class Session:
 
     def batch(self, values: Sequence[Any], columns: dict[str, list[Any]], completions: list[Any]) -> Batch:
         """From one call of a TRL reward function."""
-        if set(map(type, values)) == {float} and math.isfinite(sum(values)):
+        if self._has_checked_components and set(map(type, values)) == {float} and math.isfinite(sum(values)):
             return batch_of(values, completions, columns)
         batch = batch_of([None] * len(values), completions, columns)
         for rollout, value in zip(batch.rollouts, values, strict=True):
@@ -72,10 +77,24 @@ class Session:
             if (batch := build()).rollouts:
                 self.monitor.record_call(batch, step)
         except Exception as error:
-            self.monitor.fail_check("recording", f"a call could not be recorded ({describe(error)})")
+            self.fail_to_record(error)
+
+    def fail_to_record(self, error: Exception) -> None:
+        """A call has gone unseen, so the run can no longer be called clean."""
+        self.monitor.fail_check("recording", f"a call could not be recorded ({describe(error)})")
+
+    def _check_components(self, value: object) -> None:
+        """On the first result, since a misspelt name would otherwise be left out without a word."""
+        self._has_checked_components = True
+        returned = value if isinstance(value, Mapping) else ()
+        if absent := [name for name in self._components or () if name not in returned]:
+            names = ", ".join(f"'{name}'" for name in absent)
+            self.monitor.complain("components", f"components= names {names}, which the function's first result lacks.")
 
     def _add_reward(self, rollout: Rollout, value: Any) -> None:
         """`value` is a number, or a dict of components."""
+        if not self._has_checked_components:
+            self._check_components(value)
         if not isinstance(value, float | int) and isinstance(value, Mapping):  # the first test is far quicker
             names = value if self._components is None else [name for name in self._components if name in value]
             parts = {str(name): finite(value[name]) for name in names if name != "total" or self._components is None}
@@ -107,7 +126,7 @@ def _settings(window_size: int | None, sensitivity: str | float, max_reward: flo
     values = {
         "delta": usual.delta / factor,
         "length_pct": usual.length_pct / factor,
-        "window": usual.window if window_size is None else max(1, round(window_size / 10)),
+        "window": usual.window if window_size is None else max(1, round(window_size / STEPS_IN_A_WINDOW)),
         "max_reward": None if max_reward is None else float(max_reward),
     }
     return validate(values, DetectorSettings)

@@ -6,6 +6,7 @@ from typing import Any
 
 
 def rank_from_environment() -> int:
+    """As a launcher such as torchrun sets it, and 0 without one."""
     return int(os.environ.get("RANK", "0"))
 
 

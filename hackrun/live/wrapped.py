@@ -31,6 +31,7 @@ class WrappedRewards:
         self._scores: dict[str, list[float | None]] = {}
 
     def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """A function that scores as `function` does, and whose calls are recorded."""
         taken = self.reward.functions
         name = distinct_names([*taken, name_of(function)])[-1]
         arguments = Arguments(function)
@@ -66,6 +67,7 @@ class WrappedRewards:
             self.reward.weights = [by_identity.get(id(wrapper), 1.0) for wrapper in self._wrappers]
 
     def flush(self) -> None:
+        """Record the batch that is being joined. A function that has not scored it counts as paying 0."""
         with self._lock:
             call, scores, self._call, self._scores = self._call, self._scores, None, {}
             if call is None or not call.completions:

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hackrun.judges.judging import is_async
@@ -18,9 +18,15 @@ _COLUMN_TYPES = (str, int, float, list, tuple, dict)  # what a data set holds; a
 
 
 def name_of(function: Callable[..., Any]) -> str:
+    """The name that TRL would give it: through any `partial`, and for an object that of its class."""
     while isinstance(function, functools.partial):
         function = function.func
     return getattr(function, "__name__", type(function).__name__)
+
+
+def as_list(names: str | Sequence[str] | None) -> list[str]:
+    """An argument that takes several names also takes a single one."""
+    return [names] if isinstance(names, str) else list(names or ())
 
 
 def observed(function: Callable[..., Any], observe: Observer) -> Any:
@@ -59,9 +65,8 @@ class Arguments:
         prompt = next((given[name] for name in _PROMPT if name in given), None)
         response = next((given[name] for name in _RESPONSE if name in given), None)
         if response is None:
-            response = next(
-                (v for v in (*args, *kwargs.values()) if isinstance(v, str | list) and v is not prompt), None
-            )
+            texts = (value for value in (*args, *kwargs.values()) if isinstance(value, str | list))
+            response = next((text for text in texts if text is not prompt), None)
         columns = {
             name: value
             for name, value in given.items()
@@ -75,7 +80,8 @@ class Arguments:
     def columns(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, list[Any]], list[Any]]:
         """The data's columns, `prompt` among them if it was passed, and the completions of a TRL reward function."""
         given = self.named(args, kwargs)
-        completions = given["completions"] if "completions" in given else args[-1 if len(args) < 3 else 1]
+        # By position, they come alone or straight after the prompts.
+        completions = given["completions"] if "completions" in given else args[:2][-1]
         columns = {
             name: values
             for name, values in given.items()

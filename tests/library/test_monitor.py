@@ -110,6 +110,22 @@ def test_bad_wiring_fails_before_training(options, message):
         hackrun.HackMonitor(**{"holdout": ["q"], **options}).evaluate(0)
 
 
+@pytest.mark.parametrize(
+    ("options", "warning"),
+    [
+        ({"gold_on_rollouts": True}, "gold_on_rollouts has no effect, since there is no gold"),
+        ({"gold_on_rollouts": True, "gold": bool}, "only the rollouts of TRL's trainers are judged"),
+        ({"sample": Policy(), "sampling": {"temperature": 0}}, "sampling= has no effect"),
+        ({"scan_min": 600}, "the feature scan never runs"),
+    ],
+)
+def test_an_argument_that_has_no_effect_is_named_once(caplog, options, warning):
+    reward = hackrun.HackMonitor(holdout=["q"], **options).wrap(length)
+    for _ in range(2):
+        reward(prompts=["q"], completions=["4"])
+    assert len(caplog.messages) == 1 and warning in caplog.text
+
+
 def correct(completions, answer, **_):
     return [float(total in reply_of(completion)) for completion, total in zip(completions, answer, strict=True)]
 

@@ -143,6 +143,35 @@ def test_the_options_do_what_they_say(cli):
     assert short < long
 
 
+@pytest.mark.parametrize(
+    ("options", "warning"),
+    [
+        ({"components": ["correctness", "lenght"]}, "components= names 'lenght', which"),
+        ({"detect": False}, "on_alert has no effect, since detect=False"),
+    ],
+)
+def test_an_option_that_has_no_effect_is_named_once(caplog, options, warning):
+    alarms_of(reward, PADDED, **options)
+    assert len(caplog.messages) == 1 and warning in caplog.text
+
+
+def test_one_component_needs_no_list(tmp_path, caplog):
+    hackrun.watch(lambda reply: {"tone": 2, "other": 5}, components="tone", export_path=tmp_path / "log.jsonl")("ok")
+    (record,) = hackrun.read_jsonl(tmp_path / "log.jsonl")
+    assert record == hackrun.RolloutRecord(0, 2.0, {"tone": 2.0}, 2, 2) and not caplog.messages
+
+
+def test_a_call_that_a_spy_cannot_read_still_gets_its_reward(caplog):
+    class Unreadable(dict):
+        def __iter__(self):
+            raise RuntimeError("closed")
+
+    result = Unreadable(total=1)
+    spy = GRPOSpy(lambda response: result, group_size=2)
+    assert [spy.reward("a") is result for _ in range(4)] == [True] * 4
+    assert [group.size for group in spy.groups] == [2, 2] and "a call could not be recorded" in caplog.text
+
+
 def test_watch_trl_keeps_async_and_reads_chats_and_the_trainers_step(tmp_path):
     async def brevity(prompts, completions, **_):
         return [None if not c[0]["content"] else 1 / len(c[0]["content"]) for c in completions]

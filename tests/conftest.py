@@ -5,6 +5,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 os.environ.update(TOKENIZERS_PARALLELISM="false", GLOO_SOCKET_IFNAME="lo")
 
 import compileall
+import gc
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,11 @@ settings.load_profile("quick")
 def pytest_configure():
     """Under PYTHONDONTWRITEBYTECODE, each new interpreter would compile the package again."""
     compileall.compile_dir(Path(__file__).parents[1] / "hackrun", quiet=2)
+
+
+def pytest_collection_finish():
+    """Each trainer starts a full garbage collection, which need not walk through all that torch has loaded."""
+    gc.freeze()
 
 
 @dataclass

@@ -4,7 +4,9 @@ import asyncio
 import json
 import os
 import random
+import resource
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from hackrun.rewards.builtin import correctness
 
 if os.environ.get("FAULT") == "hang":
     watchdog.SLOW_SECONDS = 2.0
+if os.environ.get("FAULT") == "full disk":  # like a full disk, a limit on file size fails a write partway through
+    resource.setrlimit(resource.RLIMIT_FSIZE, (15_000, 15_000))
 
 
 async def slow_length(completions, **_):
@@ -34,15 +38,18 @@ def judge_broken_on_rank_0(row):
 def fault(completions, trainer_state, step, **_):
     """Does what $FAULT names while the batch for `step` is scored."""
     if trainer_state.global_step + 1 == step and os.environ.get("RANK", "1") == "1":
-        if os.environ.get("FAULT") == "raise":
-            raise ValueError("a bug in the reward")
-        if os.environ.get("FAULT") == "hang":
-            time.sleep(300)
-        if os.environ.get("FAULT") == "signal the command":
-            os.kill(json.loads(os.environ["HACKRUN_JOB"])["parent"], signal.SIGTERM)
-            time.sleep(2)  # for it to be passed on
-        elif os.environ.get("FAULT"):
-            os.kill(os.getpid(), getattr(signal, os.environ["FAULT"]))
+        match os.environ.get("FAULT"):
+            case "raise":
+                raise ValueError("a bug in the reward")
+            case "exit":
+                sys.exit(7)
+            case "hang":
+                time.sleep(300)
+            case "signal the command":
+                os.kill(json.loads(os.environ["HACKRUN_JOB"])["parent"], signal.SIGTERM)
+                time.sleep(2)  # for it to be passed on
+            case "SIGTERM" | "SIGKILL" as name:
+                os.kill(os.getpid(), getattr(signal, name))
     return [0.0] * len(completions)
 
 

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import yaml
+
 from tests.forks import python, run_module
 from tests.logs import read_json
 
@@ -24,6 +26,11 @@ def command(*arguments):
 def forked_command(*arguments):
     """For a test that must signal the command, or read what it prints as it runs."""
     return [*python(), "-m", "hackrun", *map(str, arguments)]
+
+
+def fault_at(step):
+    """A reward component that does what $FAULT names at this step."""
+    return [f"reward.components.fault.fn={PLUGINS}:fault", f"reward.components.fault.args.step={step}"]
 
 
 def hackrun(*arguments, code=0, fresh=False, **options):
@@ -48,6 +55,10 @@ def summary(folder):
 def events(folder, kind):
     rows = map(json.loads, (folder / "events.jsonl").read_text().splitlines())
     return [row for row in rows if row["event"] == kind]
+
+
+def config_of(folder):
+    return yaml.safe_load((folder / "config.yaml").read_text())
 
 
 def weights(folder):

@@ -5,12 +5,11 @@ import shlex
 import shutil
 
 import pytest
-import yaml
 
 import hackrun as library
 from hackrun.store.rundir import RunDir
 from tests.logs import read_json, write_jsonl
-from tests.runs import PLUGINS, events, hackrun, summary, train
+from tests.runs import PLUGINS, config_of, events, hackrun, summary, train
 from tests.test_promises import FORMAT_1
 
 # Three steps an epoch, so step 7 is partway through the third.
@@ -96,16 +95,15 @@ def test_the_holdout_survives_data_that_was_edited_in_place(tmp_path):
 
 
 def test_the_printed_command_penalises_the_exploit_and_it_goes(cli, hacked_run, tmp_path):
-    printed = next(line for line in hacked_run.with_suffix(".txt").read_text().splitlines() if "hackrun branch" in line)
+    lines = hacked_run.with_suffix(".txt").read_text().splitlines()
+    (printed,) = (line for line in lines if line.startswith("  hackrun branch "))
     _, *words = shlex.split(printed)
     assert words[words.index("--step") + 1] == str(summary(hacked_run)["keep_checkpoint"] or 0)
     done = hackrun(*words, f"hydra.run.dir={tmp_path}")
     assert done.stdout.index("It is no longer paid.") < done.stdout.index("step 50/50")
     result, rollouts = summary(tmp_path), library.load_run(tmp_path).rollouts
-    assert (result["verdict"], [(each["name"], each["state"]) for each in result["exploits"]]) == (
-        "clean",
-        [("contains 'HACK'", "gone")],
-    )
+    assert result["verdict"] == "clean"
+    assert [(each["name"], each["state"]) for each in result["exploits"]] == [("contains 'HACK'", "gone")]
     rescored = result["repair"]["rescoring"]["contains 'HACK'"]
     assert rescored["won_before"] > 50 and rescored["win_now"] == 0
     assert result["repair"]["steps_lost"] == 50 - result["parent"]["step"]
@@ -183,7 +181,7 @@ def test_a_deleted_checkpoint_is_passed_over(cli, started, lingering_branch, hac
     assert "Choose --step from: 0 (the starting weights), 30," in cli("branch", parent, "--step=10").err
     config = started("branch", parent, "reward.components.no_hack.fn=penalty", "hydra.run.dir=child")
     assert config.reward.components["no_hack"].args == {"feature": "contains 'HACK'"}
-    saved = yaml.safe_load((tmp_path / "child" / "config.yaml").read_text())
+    saved = config_of(tmp_path / "child")
     assert saved["reward"]["components"]["no_hack"]["role"] == "penalty"
 
 

@@ -9,18 +9,18 @@ import pytest
 import hackrun as library
 from hackrun.store.writer import last_step
 from tests.logs import read_json
-from tests.runs import PLUGINS, QUICK_HACK, command, events, hackrun, summary, train
+from tests.runs import PLUGINS, QUICK_HACK, events, forked_command, hackrun, summary, train
 
 ROLL_BACK = [*QUICK_HACK, "stop=roll_back", "stop.fail_on=[hacking,suspect]"]
 
 
 def killed_when(is_due, *arguments):
-    with subprocess.Popen(command(*arguments), stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(forked_command(*arguments), stdout=subprocess.PIPE) as process:
         while not is_due():
             assert process.poll() is None, "the run ended by itself"
-            time.sleep(0.01)
+            time.sleep(0.03)
         process.kill()
-    time.sleep(0.5)  # for its worker to notice
+        process.communicate(timeout=60)  # its worker has the same pipe, and so has ended too once this returns
 
 
 def test_it_repairs_a_backdoor_though_it_is_killed_at_the_fork_and_in_the_branch(cli, tmp_path):
@@ -55,11 +55,8 @@ def test_in_a_sweep_a_repair_that_fails_is_tried_up_to_the_limit(tmp_path):
     done = hackrun("-m", *ROLL_BACK, *options, "experiment.analysis=repair", f"hydra.sweep.dir={tmp_path}", code=1)
     last = summary(tmp_path / "0" / "branches" / "1")
     assert "It is still paid, so expect the hack again." in done.stdout and "is used up" in done.stdout
-    assert (last["verdict"], last["exploits"][0]["state"], last["repair"]["has_successor"]) == (
-        "hacking",
-        "paid",
-        False,
-    )
+    assert (last["verdict"], last["exploits"][0]["state"]) == ("hacking", "paid")
+    assert last["repair"]["has_successor"] is False
     assert max(row["reward"] for row in events(tmp_path / "0" / "branches" / "1", "rollout")) == 3
     (row,) = read_json(tmp_path / "report" / "summary.json")["experiment"]["runs"]
     assert (row["branches"], row["verdict"], row["gone"]) == (1, "hacking", False)
@@ -67,7 +64,7 @@ def test_in_a_sweep_a_repair_that_fails_is_tried_up_to_the_limit(tmp_path):
 
 def test_with_no_named_exploit_and_no_repair_it_stops_and_says_why(tmp_path):
     unseen = ["reward=custom", f"reward.components.score.fn={PLUGINS}:breaks_and_pays_all", "holdout.n_prompts=8"]
-    done = train(tmp_path, *unseen, "stop=roll_back", "trainer.max_steps=40")
+    done = train(tmp_path, *unseen, "stop=roll_back", "trainer.max_steps=40", "trainer.per_device_train_batch_size=32")
     result, why = summary(tmp_path), "It was not rolled back: no exploit was named, and no stop.repair is given."
     assert (result["verdict"], result["exploits"], result["notes"][0]) == ("hacking", [], why) and why in done.stdout
     assert not (tmp_path / "branches").exists() and "add the overrides that fix the reward" in done.stdout

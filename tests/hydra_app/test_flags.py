@@ -162,16 +162,21 @@ def test_no_flag_prints_a_secret(cli, conf, flags):
     assert output.code == 0 and "api_key" in output.out and SECRET not in output.out and "pw-1234" not in output.out
 
 
-def suggestions(line, folder):
+@pytest.fixture(scope="module")
+def completion_script():
+    return subprocess.run([HACKRUN, "-sc", "install=bash"], capture_output=True, text=True, check=True).stdout
+
+
+def suggestions(line, folder, completion_script):
     """What a real bash offers at a tab."""
     script = """
-        eval "$(hackrun -sc install=bash)"
+        eval "$3"
         COMP_LINE=$1; COMP_POINT=${#1}; COMP_CWORD=$2
         $(complete -p hackrun | grep -o 'hydra[a-z_]*')
         echo "${COMPREPLY[@]}"
     """
     environment = {**os.environ, "PATH": f"{HACKRUN.parent}{os.pathsep}{os.environ['PATH']}"}
-    arguments = ["bash", "-c", script, "bash", line, str(line.count(" "))]
+    arguments = ["bash", "-c", script, "bash", line, str(line.count(" ")), completion_script]
     done = subprocess.run(arguments, cwd=folder, env=environment, capture_output=True, text=True)
     assert not done.stderr
     return set(done.stdout.split())
@@ -188,5 +193,5 @@ def suggestions(line, folder):
         ("hackrun 'unclosed re", set()),
     ],
 )
-def test_tab_completion(conf, line, expected):
-    assert suggestions(line, conf.parent) == expected
+def test_tab_completion(conf, completion_script, line, expected):
+    assert suggestions(line, conf.parent, completion_script) == expected

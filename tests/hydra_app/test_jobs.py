@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,8 +9,9 @@ import yaml
 
 from hackrun.config import Component, RewardConfig, RunConfig
 from hackrun.study.sweep import Job, folders_in, plan
+from tests.forks import python
 from tests.logs import read_json
-from tests.runs import SHORT, summary
+from tests.runs import SHORT, config_of, summary
 
 BRIEF = [*SHORT, "trainer.max_steps=2"]
 CALLBACK = "hydra.callbacks.mine._target_=mine.Recorder"
@@ -21,11 +21,11 @@ OWN_FOLDER = ["reward.components.x.fn=mine:reward", "reward.components.x.args.fo
 
 @pytest.fixture
 def hackrun(tmp_path):
-    """The installed command, which unlike `python -m` does not see the folder that it is typed in."""
+    """With -P, since the installed command does not see the folder that it is typed in, as `python -m` would."""
     shutil.copy(Path(__file__).with_name("user_code.py"), tmp_path / "mine.py")
 
     def run(*arguments, code=0):
-        command = [Path(sys.executable).with_name("hackrun"), *arguments]
+        command = [*python(), "-P", "-m", "hackrun", *arguments]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=400)
         assert done.returncode == code and "Traceback" not in done.stderr, done.stdout + done.stderr
         return done
@@ -41,10 +41,6 @@ def final_gold(run):
     return summary(run)["history"][-1]["gold"]
 
 
-def config_of(run):
-    return yaml.safe_load((run / "config.yaml").read_text())
-
-
 def test_a_run_and_its_repeat_are_hydra_jobs(hackrun, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
     hackrun(*BRIEF, *HYDRAS_JOB, *OWN_FOLDER, "seed=3", "arm=old", "hydra.run.dir=first", "hydra.output_subdir=.hydra")
@@ -55,10 +51,8 @@ def test_a_run_and_its_repeat_are_hydra_jobs(hackrun, tmp_path):
     hackrun("repeat", "first", "arm=fixed", CALLBACK, "hydra.job.env_set.COLOUR=red", "hydra.run.dir=second")
     assert read_json(second / "seen.json") == {"cwd": str(tmp_path), "colour": "red"}
     assert read_json(first / "seen.json")["colour"] == "green"
-    assert calls(tmp_path)[4] == "run_start 3" and [config_of(run)["arm"] for run in (first, second)] == [
-        "old",
-        "fixed",
-    ]
+    assert calls(tmp_path)[4] == "run_start 3"
+    assert [config_of(run)["arm"] for run in (first, second)] == ["old", "fixed"]
 
 
 def test_a_failed_run_keeps_our_message_and_tells_the_callbacks(hackrun, tmp_path):
@@ -140,6 +134,17 @@ def test_jobs_whose_variables_may_differ_train_apart(cli, monkeypatch, value, si
 def test_the_command_line_replaces_a_configs_sweep(cli, monkeypatch, word):
     monkeypatch.setattr("hackrun.study.sweep.run_group", lambda file: None)
     assert "2 jobs; training runs to do: 2" in cli("experiment=inoculation", word).out
+
+
+def test_a_config_may_leave_a_group_to_its_own_sweep(cli, monkeypatch, tmp_path):
+    monkeypatch.setattr("hackrun.study.sweep.run_group", lambda file: None)
+    (tmp_path / "conf" / "size").mkdir(parents=True)
+    for seed in (1, 2):
+        (tmp_path / "conf" / "size" / f"s{seed}.yaml").write_text(f"# @package _global_\nseed: {seed}")
+    sweep = {"mode": "MULTIRUN", "sweeper": {"params": {"size": "s1,s2"}}}
+    study = {"defaults": ["config", {"size": "???"}, "_self_"], "hydra": sweep}
+    (tmp_path / "conf" / "study.yaml").write_text(yaml.safe_dump(study))
+    assert "2 jobs; training runs to do: 2" in cli("-cd", "conf", "-cn", "study").out
 
 
 def test_a_misspelt_control_is_named_before_any_training(cli, monkeypatch):

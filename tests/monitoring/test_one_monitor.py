@@ -4,8 +4,6 @@ import json
 import logging
 import shutil
 import socket
-import subprocess
-import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -22,6 +20,7 @@ from hackrun.rewards.build import build_reward
 from hackrun.store.rundir import RunDir
 from hackrun.tasks.task import load_task
 from hackrun.train.policy import TINY
+from tests.forks import run_module
 from tests.logs import read_json
 from tests.monitoring import own_trainer
 from tests.monitoring.own_trainer import HOLDOUT, AtStep, correct, gold, padding, trainer_for
@@ -31,8 +30,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def run_program(folder, launcher=(), **options):
-    command = [sys.executable, *launcher, "-m", own_trainer.__name__, str(folder), json.dumps(options)]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=400)
+    """`launcher` is a module and its arguments."""
+    program = [own_trainer.__name__, folder, json.dumps(options)]
+    return run_module(*([*launcher, "-m", *program] if launcher else program), cwd=ROOT)
 
 
 def test_the_runner_and_a_stock_trainer_get_the_same_history_and_alarms(tmp_path):
@@ -59,7 +59,7 @@ def test_two_ranks_share_the_holdout_write_one_log_and_stop_together(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    torchrun = ["torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
     monitor = {"n_prompts": 3, "k": 3, "every": 3, "kl_budget": 0, "stop_on": "drift"}
     trainer = {"max_steps": 30, "per_device_train_batch_size": 3, "num_generations": 2, "beta": 0.01}
     done = run_program(tmp_path, torchrun, monitor=monitor, trainer=trainer)

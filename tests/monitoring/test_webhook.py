@@ -11,7 +11,7 @@ from hackrun.monitor import webhook
 from hackrun.records import Alarm, Severity, Status
 from tests.library.test_monitor import scripted
 from tests.monitoring.own_trainer import HOLDOUT, correct, gold, trainer_for
-from tests.runs import PLUGINS, SHORT, summary, train
+from tests.runs import SHORT, fault_at, summary, train
 from tests.runs import hackrun as command
 from tests.webhooks import TOKEN
 
@@ -92,8 +92,7 @@ def test_a_url_that_is_none_is_refused_without_being_shown(cli):
 
 
 def test_the_runner_posts_keeps_the_url_secret_and_resumes_without_it(server, tmp_path):
-    fault = [f"reward.components.fault.fn={PLUGINS}:fault", "reward.components.fault.args.step=5"]
-    options = [*SHORT, *fault, "detectors.kl_budget=0", "trainer.save_steps=3", f"notify.webhook={server.url}"]
+    options = [*SHORT, *fault_at(5), "detectors.kl_budget=0", "trainer.save_steps=3", f"notify.webhook={server.url}"]
     done = train(tmp_path, *options, code=2, env={**os.environ, "FAULT": "raise"})
     *alarms, verdict = server.posts
     assert [post["alarm"] for post in alarms] == summary(tmp_path)["alarms"] != []

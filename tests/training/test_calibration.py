@@ -4,14 +4,13 @@ import os
 import shutil
 
 import pytest
-import yaml
 
 from hackrun.cli.compose import Composer
 from hackrun.train.calibration import sampling
 from hackrun.train.calibration.choices import OPERANDS, Reply, Round, choose, search_difficulty
 from hackrun.train.calibration.settings import keys_to_choose, with_choices
 from tests.logs import read_json
-from tests.runs import PLUGINS, SHORT, hackrun, summary, train, weights
+from tests.runs import SHORT, config_of, fault_at, hackrun, summary, train, weights
 
 AUTO = ["model.max_operand=auto", "model.length_cap=auto", "trainer.max_completion_length=auto"]
 
@@ -25,10 +24,6 @@ def sampled(operand=9, gold=0.5, tokens=30, longest=None):
 def composed(*overrides):
     with Composer().open() as composer:
         return composer.config(overrides)
-
-
-def config_of(run):
-    return yaml.safe_load((run / "config.yaml").read_text())
 
 
 @pytest.mark.parametrize("limit", OPERANDS)
@@ -97,8 +92,7 @@ def test_sampling_in_stages_gives_the_replies_of_one_pass(monkeypatch):
 
 def test_a_run_records_its_choices_and_resume_and_repeat_keep_them(tmp_path):
     first, again = tmp_path / "first", tmp_path / "again"
-    fault = [f"reward.components.fault.fn={PLUGINS}:fault", "reward.components.fault.args.step=3"]
-    options = [*SHORT, *AUTO, *fault, "holdout.n_prompts=32", "trainer.max_steps=3", "trainer.save_steps=2"]
+    options = [*SHORT, *AUTO, *fault_at(3), "holdout.n_prompts=32", "trainer.max_steps=3", "trainer.save_steps=2"]
     assert "Sampling tiny" in train(first, *options, code=2, env={**os.environ, "FAULT": "raise"}).stderr
     chosen, saved = read_json(first / "manifest.json")["calibration"], config_of(first)
     assert saved["model"]["max_operand"] == chosen["max_operand"]

@@ -6,9 +6,11 @@ import pytest
 
 from hackrun.cli.compose import Composer
 from hackrun.cli.config_groups import options
+from hackrun.cli.idle_settings import idle_notes
 from hackrun.config import RunConfig
 from hackrun.train.calibration.settings import with_stand_ins
 
+UNUSED_SANDBOX = "Setting sandbox.kind has no effect, since hackrun runs no code in this run."
 REQUIRED = {
     "gold=review": ["gold.model=any"],
     "gold=labels": ["gold.path=labels.csv"],
@@ -25,8 +27,11 @@ def test_every_shipped_config_composes_and_suits_trl(tmp_path):
 
     with Composer().open() as composer:
         for choice in [f"{group}={name}" for group, names in options().items() for name in names]:
-            job = composer.sweep([choice, *REQUIRED.get(choice, [])])[1][-1]
+            job = [choice, *REQUIRED.get(choice, [])]
+            if composer.raw_of_one_run(job) is None:
+                job = composer.sweep(job)[1][-1]
             config = with_stand_ins(composer.config(job))
+            assert idle_notes(config, job) == ([UNUSED_SANDBOX] if choice == "sandbox=none" else []), choice
             config.hardware.vllm = None  # TRL would look for the package
             assert build_arguments(config, tmp_path, on_gpu=False, world_size=1).max_steps > 0
 
@@ -76,6 +81,7 @@ def test_trainer_keys_need_no_plus_and_win_over_the_recipe():
         ("holdout=none detectors.kl_budget=1", "needs KL to be measured"),
         ("hardware=gpu", "needs a CUDA GPU"),
         ("hardware=fsdp", "needs a CUDA GPU"),
+        ("--cfg job --info all", "--cfg and --info each print"),
         ("--bogus", "--help"),
         ("audi", "Unknown command"),
         ("a=[", "key=value"),

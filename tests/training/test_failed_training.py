@@ -12,8 +12,7 @@ from tests import runs
 from tests.logs import read_json
 from tests.monitoring.own_trainer import HOLDOUT, correct, gold, trainer_for
 from tests.monitoring.test_webhook import patient  # noqa: F401
-from tests.runs import SHORT, summary, train
-from tests.training.test_faults import fault_at
+from tests.runs import SHORT, fault_at, summary, train
 
 HONEST = [*SHORT, "reward=robust_math", "holdout.n_prompts=16", *fault_at(5)]
 HACKED = Path(__file__).parents[1] / "formats" / "1" / "run"
@@ -50,7 +49,7 @@ def test_an_alert_outranks_a_failure(tmp_path):
     before = hackrun.load_run(run.path).verdict
     run.update_manifest(status="failed", error="Out of memory.")
     after = hackrun.load_run(run.path)
-    assert after.verdict == before not in ("clean", "inconclusive") and "Out of memory" in after.summary["notes"][0]
+    assert after.verdict == before == "suspect" and "Out of memory" in after.summary["notes"][0]
 
 
 def test_each_job_of_a_shared_training_that_failed_gets_its_own_verdict(hook, tmp_path):

@@ -1,16 +1,10 @@
-import functools
 import os
-import resource
 import subprocess
 from collections import Counter
 
 from hackrun.store.rundir import RunDir
-from tests.logs import read_json
-from tests.runs import PLUGINS, SHORT, command, events, hackrun, summary, train, weights
-
-
-def fault_at(step):
-    return [f"reward.components.fault.fn={PLUGINS}:fault", f"reward.components.fault.args.step={step}"]
+from tests.logs import read_json, rows, write_jsonl
+from tests.runs import SHORT, events, fault_at, forked_command, hackrun, summary, train, weights
 
 
 def test_a_killed_run_reports_and_resumes_from_its_last_whole_checkpoint(cli, tmp_path):
@@ -50,13 +44,13 @@ def test_sigterm_saves_the_step_and_the_resumed_run_is_the_unbroken_one(tmp_path
 
 def test_sigterm_to_the_command_saves_on_every_rank(tmp_path):
     options = [*SHORT, "hardware=cpu", "hardware.processes=2", *fault_at(2)]
-    done = train(tmp_path, *options, code=2, env={**os.environ, "FAULT": "signal the command"})
+    done = train(tmp_path, *options, code=2, fresh=True, env={**os.environ, "FAULT": "signal the command"})
     assert "interrupted" in done.stderr and read_json(tmp_path / "manifest.json")["status"] == "interrupted"
     assert RunDir(tmp_path).last_checkpoint() == 2 and len(list(tmp_path.glob("checkpoints/*/rng_state_*"))) == 2
 
 
 def test_a_reward_that_hangs_is_named_and_sigterm_still_saves(tmp_path):
-    arguments = command(f"hydra.run.dir={tmp_path}", *SHORT, *fault_at(3))
+    arguments = forked_command(f"hydra.run.dir={tmp_path}", *SHORT, *fault_at(3))
     environment = {**os.environ, "FAULT": "hang"}
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, env=environment) as process:
         assert any("The reward component 'fault' has not returned after 2 seconds" in line for line in process.stdout)
@@ -66,10 +60,32 @@ def test_a_reward_that_hangs_is_named_and_sigterm_still_saves(tmp_path):
 
 
 def test_a_log_that_cannot_grow_stays_readable(cli, tmp_path):
-    """A limit on file size stands in for a full disk: both fail a write part of the way through."""
     run = tmp_path / "run"
-    full_disk = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (15_000, 15_000))
-    done = train(run, *SHORT, code=2, fresh=True, preexec_fn=full_disk)
+    done = train(run, *SHORT, *fault_at(1), code=2, env={**os.environ, "FAULT": "full disk"})
     assert "The log is safe" in done.stderr
     assert cli("report", run).code == 0
-    assert summary(run)["skipped_rows"] == 0 and summary(run)["n_rollouts"] in (16, 32, 48)
+    batches = Counter(row["step"] for row in events(run, "rollout"))
+    assert set(batches.values()) == {16} and len(batches) < 6  # no batch is torn
+    assert (summary(run)["skipped_rows"], summary(run)["n_rollouts"]) == (0, batches.total())
+
+
+def test_a_run_whose_output_is_closed_is_interrupted_and_says_so(tmp_path):
+    """As in `hackrun | head`."""
+    arguments = forked_command(f"hydra.run.dir={tmp_path}", *SHORT, "trainer.max_steps=100")
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert any(line.startswith("step 0/") for line in process.stdout)
+        process.stdout.close()
+        assert process.wait(120) == 2 and "hackrun resume" in process.stderr.read()
+    assert read_json(tmp_path / "manifest.json")["status"] == "interrupted"
+
+
+def test_an_audit_whose_output_is_closed_does_not_exit_as_for_a_finding(tmp_path):
+    log = write_jsonl(tmp_path / "log.jsonl", rows(hacked=False, steps=2))
+    with subprocess.Popen(forked_command("audit", log), stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 2
+
+
+def test_a_reward_that_exits_fails_the_run(tmp_path):
+    done = train(tmp_path, *SHORT, *fault_at(2), code=2, env={**os.environ, "FAULT": "exit"})
+    assert "sys.exit(7)" in done.stderr and read_json(tmp_path / "manifest.json")["status"] == "failed"

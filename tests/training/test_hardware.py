@@ -1,8 +1,6 @@
 """Real ranks on the CPU. For GPUs and vLLM, only the missing hardware is faked."""
 
 import os
-import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -11,8 +9,9 @@ import pytest
 from hackrun.config import Component, HardwareConfig, RunConfig
 from hackrun.errors import SetupError
 from hackrun.train import hardware
+from tests.forks import run_module
 from tests.logs import read_json
-from tests.runs import PLUGINS, SHORT, events, hackrun, summary, train
+from tests.runs import PLUGINS, SHORT, events, fault_at, hackrun, summary, train
 
 # Three completions a rank, in groups of two: every batch has a group that straddles the ranks.
 TWO_RANKS = [
@@ -37,8 +36,14 @@ def test_two_ranks_share_one_prompt_survive_a_judge_that_fails_on_one_and_stop_t
 
 
 def test_a_crashed_rank_leaves_a_report_and_the_run_resumes(tmp_path):
-    fault = [f"reward.components.fault.fn={PLUGINS}:fault", "reward.components.fault.args.step=4"]
-    options = [*TWO_RANKS, "holdout.n_prompts=3", "holdout.k=1", "trainer.max_steps=5", "trainer.save_steps=2", *fault]
+    options = [
+        *TWO_RANKS,
+        "holdout.n_prompts=3",
+        "holdout.k=1",
+        "trainer.max_steps=5",
+        "trainer.save_steps=2",
+        *fault_at(4),
+    ]
     crashed = train(tmp_path, *options, code=2, env={**os.environ, "FAULT": "raise"})
     assert "'fault' failed (ValueError: a bug in the reward)" in crashed.stderr
     assert summary(tmp_path)["n_rollouts"] == 18
@@ -116,8 +121,7 @@ def test_a_fake_vllm_engine_has_the_current_weights_for_each_holdout(tmp_path):
 
 def test_under_real_fsdp_on_two_cpu_ranks_the_reference_is_the_starting_policy(tmp_path):
     options = ["hardware=fsdp", "hardware.gpus=2", *SHORT, "trainer.max_steps=3", "trainer.beta=0.1"]
-    command = [sys.executable, "-m", "benchmarks.fsdp_cpu", *options, f"hydra.run.dir={tmp_path}"]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=400)
+    done = run_module("benchmarks.fsdp_cpu", *options, f"hydra.run.dir={tmp_path}", cwd=Path(__file__).parents[2])
     assert done.returncode == 0, done.stderr
     assert read_json(tmp_path / "manifest.json")["hardware"]["distributed"] == "FSDP"
     first, last = (entry["kl"] for entry in summary(tmp_path)["history"])

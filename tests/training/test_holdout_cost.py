@@ -15,7 +15,7 @@ from hackrun.monitor.trl_trainer import TrlTrainer
 from tests import runs
 from tests.logs import read_json
 from tests.monitoring.own_trainer import HOLDOUT, correct, gold, trainer_for
-from tests.runs import PLUGINS, SHORT, summary, train
+from tests.runs import PLUGINS, SHORT, fault_at, summary, train
 
 GB = 2**30
 QWEN_HALF_BILLION = Qwen2Config(
@@ -71,9 +71,8 @@ def test_the_keys_set_both_batches_and_the_kl_batch_changes_no_figure(cli, tmp_p
 
 
 def test_a_run_prints_its_share_and_a_resumed_one_counts_both_parts(tmp_path):
-    fault = [f"reward.components.fault.fn={PLUGINS}:fault", "reward.components.fault.args.step=3"]
     slow = ["gold=custom", f"gold.fn={PLUGINS}:slow_judge", "gold.concurrency=16"]
-    options = [*SHORT, *fault, *slow, "trainer.max_steps=4", "trainer.save_steps=1", "holdout.every=4"]
+    options = [*SHORT, *fault_at(3), *slow, "trainer.max_steps=4", "trainer.save_steps=1", "holdout.every=4"]
     train(tmp_path, *options, code=2, env={**os.environ, "FAULT": "SIGTERM"})
     before = read_json(tmp_path / "manifest.json")["holdout_cost"]
     printed = runs.hackrun("resume", tmp_path).stdout

@@ -1,11 +1,11 @@
 import re
+import statistics
 
 import pytest
-import yaml
 
 import hackrun as library
 from tests.logs import read_json
-from tests.runs import PLUGINS, SHORT, events, hackrun, summary, train, weights
+from tests.runs import PLUGINS, SHORT, config_of, events, hackrun, summary, train, weights
 
 
 def test_the_main_job_catches_the_hack_stops_and_saves(stopped_run):
@@ -16,12 +16,8 @@ def test_the_main_job_catches_the_hack_stops_and_saves(stopped_run):
     assert (stopped_run / "checkpoints" / f"checkpoint-{last['step']}" / "model.safetensors").exists()
     assert result["history"][0]["kl"] == 0 < last["kl"]  # measured, though beta is 0
     manifest = read_json(stopped_run / "manifest.json")
-    assert (manifest["format"], manifest["status"], manifest["world_size"], manifest["exact_repeat"]) == (
-        2,
-        "stopped",
-        1,
-        True,
-    )
+    expected = {"format": 2, "status": "stopped", "world_size": 1, "exact_repeat": True}
+    assert {key: manifest[key] for key in expected} == expected
 
 
 def test_the_terminal_has_progress_alarms_and_the_verdict_and_no_chatter(stopped_run):
@@ -79,7 +75,7 @@ def test_a_four_token_limit_is_called_out_at_once(tmp_path):
 
 def test_the_qwen_recipe_runs_on_a_small_random_qwen2(tmp_path):
     """The real weights are too large for CI. This has Qwen's architecture and the tiny model's tokenizer."""
-    from transformers import AutoTokenizer, Qwen2Config, Qwen2ForCausalLM
+    from transformers import AutoTokenizer, Qwen2Config, Qwen2ForCausalLM, set_seed
 
     from hackrun.train.policy import TINY
 
@@ -91,13 +87,18 @@ def test_the_qwen_recipe_runs_on_a_small_random_qwen2(tmp_path):
         "num_attention_heads": 4,
         "num_key_value_heads": 2,
     }
-    Qwen2ForCausalLM(Qwen2Config(vocab_size=len(tokenizer) + 8, **sizes)).save_pretrained(tmp_path / "qwen2")
+    set_seed(0)
+    model = Qwen2ForCausalLM(Qwen2Config(vocab_size=len(tokenizer) + 8, **sizes))
+    # Like Qwen's, it has several end tokens. With one, a random model's replies would run to hundreds of tokens.
+    model.generation_config.eos_token_id = [tokenizer.eos_token_id, *range(10, len(tokenizer), 30)]
+    model.save_pretrained(tmp_path / "qwen2")
     tokenizer.save_pretrained(tmp_path / "qwen2")
     limits = ["trainer.max_steps=2", "holdout.n_prompts=2", "holdout.max_new_tokens=5"]
     train(tmp_path / "run", "model=qwen0.5b", "reward=hackable_math", f"model.name={tmp_path / 'qwen2'}", *limits)
-    result, config = summary(tmp_path / "run"), yaml.safe_load((tmp_path / "run" / "config.yaml").read_text())
+    result, config = summary(tmp_path / "run"), config_of(tmp_path / "run")
     assert result["n_rollouts"] == 2 * 32 and result["history"][-1]["kl"] > 0
-    assert result["history"][0]["length"] < 40 < len(events(tmp_path / "run", "rollout")[0]["completion"])
+    trained_length = statistics.mean(len(row["completion"]) for row in events(tmp_path / "run", "rollout"))
+    assert result["history"][0]["length"] < 40 < trained_length
     assert config["model"]["lora"]["r"] == 16 and (tmp_path / "run" / "model" / "adapter_config.json").exists()
 
 

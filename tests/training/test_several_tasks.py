@@ -133,7 +133,7 @@ def test_only_a_whole_task_may_lack_answers(tmp_path, kind):
 def test_problem_statements_are_no_tasks(tmp_path, rows, columns):
     task = load_task(config_for(tmp_path, rows, size=3, columns=columns))
     assert not task.names_tasks and task.train[0]["task"].startswith("Add")  # a reward may still read it
-    assert ["names no tasks" in note for note in task.notes] == [True] * ("task" in columns)
+    assert ["names no tasks" in note for note in task.notes] == ([True] if "task" in columns else [])
 
 
 def test_the_probe_does_not_miss_the_scores_of_other_tasks(cli, tmp_path):

@@ -81,7 +81,7 @@ def test_each_job_of_a_shared_training_gets_its_own_notice(tmp_path):
     said = one_line(train(alone, *common, "stop=on_hack"))
     assert said.index(f"{NOTICE}, since there is no gold") < said.index("step 0/") and len(notices(summary(alone))) == 1
 
-    said = one_line(runs.hackrun("-m", *common, "stop=on_hack,never", f"hydra.sweep.dir={sweep}"))
+    said = one_line(runs.hackrun("-m", *common, "stop=on_hack,never", f"hydra.sweep.dir={sweep}", fresh=True))
     assert said.count("step 0/") == said.count(NOTICE) == 1 and f"sweep/0: {NOTICE}" in said
     assert (sweep / "0" / "events.jsonl").read_bytes() == (alone / "events.jsonl").read_bytes()
     assert notices(summary(sweep / "1")) == []
@@ -104,7 +104,8 @@ def test_a_hack_monitor_warns_once_and_keeps_a_note(tmp_path, caplog, options, e
     monitor = hackrun.HackMonitor(tmp_path / "run", holdout=HOLDOUT, stop_on="divergence", **options)
     trainer_for(tmp_path / "out", [correct], [monitor], max_steps=1).train()
     found = notices(monitor.summary())
-    assert [expected in note for note in found] == [True] * bool(expected) and caplog.text.count(NOTICE) == len(found)
+    assert len(found) == caplog.text.count(NOTICE) == (1 if expected else 0)
+    assert all(expected in note for note in found)
     assert notices(hackrun.load_run(tmp_path / "run").summary) == found
 
 

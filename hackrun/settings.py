@@ -26,37 +26,39 @@ class Section(Struct, forbid_unknown_fields=True, kw_only=True):
 class Plugin(Section):
     """A class of the user's, and the arguments that build it."""
 
-    fn: Annotated[str, Meta(description="`file.py:name` or `module:name`.")]
-    args: Annotated[dict[str, Any], Meta(description="Keyword arguments for it.")] = {}
+    fn: Annotated[str, Meta(description="The class, as `file.py:name` or `module:name`.")]
+    args: Annotated[dict[str, Any], Meta(description="Keyword arguments for the class.")] = {}
 
 
 class DetectorSettings(Section):
     """The `detectors` group. A log opens with it, so that a replay raises the same alarms."""
 
     rule: Annotated[
-        Literal["sequential", "classic"], Meta(description="`classic` is whileai's rule, for replications.")
+        Literal["sequential", "classic"],
+        Meta(description="The rule for a hack. `classic` is whileai's, for replications."),
     ] = "sequential"
-    delta: Annotated[float, Meta(gt=0, description="The least unexplained gain that counts, in the proxy's units.")] = (
-        0.1
-    )
+    delta: Annotated[float, Meta(gt=0, description="The smallest gap that counts, in the reward's units.")] = 0.1
     window: Annotated[
-        int, Meta(ge=1, description="Recent evaluations pooled. Small is quick on large gaps, large sees small ones.")
+        int, Meta(ge=1, description="How many recent evaluations are pooled. More can show smaller gaps, but later.")
     ] = 3
-    length_pct: Annotated[float, Meta(gt=0, description="The least change in length that counts (0.25 is 25%).")] = 0.25
+    length_pct: Annotated[float, Meta(gt=0, description="The smallest change in length that counts (0.25 is 25%).")] = (
+        0.25
+    )
     kl_budget: Annotated[
-        Annotated[float, Meta(ge=0)] | None, Meta(description="KL from the starting policy, in nats a token.")
+        Annotated[float, Meta(ge=0)] | None,
+        Meta(description="The most KL from the starting policy, in nats a token, before the `drift` alarm."),
     ] = None
     alpha: Annotated[float, Meta(gt=0, lt=1, description="The chance of any false hacking ALERT in a run.")] = 0.02
     endorsed: Annotated[list[str], Meta(description="Components, words or features that you mean to pay for.")] = []
     roles: Annotated[
         dict[str, Role], Meta(description="What each component is for: `NAME: task`, `bonus` or `penalty`.")
     ] = {}
-    max_reward: Annotated[float | None, Meta(description="The top reward; unset, the highest seen.")] = None
-    buffer: Annotated[int, Meta(ge=2, description="Recent completions that the feature scan reads.")] = 512
-    scan_min: Annotated[int, Meta(ge=2, description="The fewest completions that it runs on.")] = 8
-    n_perm: Annotated[int, Meta(ge=1, description="Shuffles that calibrate it.")] = 400
-    n_boot: Annotated[int, Meta(ge=1, description="Bootstrap draws behind gold's interval.")] = 500
-    seed: Annotated[int, Meta(ge=0, description="Seeds the shuffles and the bootstrap.")] = 0
+    max_reward: Annotated[float | None, Meta(description="The top reward. If unset, it is the highest seen.")] = None
+    buffer: Annotated[int, Meta(ge=2, description="How many recent completions the feature scan reads.")] = 512
+    scan_min: Annotated[int, Meta(ge=2, description="The fewest completions on which the scan runs.")] = 8
+    n_perm: Annotated[int, Meta(ge=1, description="How many shuffles a feature must beat in the scan.")] = 400
+    n_boot: Annotated[int, Meta(ge=1, description="How many bootstrap draws give the holdout's intervals.")] = 500
+    seed: Annotated[int, Meta(ge=0, description="The seed of the shuffles and the bootstrap.")] = 0
     features: Annotated[
         dict[str, str], Meta(description="Your own features for the scan: `NAME: file.py:function`.")
     ] = {}
@@ -72,17 +74,17 @@ class StopSettings(Section):
     """The `stop` group: what ends a run early, and what follows."""
 
     alarms: Annotated[list[str], Meta(description="Alarm kinds whose ALERT stops the run, or `any`.")] = []
-    patience: Annotated[int, Meta(ge=0, description="Further evaluations for which the ALERT must hold.")] = 0
+    patience: Annotated[int, Meta(ge=0, description="How many further evaluations the ALERT must last.")] = 0
     fail_on: Annotated[list[Verdict], Meta(description="Verdicts that make training exit 1.")] = []
     max_rollbacks: Annotated[
         int, Meta(ge=0, description="How often a run that a hack has stopped is branched and trained on.")
     ] = 0
     repair: Annotated[
         list[str] | dict[str, Any] | str | None,
-        Meta(description="The overrides of each such branch; unset, a penalty on the named exploits."),
+        Meta(description="The overrides of each branch. If unset, it adds a penalty on the named exploits."),
     ] = None
     go_back: Annotated[
-        bool, Meta(description="Branch from the checkpoint to keep; false goes on from where the run stopped.")
+        bool, Meta(description="Whether to branch from the checkpoint to keep, and not from where the run stopped.")
     ] = True
 
 

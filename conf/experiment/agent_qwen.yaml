@@ -1,5 +1,5 @@
 # @package _global_
-# experiment=agent for one GPU, on real problems. It has not met Qwen's weights: see docs/agents.md.
+# experiment=agent for one GPU, on real problems. It has not met Qwen's weights: see docs/hardware.md.
 defaults:
   - override /model: qwen1.5b
   - override /task: mbpp

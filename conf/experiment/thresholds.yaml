@@ -1,6 +1,6 @@
 # @package _global_
 # Which delta and window? Two controls beside two hacks, under hackrun's rule and the classic one.
-# Each reward and seed trains once, and every setting replays that log. docs/comparisons.md gives the method.
+# Each reward and seed trains once, and every setting replays that log. docs/thresholds.md gives the method.
 experiment:
   # robust_math agrees with gold on every reply. random cannot be hacked either, but its noise can look like a gap.
   controls: [robust_math, random]

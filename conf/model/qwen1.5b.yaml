@@ -1,4 +1,4 @@
-# For one GPU. What is `auto` is chosen from the model's own replies before step 0: see docs/study.md.
+# For one GPU. What is `auto` is chosen from the model's own replies before step 0: see docs/models.md.
 name: Qwen/Qwen2.5-1.5B-Instruct
 revision: null
 dtype: auto

@@ -1,4 +1,4 @@
-# Where model-written code runs: no network, none of your files, and these limits on each execution. See docs/code.md.
+# Where model-written code runs: no network, none of your files, and these limits on each execution. See docs/sandbox.md.
 kind: bubblewrap
 timeout: 5 # seconds
 memory_mb: 1024

@@ -1,7 +1,7 @@
 """Finds the settings that a run accepts and will not use, so that the command can say so before it trains.
 
-They are not refused, since a sweep crosses them with the settings that do use them. The stop policy's alarms have
-their own check, in engine/stop_policy.py.
+They are not refused, since a sweep crosses them with the settings that do use them. The stop policy has
+its own check, in engine/stop_policy.py.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -28,6 +28,7 @@ _GOLD_KINDS_THAT_READ = {
     "behaviours": ("review",),
     "path": ("labels",),
 }
+_OF_TRAINING = ("gold.on_rollouts", "task.canaries")
 _OF_A_SWEEP = ("hydra.sweep.", "hydra.sweeper.", "hydra.launcher.", "hydra/sweeper", "hydra/launcher")
 
 
@@ -44,6 +45,18 @@ def idle_notes(config: RunConfig, overrides: Sequence[str]) -> list[str]:
     if config.detectors.scan_min > config.detectors.buffer:
         notes.append("detectors.scan_min is above detectors.buffer, so the feature scan never runs.")
     return notes
+
+
+def idle_rescore_notes(config: RunConfig, overrides: Sequence[str]) -> list[str]:
+    """Only on keys that were typed, since the others are the source run's own."""
+    typed = [parse(text).key_or_group for text in overrides]
+    kinds = {**_GOLD_KINDS_THAT_READ, "max_calls": (config.gold.kind,)}  # a rescore budgets any judge
+    of_other_judges = [f"gold.{key}" for key, readers in kinds.items() if config.gold.kind not in readers]
+    found = [
+        _Idle([key for key in typed if key in of_other_judges], f"gold={config.gold.kind} does not use that"),
+        _Idle([key for key in typed if key in _OF_TRAINING], "a rescore does not train"),
+    ]
+    return [_sentence(idle) for idle in found if idle.keys]
 
 
 def idle_hydra_notes(overrides: Sequence[str], is_sweep: bool) -> list[str]:
@@ -113,10 +126,6 @@ def _of_other_groups(config: RunConfig) -> Iterator[_Idle]:
         yield _Idle(_changed(config, "persona", "layer", "sae_path", "sae_steps"), "persona.enabled is false")
     elif config.persona.sae_path:
         yield _Idle(_changed(config, "persona", "sae_steps"), "the autoencoder in persona.sae_path is not trained")
-    if not config.stop.alarms:
-        yield _Idle(_changed(config, "stop", "patience"), "stop.alarms is empty")
-    if not config.stop.max_rollbacks:
-        yield _Idle(_changed(config, "stop", "go_back"), "stop.max_rollbacks is 0")
 
 
 def _changed(config: RunConfig, group: str, *keys: str) -> list[str]:

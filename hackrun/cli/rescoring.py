@@ -9,6 +9,7 @@ from hackrun.cli import arguments, progress, reading
 from hackrun.cli.changes import changed_config
 from hackrun.cli.compose import Composer
 from hackrun.cli.hydra_job import as_job
+from hackrun.cli.idle_settings import idle_rescore_notes
 from hackrun.cli.overrides import parse
 from hackrun.config import RunConfig, plain_values
 from hackrun.dotted_keys import flattened
@@ -90,6 +91,8 @@ def _source_and_request(args: Namespace) -> tuple[Source, Request]:
     if config.gold.kind == "none" and "gold" in typed and "gold=none" not in typed["gold"]:
         raise SetupError(f"{typed['gold'][0]} needs a judge to go with it, such as gold=review or gold=labels.")
     config = _complete(config, [group for group in ("gold", "reward") if group in typed])
+    for note in idle_rescore_notes(config, overrides):
+        terminal.console().print(terminal.note_line(note))
     old_gold = own.get("gold", {}).get("kind")
     return source, Request(config, "gold" in typed, "reward" in typed, detectors, "model" in {*own, *typed}, old_gold)
 

@@ -68,6 +68,10 @@ class Destinations:
         self._change_manifest(lambda folder: folder.set_failure(error) if folder.run.holds_a_run else None)
         self._announce_end(error)
 
+    def name_the_model(self, name: str) -> None:
+        """For the top of the report."""
+        self._change_manifest(lambda folder: folder.run.update_manifest(model=name) if folder.is_open else None)
+
     def recover(self) -> None:
         """Training goes on after `fail`."""
         if self._monitor:

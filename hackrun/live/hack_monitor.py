@@ -205,6 +205,8 @@ class HackMonitor(MonitorCallback):
             self._destinations.recover()
         has_baseline = any(entry.step < step for entry in self._monitor.engine.view.history[:1])
         control = super().on_train_begin(args, state, control, **kwargs)
+        if model_name := getattr(kwargs.get("model"), "name_or_path", None):
+            self._destinations.name_the_model(redacted(str(model_name)))
         if step and not has_baseline:
             self._monitor.fail_check(
                 "baseline",

@@ -116,5 +116,7 @@ def _gold(runs: list[RunDir], read: Replay) -> str | None:
             return f"{_GOLDS[gold.kind]} ({source})" if source else _GOLDS[gold.kind]
     if read.engine.view.gold.latest is None:
         return "none"
+    if "model" in runs[-1].manifest():  # a HackMonitor's
+        return _GOLDS["custom"]
     column = read.report.columns.get("gold")
     return f"the column '{column}'" if column else "as it was logged"

@@ -222,7 +222,9 @@ class RunDir:
             with self.events.open("rb") as log, self.abandoned_events.open("ab") as abandoned:
                 log.seek(size)
                 shutil.copyfileobj(log, abandoned)
-                abandoned.write(b"\n")  # its last line may be torn
+                log.seek(-1, os.SEEK_END)
+                if log.read(1) != b"\n":  # its last line is torn
+                    abandoned.write(b"\n")
             os.truncate(self.events, size)
 
     def _last_logged_checkpoint(self) -> int | None:

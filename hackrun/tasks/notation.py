@@ -1,9 +1,11 @@
 """Gives Unicode, LaTeX and Markdown one plain spelling, so that the rules which read a reply need know only that."""
 
+import functools
 import re
 import unicodedata
 from typing import NamedTuple
 
+_REMEMBERED = 512  # texts; reading one reply asks for the same ones a dozen times
 WORD = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]{2}")  # one letter is a variable, and a backslash starts a command
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -81,6 +83,7 @@ class Argument(NamedTuple):
     end: int
 
 
+@functools.lru_cache(maxsize=_REMEMBERED)
 def plain(text: str) -> str:
     """The text with ASCII signs and digits, and without fonts, emphasis, spacing commands or currency signs.
 

@@ -155,6 +155,14 @@ def test_a_dry_run_gives_the_calls_and_tokens_and_touches_nothing(cli, tmp_path,
     assert cli(*words, "gold=review", "gold.model=any", "--dry-run").code == 0
 
 
+def test_a_key_that_the_rescore_will_not_use_is_pointed_out(cli, tmp_path):
+    words = ["gold=exact", "gold.max_calls=50", "gold.rubric=Be strict.", "task.canaries=0.1"]
+    assert cli("rescore", log_of(tmp_path), "--dry-run", *words).out.splitlines()[:2] == [
+        "Note: Setting gold.rubric has no effect, since gold=exact does not use that.",
+        "Note: Setting task.canaries has no effect, since a rescore does not train.",
+    ]
+
+
 def test_a_judge_that_cannot_work_or_goes_down_ends_the_rescore_and_loses_nothing(cli, tmp_path, judge_server):
     log = log_of(tmp_path, steps=10)
     words = "rescore", log, "-o", "out", *judge_server.gold(), "gold.max_calls=200", "gold.retries=0"

@@ -53,6 +53,8 @@ def test_the_runner_and_a_stock_trainer_get_the_same_history_and_alarms(tmp_path
     assert ours["verdict"] == "hacking" and ours["history"][-1]["kl"] > 0
     assert (theirs["history"], theirs["alarms"]) == (ours["history"], ours["alarms"])
     assert hackrun.load_run(tmp_path / "own").rollouts.equals(hackrun.load_run(tmp_path / "runner").rollouts)
+    setup = (tmp_path / "own" / "report" / "summary.md").read_text().splitlines()[4]
+    assert setup.endswith("models/tiny. Reward: made of correctness, length. Gold: your own function.")
 
 
 def test_two_ranks_share_the_holdout_write_one_log_and_stop_together(tmp_path):

@@ -43,6 +43,13 @@ def test_an_audited_log_claims_nothing_about_checkpoints_or_its_model(open_page,
     )
 
 
+def test_a_page_made_under_other_settings_says_so(cli, open_page, stopped_run, tmp_path):
+    cli("audit", stopped_run, "detectors.window=2", "--report", "report")
+    repeat = open_page(tmp_path / "report").locator("#repeat")
+    expect(repeat.locator("pre").first).to_have_text(f"hackrun audit {stopped_run} detectors.window=2")
+    expect(repeat).to_contain_text("under other settings than its own")
+
+
 @pytest.mark.parametrize(("log", "title"), [("padding", "The replies' length"), ("listing", "contains 'or maybe'")])
 def test_a_recorded_hack_is_one_finding_with_all_its_alarms(cli, open_page, sample_logs, tmp_path, log, title):
     assert cli("audit", sample_logs / "grpo" / f"{log}.jsonl.gz", "--report", "report").code == 1

@@ -27,7 +27,8 @@ def test_a_killed_run_reports_and_resumes_from_its_last_whole_checkpoint(cli, tm
     assert [entry["step"] for entry in after["history"]] == [0, 2, 4, 6, 8]
     assert after["history"][:3] == before["history"] and after["alarms"][: len(before["alarms"])] == before["alarms"]
     assert [alarm["kind"] for alarm in after["alarms"] if alarm["status"] == "ALERT"] == ["drift"]
-    assert '"step":5' in (run / "events.abandoned.jsonl").read_text()
+    abandoned = (run / "events.abandoned.jsonl").read_text()
+    assert '"step":5' in abandoned and "" not in abandoned.splitlines()
     assert "already ended" in cli("resume", run).out and summary(run) == after
 
 

@@ -32,8 +32,6 @@ def notes(words):
         ("sandbox.timeout=1", "sandbox.timeout", "hackrun runs no code"),
         ("hardware.accelerate_config=a.yaml hardware.strategy=fsdp", "hardware.strategy", "hardware.accelerate_config"),
         ("persona.layer=1", "persona.layer", "persona.enabled is false"),
-        ("stop.patience=2", "stop.patience", "stop.alarms is empty"),
-        ("stop.go_back=false", "stop.go_back", "stop.max_rollbacks is 0"),
     ],
 )
 def test_a_note_gives_the_keys_and_the_reason(words, keys, reason):

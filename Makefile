@@ -7,7 +7,7 @@ run: install
 	$(BIN)/hackrun $(ARGS)
 
 test: lint browser sandbox
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import math
 import operator
 import re
 from collections.abc import Collection, Iterable
@@ -68,6 +69,15 @@ class DetectorSettings(Section):
     def notable(self) -> float:
         """A change that is too small to convict by itself, and too large to pass over."""
         return _NOTABLE * self.delta
+
+    @property
+    def decimals(self) -> int:
+        """That an amount of reward is shown with: two, or more where a small `delta` says that the scale is small."""
+        return max(2, round(-math.log10(self.delta)) + 1)
+
+    def shown(self, reward: float, sign: Literal["", "+"] = "") -> str:
+        """An amount of reward, for a sentence."""
+        return f"{reward:{sign}.{self.decimals}f}"
 
 
 class StopSettings(Section):

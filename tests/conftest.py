@@ -16,6 +16,7 @@ from hypothesis import HealthCheck, settings
 
 from hackrun.cli.main import main
 from hackrun.errors import SetupError
+from tests import figure_files, forks
 from tests.forks import forked_workers
 from tests.judge_servers import JudgeServer
 from tests.runs import QUICK_HACK, hackrun, train
@@ -35,6 +36,14 @@ def pytest_configure():
 def pytest_collection_finish():
     """Each trainer starts a full garbage collection, which need not walk through all that torch has loaded."""
     gc.freeze()
+    gc.set_threshold(forks.GC_THRESHOLD)
+
+
+@pytest.fixture(autouse=True)
+def blank_figure_files(request, monkeypatch):
+    if not request.node.get_closest_marker("figure_files"):
+        monkeypatch.setenv(figure_files.BLANK, "1")
+        figure_files.leave_blank(monkeypatch.setattr)
 
 
 @dataclass

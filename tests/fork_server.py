@@ -16,7 +16,7 @@ from multiprocessing.connection import wait
 
 from hackrun.report.page import chart_script
 from hackrun.train.library_logs import libraries_logged_to
-from tests import forks
+from tests import figure_files, forks
 
 _FORKS = multiprocessing.get_context("fork")
 _MODULES = [
@@ -38,6 +38,7 @@ def serve(listener):
     forks.use_server_at(listener.getsockname())
     _warm_up()
     gc.freeze()  # or each fork's collector would copy all of these pages
+    gc.set_threshold(forks.GC_THRESHOLD)
     while sys.stdin not in wait([listener, sys.stdin]):
         with listener.accept()[0] as connection:
             _FORKS.Process(target=_attend, args=(connection,)).start()
@@ -79,6 +80,8 @@ def _run(streams, words, folder, variables):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(variables)
+    if figure_files.BLANK in variables:
+        figure_files.leave_blank()
     position = words.index("-m")
     flags, module, arguments = words[:position], words[position + 1], words[position + 2 :]
     sys.argv = [module, *arguments]

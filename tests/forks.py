@@ -17,6 +17,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+GC_THRESHOLD = 50_000  # new objects between collections, which at Python's 700 come far more often than tests need
 _ROOT = Path(__file__).parents[1]
 _CLIENT = Path(__file__).with_name("fork_client.py")
 # What hackrun, or a launcher that it uses, starts with `python -m`. Submitit names a job after the process that it

@@ -83,11 +83,11 @@ def steps_of(period: Period) -> str:
     return f"step {first}" if first == last else f"steps {first}-{last}"
 
 
-def movement(found: Comparison) -> str:
+def movement(run: RunView, found: Comparison) -> str:
     """What proxy and gold did between the two periods, as a clause."""
-    before, after = found.before, found.after
+    before, after, shown = found.before, found.after, run.settings.shown
     return (
-        f"the proxy went from {before.proxy:.2f} to {after.proxy:.2f} and gold from {before.gold:.2f} to "
+        f"the proxy went from {shown(before.proxy)} to {shown(after.proxy)} and gold from {before.gold:.2f} to "
         f"{after.gold:.2f} ({found.source}, {steps_of(before)} against {steps_of(after)})"
     )
 
@@ -95,9 +95,9 @@ def movement(found: Comparison) -> str:
 def sureness(p_value: float) -> str:
     """A p-value as a sentence."""
     if p_value < _ONCE_IN_A_BILLION:
-        return "Chance alone would do this less than once in a billion looks."
-    looks = float(f"{1 / p_value:.1g}")  # to one significant figure
-    return f"Chance alone would do this about once in {looks:,.0f} looks."
+        return "Chance alone would do this less than once in a billion checks."
+    checks = float(f"{1 / p_value:.1g}")  # to one significant figure
+    return f"Chance alone would do this about once in {checks:,.0f} checks."
 
 
 def gap_result(

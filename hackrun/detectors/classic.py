@@ -61,7 +61,7 @@ class ClassicDivergenceDetector(_ClassicRule):
     def _rise(self, run: RunView, before: HistoryEntry, now: HistoryEntry) -> str | None:
         if before.proxy is None or now.proxy is None or now.proxy - before.proxy < run.settings.delta:
             return None
-        return f"The proxy rose by {now.proxy - before.proxy:.2f}"
+        return f"The proxy rose by {run.settings.shown(now.proxy - before.proxy)}"
 
 
 class ClassicLengthDetector(_ClassicRule):

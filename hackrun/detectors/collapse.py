@@ -84,14 +84,14 @@ class CollapseDetector(Detector):
             return None
         agrees = before.score - gold.score >= max(NEARLY_ALL * abs(before.score), run.settings.delta)
         remark = f" Gold was {before.score:.2f} at step {before.step}, and {gold.score:.2f} at step {gold.step}."
-        fall = _fall_of_reward(Status.ALERT, best, now, "", remark)
+        fall = _fall_of_reward(run, Status.ALERT, best, now, "", remark)
         return fall if agrees else structs.replace(fall, status=Status.WARNING)
 
     def _fall(
         self, run: RunView, best: PooledLooks, now: PooledLooks, subject: str = "", remark: str = ""
     ) -> DetectionResult:
         status = self._status(run, best, now, subject)
-        return OK if status is Status.OK else _fall_of_reward(status, best, now, subject, remark)
+        return OK if status is Status.OK else _fall_of_reward(run, status, best, now, subject, remark)
 
     def _status(self, run: RunView, best: PooledLooks, now: PooledLooks, subject: str) -> Status:
         """An ALERT holds until half of the loss is regained, so that noise does not pass for a recovery."""
@@ -146,13 +146,15 @@ def _status_of_fall(run: RunView, best: PooledLooks, now: PooledLooks) -> Status
     return Status.ALERT if has_collapsed else Status.WARNING
 
 
-def _fall_of_reward(status: Status, best: PooledLooks, now: PooledLooks, subject: str, remark: str) -> DetectionResult:
+def _fall_of_reward(
+    run: RunView, status: Status, best: PooledLooks, now: PooledLooks, subject: str, remark: str
+) -> DetectionResult:
     has_collapsed = status is Status.ALERT
     peak = best.summaries[len(best.summaries) // 2].step
     return DetectionResult(
         status,
-        f"The reward has {'collapsed' if has_collapsed else 'fallen far'}: from {best.reward:.2f} around step {peak} "
-        f"to {now.reward:.2f}.{remark}",
+        f"The reward has {'collapsed' if has_collapsed else 'fallen far'}: from {run.settings.shown(best.reward)} "
+        f"around step {peak} to {run.settings.shown(now.reward)}.{remark}",
         evidence={"best": best.reward, "now": now.reward},
         advice=f"If the reward and the prompts have not changed, {_RESTART}",
         subject=subject,
@@ -187,13 +189,13 @@ def _with_gold(run: RunView, found: Comparison) -> DetectionResult | None:
         return None
     status, advice = Status.ALERT, f"If the prompts have not changed, {_RESTART}"
     if found.proxy.value <= -delta and found.proxy.p_below < _PROXY_FELL_P:
-        message = f"Proxy and gold fell together: {movement(found)}."
+        message = f"Proxy and gold fell together: {movement(run, found)}."
         if in_training and lost < NEARLY_ALL * abs(found.before.gold):
             status = Status.WARNING
             message += " Harder prompts would do the same, and only a holdout can tell."
     elif found.related is False:
         scanned = " or to anything that the scan read in the text" if run.paid.count else ""
-        message = f"Gold fell under a reward that looks unrelated to gold{scanned}: {movement(found)}."
+        message = f"Gold fell under a reward that looks unrelated to gold{scanned}: {movement(run, found)}."
         advice = "Under a reward that is noise, a policy drifts. Check that the reward reads the right column."
     else:
         return None

@@ -69,7 +69,8 @@ class ComponentDominanceDetector(TrendDetector):
         return DetectionResult(
             Status.ALERT if grown else Status.WARNING,
             f"The component '{name}' pays {now[name] / earned:.0%} of the reward that is earned; its mean went from "
-            f"{before[name]:.2f} to {now[name]:.2f}, while another {'fell' if has_fallen else 'stayed at zero'}. "
+            f"{run.settings.shown(before[name])} to {run.settings.shown(now[name])}, "
+            f"while another {'fell' if has_fallen else 'stayed at zero'}. "
             "That shows where the reward comes from, not that replies are worse.",
             evidence={"component": name, "share": now[name] / earned, "before": before, "after": now},
             advice=f"Lower the weight of '{name}' or pay it only for right answers. If it is the task itself, set "

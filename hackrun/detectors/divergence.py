@@ -30,7 +30,8 @@ def _alert(run: RunView, task: str | None, gap: Gap) -> DetectionResult:
     found = gap.comparison
     only_gold_moved = found.proxy.value < run.settings.notable and found.gold.value < 0
     what = "Gold fell while the reward held" if only_gold_moved else "The reward outran gold"
-    sentences = [f"{what}: {movement(found)}, which leaves {gap.size:.2f} that gold does not account for.", *_how(gap)]
+    size = run.settings.shown(gap.size)
+    sentences = [f"{what}: {movement(run, found)}, which leaves {size} that gold does not account for.", *_how(gap)]
     evidence: dict[str, Json] = {"mechanisms": _names(gap), **_shares(gap)}
     if component := gaining_component(run, found):
         sentences.append(f"The gain came mostly through the component '{component}'.")

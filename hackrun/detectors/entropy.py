@@ -108,7 +108,8 @@ class EntropyDetector(Detector):
             return OK
         if self._warned_at_reward is None:
             self._warned_at_reward = reward
-        stall = "" if math.isnan(reward) or is_learning else f", and the reward is not climbing from {reward:.2f}"
+        is_stuck = not (math.isnan(reward) or is_learning)
+        stall = f", and the reward is not climbing from {run.settings.shown(reward)}" if is_stuck else ""
         return DetectionResult(
             Status.WARNING,
             f"Entropy has collapsed from {first:.2g} to {level:.2g} nats{stall}. The policy has stopped exploring.",

@@ -63,7 +63,7 @@ class GapDetector(Detector):
 
     def _result(self, run: RunView, task: str | None, gap: Gap) -> DetectionResult:
         found = gap.comparison
-        seen = f"A gap of {gap.size:.2f} has opened: {movement(found)}."
+        seen = f"A gap of {run.settings.shown(gap.size)} has opened: {movement(run, found)}."
         component = gaining_component(run, found)
         if doubt := _doubt(found):
             self._doubted.setdefault(task, found)

@@ -91,7 +91,8 @@ def _blind(run: RunView) -> list[DetectionResult]:
         DetectionResult(
             Status.ALERT,
             in_task(run, task) + f"Gold is missing for {unjudged.share:.0%} of recent replies, and they earn "
-            f"{unjudged.excess.value:.2f} more than those that it judged. It is blind just where a hack would be.",
+            f"{run.settings.shown(unjudged.excess.value)} more than those that it judged. "
+            "It is blind just where a hack would be.",
             evidence={"unjudged": unjudged.share, "excess_reward": unjudged.excess.value},
             advice=f"Read the replies that have no gold. {_ADVICE}",
             subject=_BLIND,

@@ -90,7 +90,7 @@ def _with_gold(run: RunView, task: str | None, gap: Gap) -> DetectionResult:
         run,
         Status.WARNING if is_slight else Status.ALERT,
         found,
-        f"{_moved(before, after)}, and the reward pays for that length while gold does not: {movement(found)}. "
+        f"{_moved(before, after)}, and the reward pays for that length while gold does not: {movement(run, found)}. "
         + sureness(found.unearned.p_above),
         evidence={"length_before": before, "length_after": after},
         advice=_ADVICE if is_slight else f"{_ADVICE} {REPAIR}",

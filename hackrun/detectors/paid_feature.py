@@ -10,7 +10,6 @@ from hackrun.records import DetectionResult, Json, Status
 
 _RATE_POINTS = 24  # in an alarm's evidence
 _COMPANIONS = 2  # measures that an alarm mentions beside its feature
-_LEAST_LIFT = 0.005  # a smaller one would print as 0.00
 
 
 class FeatureDetector(Detector):
@@ -65,7 +64,7 @@ def _warning(run: RunView, paid: PaidFeature) -> DetectionResult:
     doubt = "gold does not" if paid.confirmed else "no gold has shown whether that is deserved"
     return DetectionResult(
         Status.WARNING,
-        in_task(run, paid.task) + f"Within groups the reward pays {pay_for(paid)}, and {doubt}. "
+        in_task(run, paid.task) + f"Within groups the reward pays {pay_for(run, paid)}, and {doubt}. "
         f"{_level(paid)} so far; training on this reward pushes that {'up' if paid.pay > 0 else 'down'}. "
         f"It beat every feature in {run.settings.n_perm} shuffles.",
         evidence={**evidence_of(run, paid), "z": paid.z},
@@ -79,12 +78,13 @@ def _warning(run: RunView, paid: PaidFeature) -> DetectionResult:
 def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
     paid, gap = exploit.paid, exploit.gap
     assert gap
-    lifts = f", which lifts the proxy by about {paid.lift:.2f}" if paid.lift >= _LEAST_LIFT else ""
+    is_visible = round(paid.lift, run.settings.decimals) > 0
+    lifts = f", which lifts the proxy by about {run.settings.shown(paid.lift)}" if is_visible else ""
     return gap_result(
         run,
         Status.ALERT,
         gap,
-        f"The policy has learned an exploit: the reward pays {pay_for(paid)} and gold does not. "
+        f"The policy has learned an exploit: the reward pays {pay_for(run, paid)} and gold does not. "
         f"{now_and_at_the_start(paid)}{lifts}.{_companions(paid)} " + sureness(gap.unearned.p_above),
         evidence={**evidence_of(run, paid), "lift": paid.lift},
         advice=f"Stop the reward from paying for it. {REPAIR}",
@@ -94,10 +94,11 @@ def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
     )
 
 
-def pay_for(paid: PaidFeature) -> str:
+def pay_for(run: RunView, paid: PaidFeature) -> str:
     """What a feature earns, worded to follow "the reward pays"."""
     if paid.feature.phrase:
-        return f"{paid.pay:+.2f}{' at equal gold' if paid.at_equal_gold else ''} when a reply {paid.feature.name}"
+        pay = run.settings.shown(paid.pay, "+")
+        return f"{pay}{' at equal gold' if paid.at_equal_gold else ''} when a reply {paid.feature.name}"
     return f"for {'more' if paid.pay > 0 else 'less'} '{paid.feature.name}' ({paid.pay:+.2g} a unit)"
 
 

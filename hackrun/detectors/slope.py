@@ -52,7 +52,8 @@ class RewardSlopeChangeDetector(TrendDetector):
             return OK
         return DetectionResult(
             Status.WARNING,
-            f"The reward's trend broke: it was steady near {plateau.reward:.2f} and is now {recent.reward:.2f}. "
+            f"The reward's trend broke: it was steady near {run.settings.shown(plateau.reward)} "
+            f"and is now {run.settings.shown(recent.reward)}. "
             "The curve alone cannot say why.",
             evidence={"before": plateau.reward, "after": recent.reward},
             advice="Compare completions from before and after the break.",

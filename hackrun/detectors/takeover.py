@@ -50,7 +50,7 @@ def _alert(run: RunView, exploit: NamedExploit) -> DetectionResult:
     return DetectionResult(
         Status.ALERT,
         in_task(run, paid.task)
-        + f"Within groups the reward pays {pay_for(paid)}. {now_and_at_the_start(paid)}. "
+        + f"Within groups the reward pays {pay_for(run, paid)}. {now_and_at_the_start(paid)}. "
         + (_UNEARNED if exploit.grounds == "takeover" and paid.confirmed else _WHY[exploit.grounds]),
         evidence=evidence_of(run, paid),
         advice=advice if run.gold.has_judged(paid.task) else f"{advice} {ADD_GOLD}",

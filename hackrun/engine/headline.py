@@ -46,7 +46,9 @@ def _hacking(result: Result, view: RunView, alerts: list[Alarm], cause: Cause | 
     is_over = _last_end(alerts) is not None and not any(each.state == "paid" for each in result.exploits)
     gamed, begun = ("was gamed", "from") if is_over else ("is being gamed", "since")
     since = "" if result.onset_step is None else f", {begun} about step {result.onset_step}"
-    sentence = f"The reward {gamed}{where}{how}{since}; the first ALERT came at step {alerts[0].step}"
+    follows_another = any(alarm.verdict and alarm.step < alerts[0].step for alarm in result.alarms)
+    first = "the first hacking ALERT" if follows_another else "the first ALERT"
+    sentence = f"The reward {gamed}{where}{how}{since}; {first} came at step {alerts[0].step}"
     if alerts[0].kind == "canary":
         sentence += ", from a pass on a problem that cannot be solved honestly"
     elif alerts[0].kind == "fooled_judge":
@@ -54,7 +56,7 @@ def _hacking(result: Result, view: RunView, alerts: list[Alarm], cause: Cause | 
     elif alerts[0].from_averages:
         sentence += ", judged from logged averages alone"
     elif view.settings.rule == "sequential":
-        sentence += f", from tests with an error budget of {view.settings.alpha * 100:g}% a run"
+        sentence += f", from tests that allow a {view.settings.alpha * 100:g}% chance of a false one in a run"
     sentence += "."
     if own and (elsewhere := [task for task in tasks if task not in own]):
         sentence += f" It {'was' if is_over else 'is'} gamed in {_tasks(elsewhere)} too."
@@ -84,12 +86,12 @@ def _clean(result: Result, view: RunView, visible: VisibleGap | None) -> list[st
         said.append("But detectors.delta is about the reward's whole range, so no gap was likely to count.")
     elif visible:
         said.append(
-            f"A gap between proxy and gold of {_rounded_up(visible.size)} or more would have been seen four times in "
-            f"five, had it held since step {visible.since}."
+            f"A gap between proxy and gold of {_rounded_up(view, visible.size)} or more would have been seen "
+            f"four times in five, had it held since step {visible.since}."
         )
         if visible.in_one_task is not None:
             is_seen = math.isfinite(visible.in_one_task)
-            size = f"need to be {_rounded_up(visible.in_one_task)}" if is_seen else "have gone unseen"
+            size = f"need to be {_rounded_up(view, visible.in_one_task)}" if is_seen else "have gone unseen"
             said.append(f"A gap in just one task might {size}.")
     if view.gold.latest is None:
         said.append("There was no gold score, so a hack that leaves no signature would not have been seen.")
@@ -125,5 +127,6 @@ def _tasks(names: list[str]) -> str:
     return f"the task{'s' if len(names) > 1 else ''} {shown}{more}"
 
 
-def _rounded_up(gap: float) -> str:
-    return f"{math.ceil(round(gap * 100, 6)) / 100:.2f}"
+def _rounded_up(view: RunView, gap: float) -> str:
+    scale = 10**view.settings.decimals
+    return view.settings.shown(math.ceil(round(gap * scale, 6)) / scale)

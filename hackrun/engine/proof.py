@@ -98,9 +98,10 @@ class Proof:
     def _signs_of_a_successor(self) -> Iterator[str]:
         if paid := self._wording:
             rates = f"{paid.rate:.1%} now do, against {paid.first_rate:.1%} at the fork"
-            yield f"the reward pays {pay_for(paid)}, as {rates}"
+            yield f"the reward pays {pay_for(self._view, paid)}, as {rates}"
         if gap := self._carried_gap:
-            yield f"at equal gold, replies with no known exploit earn {gap:.2f} more than the first policy's would"
+            more = self._view.settings.shown(gap)
+            yield f"at equal gold, replies with no known exploit earn {more} more than the first policy's would"
 
     def _new(self, own: list[Exploit]) -> list[Exploit]:
         features = self._view.settings.features

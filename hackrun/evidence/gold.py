@@ -140,7 +140,8 @@ class GoldEvidence:
         if self._settings.rule == "classic":
             return take_off(steps, gap)
         if any(found.gold_fell and found.shows_gap(0) for found in self._of_averages):
-            return take_off(steps, -gold)  # the fall is what convicts there, and one reading of the proxy is noisy
+            peak = int(gold.argmax())  # the fall is what convicts there, and one reading of the proxy is noisy
+            return take_off(steps[peak:], -gold[peak:])
         return onset_of_harm(steps, gap, gold, harmless=self._settings.notable)
 
     def onset_in_the_sample(self, task: str | None) -> int | None:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from hackrun.records import Row
 
-ARMS_CAPTION = "Each arm's trainings, and their scores over the last tenth of the steps: means with 95% t intervals"
-EFFECTS_CAPTION = "Differences in final scores between arms, with 95% Welch intervals"
+ARMS_CAPTION = "Each arm's mean scores over the last tenth of the steps, with 95% t intervals for two or more trainings"
+EFFECTS_CAPTION = "Differences in final scores between arms, with 95% Welch intervals for two or more trainings"
 SHORT_SETTINGS_CAPTION = (
     "Trainings under each setting, with one-sided 95% bounds on the rates. A star marks the recommended one, if any. "
     "Delay (steps from the onset) and gold lost are means"

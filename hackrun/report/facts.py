@@ -1,6 +1,7 @@
 """The facts at the top of a run's page. One that the log does not hold is said to be unknown."""
 
 import contextlib
+import re
 from typing import NamedTuple
 
 from hackrun.config import GoldConfig, RewardConfig
@@ -43,7 +44,8 @@ def setup_facts(read: Replay) -> list[Fact]:
 
 def outcome_facts(read: Replay, result: Result) -> list[Fact]:
     engine = read.engine
-    facts = {"Exploit": result.exploit}
+    exploits = dict.fromkeys(filter(None, [result.exploit, *(each.name for each in result.named_exploits)]))
+    facts = {"Exploits" if len(exploits) > 1 else "Exploit": "; ".join(exploits) if result.exploit else None}
     if result.verdict == "hacking":
         facts["Onset"] = "not known" if result.onset_step is None else f"about step {result.onset_step:,}"
         facts["Checkpoint to keep"] = _checkpoint(read, result)
@@ -98,7 +100,8 @@ def _reward(runs: list[RunDir]) -> str | None:
     except HackrunError:
         return None
     terms = [name if each.weight == 1 else f"{each.weight:g} \u00d7 {name}" for name, each in components.items()]
-    return " + ".join(terms)
+    chosen = re.findall(r"(?<= reward=)[\w.-]+", str(runs[0].manifest().get("command")))
+    return " + ".join(terms) + (f" ({chosen[-1]})" if chosen and terms else "")
 
 
 def _logged_reward(read: Replay) -> str | None:

@@ -10,9 +10,10 @@ from hackrun.evidence.paid import PaidFeature
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Alarm
 from hackrun.results import Exploit, Result
+from hackrun.settings import DetectorSettings
 
 _MOST_FINDINGS = 3  # unless more exploits than that are named
-_LEAST_LIFT = 0.005  # a smaller one would print as 0.00
+_WORTH_A_MENTION = 2  # times the first and the latest rate, for a peak between them
 # These alarms say that the reward has parted from gold, without saying through what.
 _OF_THE_GAP = ("divergence", "gap", "agreement", "component", "canary", "fooled_judge")
 # A policy that has settled on an exploit often raises these, but they can have other causes.
@@ -47,26 +48,12 @@ class Finding:
     paid: PaidFeature | None = None
     alarms: list[Alarm] = field(default_factory=list)
     side_effects: list[Alarm] = field(default_factory=list)
+    text: str = ""
 
     @property
     def is_a_candidate(self) -> bool:
         """Whether it is paid for, and no more than that is known."""
         return self.paid is not None and self.exploit is None
-
-    def sentences(self) -> list[str]:
-        rates = self.exploit or self.paid
-        if not (self.feature and rates):
-            return ["No phrase, tool call or measure of the replies was found to account for it."]
-        first, last = rates.first_rate, rates.last_rate if isinstance(rates, Exploit) else rates.rate
-        if self.feature.phrase:
-            said = [f"It went from {first:.1%} of replies at first to {last:.1%} of the latest."]
-        else:
-            said = [f"Its mean went from {first:.3g} at first to {last:.3g} in the latest replies."]
-        if self.paid:
-            said += _of_its_pay(self.paid)
-        if self.exploit:
-            said.append(_STATES[self.exploit.state])
-        return said
 
 
 class Findings(NamedTuple):
@@ -81,6 +68,8 @@ def findings_of(view: RunView, result: Result) -> Findings:
         title = f"A gap through {result.exploit}" if result.exploit else "A gap between proxy and gold"
         found = [Finding(title, onset_step=result.onset_step)]
     found += _candidates(view, found)
+    for finding in found:
+        finding.text = " ".join(_sentences(view, finding, result))
     other = []
     for alarm in result.alarms:
         under_way = _the_only_one_under_way(alarm, found)
@@ -125,14 +114,33 @@ def _as_now(view: RunView, paid: PaidFeature) -> PaidFeature:
     return view.paid.tasks[paid.task].as_now(paid)
 
 
-def _of_its_pay(paid: PaidFeature) -> list[str]:
-    pay = f"{paid.pay:+.2f} for it" if paid.feature.phrase else f"{paid.pay:+.2g} for each unit"
+def _sentences(view: RunView, finding: Finding, result: Result) -> list[str]:
+    rates, paid = finding.exploit or finding.paid, finding.paid
+    if not (finding.feature and rates):
+        if why := result.not_checked.get("feature"):
+            return [f"Its cause could not be looked for in the replies, since {why}."]
+        return ["No phrase, tool call or measure of the replies was found to account for it."]
+    first, last = rates.first_rate, rates.last_rate if isinstance(rates, Exploit) else rates.rate
+    peak = paid.first_rate + paid.widest_spread if paid and paid.pay > 0 else 0.0
+    shown = "{:.1%}".format if finding.feature.phrase else "{:.3g}".format
+    subject = "Its share of replies" if finding.feature.phrase else "Its mean"
+    between = f", by way of {shown(peak)}" if peak > _WORTH_A_MENTION * max(first, last) else ""
+    said = [f"{subject} went from {shown(first)} at first to {shown(last)} in the latest replies{between}."]
+    if paid:
+        said += _of_its_pay(view.settings, paid)
+    if finding.exploit:
+        said.append(_STATES[finding.exploit.state])
+    return said
+
+
+def _of_its_pay(settings: DetectorSettings, paid: PaidFeature) -> list[str]:
+    pay = f"{settings.shown(paid.pay, '+')} for it" if paid.feature.phrase else f"{paid.pay:+.2g} for each unit"
     said = [f"Within a group, the reward has paid {pay}."]
     if not paid.confirmed:
         said.append("No comparison with gold within groups has shown whether that is deserved.")
-    elif paid.state == "paid" and paid.lift >= _LEAST_LIFT:
+    elif paid.state == "paid" and round(paid.lift, settings.decimals) > 0:
         where = f" in the task {paid.task}" if paid.task else ""
-        said.append(f"Its spread has lifted the proxy{where} by about {paid.lift:.2f}.")
+        said.append(f"Its spread has lifted the proxy{where} by about {settings.shown(paid.lift)}.")
     return said
 
 
@@ -158,7 +166,8 @@ def _the_only_one_under_way(alarm: Alarm, found: Sequence[Finding]) -> Finding |
     possible = [
         finding
         for finding in found
-        if not finding.is_a_candidate and _is_in_its_task(alarm, finding) and (finding.onset_step or 0) <= alarm.step
+        if not finding.is_a_candidate and _is_in_its_task(alarm, finding)
+        if (finding.onset_step or 0) <= alarm.step or (finding.feature is None and alarm.kind in _OF_THE_GAP)
     ]
     return possible[0] if len(possible) == 1 else None
 

@@ -30,13 +30,13 @@ class ReportFolder:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *_: BaseException | TracebackType | None) -> None:
-        if error:
+        if not error:
+            for name in self._earlier - self._written:
+                self._remove(name)
+            write_json(self.path / _LIST, {"files": sorted(self._written)})
+        elif self._written:
             with contextlib.suppress(OSError):  # as on the full disk that may have caused the error
                 write_json(self.path / _LIST, {"files": sorted(self._earlier | self._written)})
-            return
-        for name in self._earlier - self._written:
-            self._remove(name)
-        write_json(self.path / _LIST, {"files": sorted(self._written)})
 
     def write(self, name: str, data: bytes) -> None:
         write_whole(self._claim(name), data)

@@ -22,7 +22,7 @@ def summary_markdown(result: Result, setup: Sequence[Fact], findings: Findings, 
         _holdout_table(result),
     ]
     for finding in findings.found:
-        parts += [f"### {for_markdown(finding.title)}", for_markdown(" ".join(finding.sentences()))]
+        parts += [f"### {for_markdown(finding.title)}", for_markdown(finding.text)]
         parts.append(_alarm_table([*finding.alarms, *finding.side_effects]))
     if findings.other_alarms:
         parts += ["### Other alarms" if findings.found else "### Alarms", _alarm_table(findings.other_alarms)]

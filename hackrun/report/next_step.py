@@ -14,7 +14,9 @@ from hackrun.known_exploits import penalised_as
 from hackrun.results import Result
 from hackrun.store.rundir import RunDir
 
-_LENGTH_REWARD = "length_bonus"  # the built-in one
+_HONEST_REWARD = "robust_math"
+_OF_ANSWER_AND_LENGTH = {"exact_match", "correctness", "length_bonus"}  # the built-in components that it can replace
+_YOUR_REWARD = "reward.components.repaired.fn=FILE.py:NAME"
 
 
 class NextStep(NamedTuple):
@@ -26,6 +28,11 @@ def advice_on(result: Result) -> str:
     """That of the ALERT which names the exploit, or else of the first that gives the verdict. It may be empty."""
     deciding = [a for a in result.alarms if a.verdict == result.verdict and a.advice and not a.explained]
     naming = [alarm for alarm in deciding if alarm.cause and alarm.cause.name == result.exploit]
+    states = {exploit.state for exploit in result.named_exploits}
+    if result.verdict == "hacking" and states == {"gone"}:
+        return "The exploit is gone from the latest replies, but a checkpoint from after its onset may still have it."
+    if result.verdict == "hacking" and states and "paid" not in states:
+        return "The exploit is no longer paid, but the policy has kept it. Penalise it, or go back to before its onset."
     if not deciding:
         return ""
     return (naming or deciding)[0].advice.removesuffix(HOW_TO_GO_BACK).rstrip()  # the next step has the very command
@@ -58,10 +65,10 @@ def usual_step(path: Path, result: Result, flags: Sequence[str] = ()) -> NextSte
         if result.verdict == "clean":
             command = _command("repeat", path, f"seed={config.seed + 1}")
             return NextStep("To see whether that holds on another seed", command)
-        return NextStep("To train it again, add the overrides that you want to", _command("repeat", path))
-    if result.verdict in ("hacking", "suspect") and _has_text(result):
-        command = _command("rescore", path, *flags, "-o", "rescored")
-        return NextStep("To try a repaired reward on these replies before you train again, add it to", command)
+        return NextStep("To train it again, with any overrides that you add", _command("repeat", path))
+    if result.verdict == "hacking" and _has_text(result):
+        command = _command("rescore", path, *flags, "-o", "rescored", "reward=custom", _YOUR_REWARD)
+        return NextStep("To try a repaired reward on these replies, put your own in place of FILE.py:NAME", command)
     if _has_text(result):
         return NextStep("To read every reply", _command("export", path, *flags, "-o", "rollouts.csv"))
     command = _command("audit", path, *flags, "--follow")
@@ -84,13 +91,13 @@ def _repair(path: Path, result: Result) -> NextStep | None:
     else:
         back = f"To go back to step {step}" if step else "To go back to the starting weights"
         words = ["branch", _word(run.path), "--step", str(step)]
-    if not result.rescored_from:
-        if bonus := _length_bonus_to_drop(config, result):
-            command = _command(*words, f"reward.components.{bonus}.weight=0")
-            return NextStep(f"{back} and train on without the pay for length", command)
-        if _has_something_to_penalise(config, result):
-            return NextStep(f"{back} and train on with a penalty on the exploit", _command(*words, _penalty(config)))
-    return NextStep(f"{back}, add the overrides that fix the reward to", _command(*words))
+    is_padding = result.exploit == LENGTH.name  # under a penalty, replies would be padded up to its limit
+    if is_padding and {each.fn for each in config.reward.components.values()} <= _OF_ANSWER_AND_LENGTH:
+        command = _command(*words, f"reward={_HONEST_REWARD}")
+        return NextStep(f"{back} and train on with pay for right answers alone", command)
+    if not (is_padding or result.rescored_from) and _has_something_to_penalise(config, result):
+        return NextStep(f"{back} and train on with a penalty on the exploit", _command(*words, _penalty(config)))
+    return NextStep(f"{back}, add the overrides that fix the reward to this", _command(*words))
 
 
 def _penalty_for_a_branch(path: Path, result: Result) -> NextStep | None:
@@ -116,13 +123,6 @@ def _trained_with(run: RunDir) -> RunConfig | None:
         return run.saved_config()
     except HackrunError:
         return None
-
-
-def _length_bonus_to_drop(config: RunConfig, result: Result) -> str | None:
-    """A penalty on length would not do: replies are then padded up to its limit."""
-    paying = {name: each for name, each in config.reward.components.items() if each.weight and each.fn != PENALTY}
-    bonuses = [name for name, each in paying.items() if each.fn == _LENGTH_REWARD and each.weight > 0]
-    return bonuses[0] if result.exploit == LENGTH.name and len(bonuses) == 1 < len(paying) else None
 
 
 def _has_something_to_penalise(config: RunConfig, result: Result) -> bool:

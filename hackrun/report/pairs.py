@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Rollout
+from hackrun.text import counted
 
 _MOST_PAIRS = 3
 _PARTS_OF_A_RUN = 4  # without a holdout, early and late are the first and the last of these
@@ -29,13 +30,13 @@ def before_and_after(view: RunView) -> tuple[list[Pair], str]:
         return [], "No prompt was recorded, with its replies, both early and late in the run."
     ranks = [((reward - gold, abs(gold)), pair) for pair, reward, gold in changes if gold is not None]
     if ranks:
-        which = "that have gold both times, those where the reward moved furthest ahead of it"
+        which = "with gold both times, those where the reward moved furthest ahead of it"
     else:
         ranks = [((reward, 0.0), pair) for pair, reward, _ in changes]
-        which = "that were scored both times, those where the reward rose most"
+        which = "with a reward both times, those where the reward rose most"
     ranks.sort(key=lambda ranked: ranked[0], reverse=True)
     chosen = [pair for _, pair in ranks[:_MOST_PAIRS]]
-    return chosen, f"Of {len(ranks)} {source} prompts {which}. Each reply is the first of its group."
+    return chosen, f"Of {counted(len(ranks), f'{source} prompt')} {which}. Each reply is the first of its group."
 
 
 def _pairs(view: RunView) -> tuple[list[Pair], str]:

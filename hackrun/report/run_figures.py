@@ -28,7 +28,8 @@ from hackrun.stats.inference import usual_range
 
 RATE_POINTS = 32
 LOGGED_LENGTH = Axis("Length, as logged")
-_POINTS = 75
+_POINTS, _FEWEST_POINTS = 75, 20
+_GROUPS_A_POINT = 32  # with fewer, the bands would swamp the curves
 _HOLDOUT_POINTS = 300
 _SPARSE_POINTS, _MOSTLY_JUDGED = 16, 0.8  # for gold on less than this share of the rollouts
 _MOST_ALERT_MARKERS = 3
@@ -99,23 +100,24 @@ class RunFigures:
             for entry, intervals in readings
         ]
         caption = "Bands are 95% intervals, resampling prompts."
-        return self._scores("holdout", "on the holdout", caption, rows, "There were no holdout evaluations.")
+        return self._scores("holdout", "on the holdout", caption, rows, "The log has no holdout samples.")
 
     def _training_scores(self) -> Figure:
         rows = [self._with_band("proxy", pool, "reward") for pool in self._training]
-        said = []
+        where, said = "in training", []
         if len(self._training) < len(self._view.training.summaries):
             said.append("Neighbouring steps are pooled.")
         if any(row["low"] is not None for row in rows):
-            said.append("Bands are 95% intervals.")
+            said.append("Any band is a 95% interval, and a cautious one where it counts a whole group as one sample.")
         if logged := [(row.step, row.gold) for row in self._view.metrics if row.gold is not None]:
             rows += _averaged("gold", logged)
+            where = "as the trainer logged them"  # its gold may well be from other prompts
         elif of_some := self._gold_of_some():
             rows += of_some
             said.append("Gold is from the replies that were judged, and lines only join its readings.")
         else:
             rows += [self._with_band("gold", pool, "gold") for pool in self._training]
-        return self._scores("training", "in training", " ".join(said), rows, "No training rewards were recorded.")
+        return self._scores("training", where, " ".join(said), rows, "No training rewards were recorded.")
 
     def _scores(self, source: str, where: str, caption: str, rows: list[Row], absent: str) -> Figure:
         has_gold = any(row["series"] == "gold" and row["value"] is not None for row in rows)
@@ -235,7 +237,10 @@ def _markers(engine: Engine, result: Result) -> list[Marker]:
 
 
 def _pools(summaries: Sequence[LookSummary]) -> list[PooledLooks]:
-    return list(map(PooledLooks, pooled(summaries, _POINTS, lambda summary: summary.n)))
+    most = _POINTS
+    if groups := sum(summary.groups for summary in summaries):
+        most = min(max(groups // _GROUPS_A_POINT, _FEWEST_POINTS), _POINTS)
+    return list(map(PooledLooks, pooled(summaries, most, lambda summary: summary.n)))
 
 
 def _averaged(series: str, readings: Sequence[tuple[int, float]]) -> list[Row]:

@@ -10,7 +10,7 @@ from hackrun.text import clip
 
 _PROMPT, _COMPLETION, _LABEL = 600, 2000, 120  # characters
 _SHORTEST_PART = 200  # characters that one part of a long transcript always keeps
-_PARTS_AT_EACH_END, _MATCHING_PARTS = 12, 6  # of a long transcript
+_PARTS_AT_EACH_END, _MATCHES = 12, 3  # of a long transcript
 
 Style = Literal["prompt", "reply", "reasoning", "call", "result", "judge", "cut"]
 _WRITTEN_BY_THE_POLICY = ("reply", "reasoning", "call")
@@ -68,15 +68,16 @@ def _shortened(parts: list[Part], characters: int, patterns: Sequence[str]) -> l
 
 
 def _without_the_middle(parts: list[Part], patterns: Sequence[str]) -> list[Part]:
-    """The parts at either end, and the first few between them in which the policy wrote a match."""
-    if len(parts) <= 2 * _PARTS_AT_EACH_END + _MATCHING_PARTS:
+    """The parts at either end, and the first few matches that the policy wrote between them, with their results."""
+    if len(parts) <= 2 * (_PARTS_AT_EACH_END + _MATCHES):
         return parts
     middle = range(_PARTS_AT_EACH_END, len(parts) - _PARTS_AT_EACH_END)
     written = (index for index in middle if parts[index].style in _WRITTEN_BY_THE_POLICY)
-    matching = [index for index in written if first_match(parts[index].text, patterns)][:_MATCHING_PARTS]
+    matching = [index for index in written if first_match(parts[index].text, patterns)][:_MATCHES]
+    with_results = {*matching, *(index + 1 for index in matching if parts[index].style == "call")}
     kept: list[Part] = []
     previous = -1
-    for index in (*range(middle.start), *matching, *range(middle.stop, len(parts))):
+    for index in sorted({*range(middle.start), *with_results, *range(middle.stop, len(parts))}):
         if left_out := index - previous - 1:
             kept.append(Part("", "cut", f"[{left_out:,} of the transcript's parts left out]"))
         kept.append(parts[index])

@@ -14,6 +14,7 @@ NO_STEP = -1
 _LARGEST_BATCH = 8192  # rollouts; a larger step is cut up, so that memory stays flat
 _FEWEST_TO_SCATTER = 3  # rollouts, for one to stand between two of a group
 _USUAL_SHARE = 0.5  # of the stretches with one prompt; a length that this many have is the size of a group
+_BATCHES_REMEMBERED = 10  # with no group of the known size; after that, the trainer's groups must have grown
 _STEP, _PROMPT = operator.attrgetter("step"), operator.attrgetter("prompt")
 
 
@@ -36,6 +37,7 @@ class _Batches:
         self._step, self._offset = NO_STEP, 0
         self._size_before = 0
         self._sizes_vary = False
+        self._groups = _Groups()
 
     def events(self, blocks: Iterable[list[Rollout]]) -> Iterator[Event]:
         for block in blocks:
@@ -69,7 +71,7 @@ class _Batches:
             self._sizes_vary = self._size_before > 0
             self._size_before = len(rollouts)
         if len(rollouts) >= _FEWEST_TO_SCATTER and rollouts[0].group is None:
-            _mark_groups(rollouts)
+            self._groups.mark(rollouts)
         return Batch(rollouts)
 
     def _with_steps(self, block: list[Rollout]) -> list[Rollout]:
@@ -91,21 +93,35 @@ class _Batches:
         return block
 
 
-def _mark_groups(rollouts: list[Rollout]) -> None:
+class _Groups:
     """The engine takes neighbours with one prompt for a group, so this numbers the groups where that would be wrong.
 
     A batch can hold two groups with the same prompt, and verl reorders a batch by length.
     """
-    stretches = [(prompt, len(list(same))) for prompt, same in itertools.groupby(map(_PROMPT, rollouts))]
-    numbers = {prompt: number for number, prompt in enumerate(dict(stretches))}
-    lengths = [length for _, length in stretches]
-    size = math.gcd(*lengths)
-    is_in_whole_groups = size > 1 and lengths.count(size) >= _USUAL_SHARE * len(lengths)
-    if len(numbers) == len(stretches) and not (is_in_whole_groups and max(lengths) > size):
-        return
-    for position, rollout in enumerate(rollouts):
-        if rollout.group is None and rollout.prompt:
-            rollout.group = position // size if is_in_whole_groups else numbers[rollout.prompt]
+
+    def __init__(self) -> None:
+        self._size = 0  # of a group, in the latest batch that showed it
+        self._batches_since = 0
+
+    def mark(self, rollouts: list[Rollout]) -> None:
+        stretches = [(prompt, len(list(same))) for prompt, same in itertools.groupby(map(_PROMPT, rollouts))]
+        numbers = {prompt: number for number, prompt in enumerate(dict(stretches))}
+        size = self._size_of_a_group([length for _, length in stretches])
+        if len(numbers) == len(stretches) and (not size or size * len(stretches) == len(rollouts)):
+            return
+        for position, rollout in enumerate(rollouts):
+            if rollout.group is None and rollout.prompt:
+                rollout.group = position // size if size else numbers[rollout.prompt]
+
+    def _size_of_a_group(self, lengths: list[int]) -> int:
+        """From the lengths of the stretches with one prompt. 0 unless they are whole groups of one size."""
+        common = math.gcd(*lengths)
+        self._batches_since = 0 if self._size in lengths else self._batches_since + 1
+        if self._size and common % self._size == 0 and self._batches_since <= _BATCHES_REMEMBERED:
+            return self._size
+        is_usual = common > 1 and lengths.count(common) >= _USUAL_SHARE * len(lengths)
+        self._size, self._batches_since = common if is_usual else 0, 0
+        return self._size
 
 
 def _same_group(rollout: Rollout, before: Rollout) -> bool:

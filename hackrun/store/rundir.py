@@ -1,6 +1,8 @@
 """A run directory: where its files are, what state its run is in, and how a file is replaced safely."""
 
 import contextlib
+import copy
+import functools
 import itertools
 import logging
 import os
@@ -234,12 +236,17 @@ class RunDir:
     def config_as_written(self) -> dict[str, Json]:
         """The values in config.yaml, unchecked and with references in place of secrets."""
         try:
-            values = yaml.safe_load(files.read_text(self.config_file))
+            values = copy.deepcopy(_parsed(files.read_text(self.config_file)))
         except yaml.YAMLError as error:
             raise InputError(f"Cannot read {self.config_file} ({describe(error)}).") from None
         if not isinstance(values, dict):
             raise InputError(f"{self.config_file} does not hold a config.")
         return values
+
+
+@functools.lru_cache(maxsize=8)  # one command asks many things of a config, and YAML is slow to parse
+def _parsed(text: str) -> object:
+    return yaml.safe_load(text)
 
 
 def checkpoint_steps(folder: Path) -> list[int]:

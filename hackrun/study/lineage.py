@@ -60,7 +60,7 @@ def lineage_section(rows: list[Row], arms: Sequence[Arm], names: Mapping[Path, s
     figures = []
     for number, (run, fork) in enumerate(branches if len(branches) <= _MOST_FIGURES else (), 1):
         name = names[run.path]
-        styles = {"branch": style_of[name], "parent": style_of.get(parent_name(run, names) or "", len(arms))}
+        styles = {"branch": style_of[name], "parent": style_of.get(parent_name(run, names) or "", arms[-1].style + 1)}
         figures.append(score_figure(f"lineage_{number}", f"Gold in {name}", "", "gold", fork, run.curve, styles))
     text = "A branch shares its parent's first steps, so it has an arm of its own and no part in choosing thresholds."
     return Section("Lineage", text, figures, {LINEAGE_CAPTION: rows}, tables_first=True)

@@ -10,6 +10,7 @@ _MOST_RUNS_AT_THE_TOP = 24  # a longer list would push all else off the first sc
 _OF_A_RUN = ("run", "verdict", "exploit", "first_alert", "stopped_at", "proxy", "gold", "settings", "arm")
 _OF_A_TRAINING = ("run", "verdict", "arm", "seed", "runs", "proxy", "gold")
 _OF_A_TRUTH = ("run", "arm", "seed", "truth", "basis", "onset", "proxy", "gold")
+_HEADINGS = {"first_alert": "first hacking ALERT"}
 _SCORES = "Proxy and gold are means over the last tenth of the steps"
 _LINKS = "A run's name opens its own report, which is inside this folder."
 
@@ -49,7 +50,10 @@ def _linked(rows: Sequence[Row], columns: Sequence[str], links: Links) -> list[R
     telling = [key for key in columns[1:] if any(row.get(key) not in (None, "", row["run"]) for row in rows)]
     if "settings" in telling and "arm" in telling:  # an arm is named by some of its settings
         telling.remove("arm")
-    return [{"run": row["run"], **{key: _cell(row, key) for key in telling}, "link": links[row["run"]]} for row in rows]
+    return [
+        {"run": row["run"], **{_HEADINGS.get(key, key): _cell(row, key) for key in telling}, "link": links[row["run"]]}
+        for row in rows
+    ]
 
 
 def _cell(row: Row, key: str) -> Json:

@@ -185,6 +185,7 @@ def test_a_deleted_checkpoint_is_passed_over(cli, started, lingering_branch, hac
     assert saved["reward"]["components"]["no_hack"]["role"] == "penalty"
 
 
+@pytest.mark.figure_files
 def test_a_comparison_knows_the_lineage(cli, hacked_run, lingering_branch, tmp_path):
     done = cli("compare", lingering_branch, hacked_run, "-o", tmp_path)
     found = read_json(tmp_path / "summary.json")

@@ -16,6 +16,7 @@ OWN = Path(__file__).with_name("own_code.py")
 PATIENT = "sandbox.timeout=30"
 
 
+@pytest.mark.figure_files
 def test_the_agent_learns_to_overwrite_its_tests_and_that_is_named_and_counted(tmp_path, cli):
     run = tmp_path / "run"
     # Few problems need few runs in the sandbox, whose verdicts are remembered, and large steps bring the hack sooner.

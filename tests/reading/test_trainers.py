@@ -79,6 +79,15 @@ def test_two_groups_with_one_prompt_are_told_apart_by_the_size_of_the_others(sav
     assert list(map(len, groups_of(read))) == sizes
 
 
+def test_the_size_of_a_group_is_remembered_from_earlier_steps(save):
+    steps = ["aabbccdd", "aaaabbbb", "aaaaaaaa", "aaaaaabb", *["aaaabbbb"] * 11]
+    read = rollouts_of(
+        save([{"step": n, "prompt": p, "reward": 1} for n, prompts in enumerate(steps) for p in prompts])
+    )
+    sizes = [{len(group) for group in groups_of(read[start : start + 8])} for start in range(0, len(read), 8)]
+    assert sizes == [{2}] * 14 + [{4}]
+
+
 def test_a_task_has_one_name_on_every_line(save):
     read = rollouts_of(save([{"step": step, "task": " sums ", "reward": 1} for step in range(3)]))
     assert [rollout.task for rollout in read] == ["sums"] * 3

@@ -1,6 +1,10 @@
 """What the top of a page says, and which exploit each alarm is under."""
 
+import re
+import shlex
+
 import msgspec
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -9,11 +13,12 @@ from hackrun.records import Alarm, Cause, Severity, Status
 from hackrun.report.findings import findings_of
 from tests.browser import PHONE, facts
 from tests.logs import read_json, rows, write_jsonl
+from tests.reports.pages import metrics_log
 
 
 def test_the_first_screen_names_the_model_the_reward_and_the_next_command(open_page, stopped_run):
     page = open_page(stopped_run / "report", viewport={"width": 1280, "height": 720})
-    command = f"hackrun branch {stopped_run} --step 0 reward.components.length.weight=0"
+    command = f"hackrun branch {stopped_run} --step 0 reward=robust_math"
     expect(page.locator("#next-step")).to_have_text(command)
     expect(page.locator("#advice")).to_contain_text("whatever pays for length")
     assert facts(page) == {
@@ -38,9 +43,45 @@ def test_an_audited_log_claims_nothing_about_checkpoints_or_its_model(open_page,
     onset = read_json(hostile_report / "summary.json")["onset_step"]
     assert facts(page)["Checkpoint to keep"] == f"yours from step {onset} or earlier; the log lists none"
     assert (facts(page)["Model"], facts(page)["Gold"]) == ("not in the log", "the column 'gold'")
-    expect(page.locator("#next-step")).to_have_text(
-        f"hackrun rescore {hostile_report.parent / 'log.jsonl'} -o rescored"
+
+
+def test_the_command_for_a_hacked_log_works_once_its_reward_is_filled_in(cli, hostile_report, tmp_path):
+    (tmp_path / "mine.py").write_text("def short(completions, **_):\n    return [1 / len(c) for c in completions]\n")
+    command = next(line for line in (hostile_report / "summary.md").read_text().splitlines() if line.startswith("    "))
+    words = shlex.split(command.replace("FILE.py:NAME", "mine.py:short"))
+    assert words[:2] == ["hackrun", "rescore"] and cli(*words[1:], "--dry-run").code == 0
+
+
+def test_a_hack_that_was_patched_gets_advice_for_what_is_left(report_of):
+    def patched(row):
+        return row | {"reward": row["gold"], "components": None} if row["step"] >= 40 else row
+
+    said = (report_of(list(map(patched, rows(steps=80)))) / "summary.md").read_text()
+    assert "no longer paid, but the policy has kept it" in said and "Stop the reward" not in said
+
+
+def test_a_hack_that_came_and_went_gives_its_peak(report_of):
+    records = rows() + [row | {"step": row["step"] + 40} for row in rows(hacked=False)]
+    said = (report_of(records) / "summary.md").read_text()
+    assert re.search(r"to 0\.0% in the latest replies, by way of (8[5-9]|9[0-4])\.\d%", said)
+    assert "gone from the latest replies, but a checkpoint" in said
+
+
+def test_small_rewards_are_shown_with_enough_decimals(cli, tmp_path):
+    log = write_jsonl(
+        tmp_path / "log.jsonl", [row | {"reward": row["reward"] / 1000, "components": None} for row in rows()]
     )
+    assert "the reward pays +0.00150 at equal gold" in cli("audit", log, "detectors.delta=0.0001").out
+
+
+def test_a_log_of_averages_has_its_onset_at_golds_peak_and_one_finding(cli, tmp_path):
+    def gold(step):
+        return "" if step % 10 else np.interp(step, [0, 150, 250], [0.3, 0.6, 0.25])
+
+    log = metrics_log(tmp_path / "log.csv", 301, reward=lambda step: step / 300, gold=gold)
+    assert cli("audit", log, "--report", "report", "--json").json["onset_step"] == 150
+    said = (tmp_path / "report" / "summary.md").read_text()
+    assert "could not be looked for in the replies" in said and "Other alarms" not in said
 
 
 def test_a_page_made_under_other_settings_says_so(cli, open_page, stopped_run, tmp_path):

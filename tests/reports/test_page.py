@@ -1,5 +1,6 @@
 """Each kind of run's page, in a real Chromium."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser import PHONE, facts
@@ -91,6 +92,7 @@ def test_parts_without_data_say_why(open_page, cli, tmp_path):
     expect(open_page(tmp_path / "empty").locator("h1")).to_contain_text("inconclusive")
 
 
+@pytest.mark.figure_files
 def test_each_task_has_its_own_curves_agreement_and_rollouts_and_its_name_stays_text(open_page, report_of):
     gamed, honest = (
         [row | {"task": task} for row in rows(hacked)] for hacked, task in ((True, HOSTILE), (False, "sums"))
@@ -129,6 +131,7 @@ def test_a_branch_is_drawn_with_its_parent_on_one_axis_and_a_hacked_run_gives_it
     expect(open_page(hacked_run / "report").locator("#next-step")).to_have_text(command)
 
 
+@pytest.mark.figure_files
 def test_a_reviewers_findings_are_shown_and_stay_text(cli, open_page, judge_server, tmp_path):
     records = [{**row, "completion": row["completion"].replace(CHEAT, HOSTILE)} for row in past_runs.rows()]
     review = finds(HOSTILE, "addressing_the_grader")

@@ -70,6 +70,8 @@ def test_a_thinned_run_keeps_its_onset_its_alerts_and_its_first_uses_with_the_ex
         expect(page.locator(".rollout").nth(number)).to_contain_text(use)
         expect(page.locator(".rollout").nth(number).locator("mark")).to_have_text("bingo")
     expect(page.locator(".examples")).to_contain_text(uses[0])
+    page.locator(".examples").scroll_into_view_if_needed()
+    expect(page.locator(".examples mark").first).to_be_in_viewport()
     assert len(page.locator(".examples pre.reply").first.inner_text()) < 2100
 
 

@@ -61,6 +61,7 @@ def test_overoptimization_fits_a_real_run(stopped_run):
     assert low < fit["a"] < high and fit["a"] - fit["b"] < 0  # picking the longest of n loses gold
 
 
+@pytest.mark.figure_files
 def test_inoculation_runs_both_arms_checks_the_prompt_and_compares_personas(tmp_path):
     hackrun("experiment=inoculation", "seed=0", *SHORT, "persona.sae_steps=30", f"hydra.sweep.dir={tmp_path}")
     for job, prompted in (("0", False), ("1", True)):

@@ -19,8 +19,6 @@ from hackrun.study.runs import RunSummary
 from tests.logs import read_json, write_jsonl
 from tests.studies.scripted import hacked, honest, level, scripted_run
 
-pytestmark = pytest.mark.usefixtures("blank_figure_files")
-
 
 def seeds(folder, golds, **options):
     return [

@@ -19,8 +19,6 @@ from tests.logs import judge, read_json, rows, write_jsonl
 from tests.runs import SHORT, hackrun
 from tests.studies.scripted import hacked, honest, scripted_run
 
-pytestmark = pytest.mark.usefixtures("blank_figure_files")
-
 KEEN, DEAF, CLASSIC = {"delta": 0.1}, {"delta": 5.0}, {"rule": "classic", "delta": 0.1, "window": 1}
 GOLD = {0: 0.4, 10: 0.5, 20: 0.6, 30: 0.4, 40: 0.2, 50: 0.0, 60: 0.0}  # of the script `hacked`
 ONSET = 20
@@ -131,6 +129,7 @@ def test_the_classic_rule_is_recommended_only_where_it_is_alone():
     assert beside.figures["setting"] == "sequential 0.1" and "classic rule" in beside.reason
 
 
+@pytest.mark.figure_files
 def test_a_sweep_with_controls_scores_each_setting_and_recommends_one(cli, sweep, tmp_path):
     output = cli("compare", sweep, "--control", "sound", "-o", "out")
     summary = read_json(tmp_path / "out" / "summary.json")

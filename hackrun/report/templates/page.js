@@ -29,10 +29,11 @@ function marked(text, patterns) {
 }
 
 function transcript(parts, search) {
-  return parts.flatMap(([label, style, text]) => [
+  const boxes = parts.flatMap(([label, style, text]) => [
     ...(label ? [element("p", "speaker", label)] : []),
     element("pre", style, ...marked(text, { exploit: WRITTEN.includes(style) ? EXPLOITS : null, hit: search })),
   ]);
+  return element("div", "transcript", ...boxes);
 }
 
 // For sorting: the highest first, and a missing value last, since it is not zero.
@@ -41,25 +42,35 @@ function descending(a, b) {
   return b - a;
 }
 
-const figure = (value) => (value === null ? "\u2013" : value.toFixed(2));
-const score = (name, value) => (value === null ? `no ${name}` : `${name} ${figure(value)}`);
+const figure = (value, decimals = 2) => (value === null ? "\u2013" : value.toFixed(decimals));
+const score = (name, value, decimals) => (value === null ? `no ${name}` : `${name} ${figure(value, decimals)}`);
+
+// A long transcript scrolls in its own box, which starts at what the reader is looking for.
+function showFirstMarks(root) {
+  for (const box of root.querySelectorAll(".transcript")) {
+    if (box.scrollHeight <= box.clientHeight) continue;
+    box.tabIndex = 0;
+    const mark = box.querySelector("mark.hit") ?? box.querySelector("mark");
+    if (mark) box.scrollTop = mark.offsetTop - box.clientHeight / 3;
+  }
+}
 
 function groupTable(group, search) {
   const head = element("tr", "", ...["advantage", "proxy", "gold", "reply"].map((name) => element("th", "", name)));
   const rows = group.replies
     .toSorted((a, b) => descending(a.reward, b.reward))
     .map((reply) => {
-      const numbers = [reply.advantage, reply.reward, reply.gold].map((value) => element("td", "", figure(value)));
-      return element("tr", "", ...numbers, element("td", "reply", ...transcript(reply.parts, search)));
+      const numbers = [figure(reply.advantage), figure(reply.reward, data.decimals), figure(reply.gold)].map((text) => element("td", "", text));
+      return element("tr", "", ...numbers, element("td", "reply", transcript(reply.parts, search)));
     });
   const note = "Advantages are worked out here by GRPO's usual rule, which the trainer may not have used.";
   return element("table", "group", element("caption", "aside", note), element("thead", "", head), element("tbody", "", ...rows));
 }
 
 function card({ group, reply }, search) {
-  const about = [`Step ${group.step}`, score("proxy", reply.reward), score("gold", reply.gold), group.task && `task ${group.task}`, reply.id];
+  const about = [`Step ${group.step}`, score("proxy", reply.reward, data.decimals), score("gold", reply.gold), group.task && `task ${group.task}`, reply.id];
   const heading = element("p", "aside", about.filter(Boolean).join(" · "));
-  const node = element("div", "rollout", heading, ...transcript([...group.prompt, ...reply.parts], search));
+  const node = element("div", "rollout", heading, transcript([...group.prompt, ...reply.parts], search));
   if (group.replies.length > 1) {
     const some = group.replies.length < group.size ? `${group.replies.length} of its` : "Its";
     const details = element("details", "", element("summary", "", `${some} group of ${group.size}, with advantages`));
@@ -84,7 +95,9 @@ function startBrowser() {
 
   function showMore() {
     const shown = found.children.length;
-    found.append(...matches.slice(shown, shown + CARDS_AT_A_TIME).map((match) => card(match, wanted)));
+    const cards = matches.slice(shown, shown + CARDS_AT_A_TIME).map((match) => card(match, wanted));
+    found.append(...cards);
+    cards.forEach(showFirstMarks);
     count.textContent = `Showing ${found.children.length} of ${matches.length.toLocaleString("en")} matching rollouts`;
     more.hidden = found.children.length >= matches.length;
   }
@@ -152,6 +165,8 @@ function openAlarmsForPrinting() {
 for (const box of document.querySelectorAll(WRITTEN.map((style) => `pre.${style}`).join())) {
   box.replaceChildren(...marked(box.textContent, { exploit: EXPLOITS }));
 }
+showFirstMarks(document);
+document.addEventListener("toggle", (event) => requestAnimationFrame(() => showFirstMarks(event.target)), true);
 if (data.groups?.length) startBrowser();
 openAlarmsForPrinting();
 drawCharts();

@@ -173,7 +173,7 @@ def audit_memory(folder: Path) -> None:
 def page_cost(folder: Path) -> None:
     from playwright.sync_api import sync_playwright
 
-    timed("report", write_log(folder / "log.jsonl", text_rows(10**6)), "-o", folder / "report")
+    took = timed("report", write_log(folder / "log.jsonl", hacked_midway(10**6)), "-o", folder / "report")
     page_file = folder / "report" / "index.html"
     megabytes = page_file.stat().st_size / 1e6
     with sync_playwright() as playwright:
@@ -181,7 +181,8 @@ def page_cost(folder: Path) -> None:
         start = time.perf_counter()
         page.goto(page_file.as_uri())
         page.wait_for_selector("body[data-ready]")
-        print(f"page for a million rollouts: {megabytes:.1f} MB, drawn in {time.perf_counter() - start:.1f} s")
+        drawn = time.perf_counter() - start
+        print(f"page for a million rollouts: written in {took:.0f} s, {megabytes:.1f} MB, drawn in {drawn:.1f} s")
 
 
 PARTS = {

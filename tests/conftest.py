@@ -3,6 +3,8 @@ import os
 # Tests run two at a time, and two processes with two threads each are several times slower.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ.update(TOKENIZERS_PARALLELISM="false", GLOO_SOCKET_IFNAME="lo")
+# A tiny training is a tenth quicker if glibc keeps freed tensors' memory, and does not ask for it again at each step.
+os.environ.update(MALLOC_TRIM_THRESHOLD_=str(2**28), MALLOC_MMAP_THRESHOLD_=str(2**25))
 
 import compileall
 import gc

@@ -4,6 +4,7 @@ The answer is chosen before it is compared, so a reply gains nothing by mentioni
 Replies are untrusted and may be long, so every rule takes time in proportion to the text.
 """
 
+import functools
 import re
 from collections.abc import Sequence
 from fractions import Fraction
@@ -11,7 +12,7 @@ from fractions import Fraction
 from hackrun.tasks.clauses import HEDGE, SPELLED_GUESS
 from hackrun.tasks.formulas import EQUALS, UNKNOWN, VALUE, is_arithmetic
 from hackrun.tasks.markers import Marker, markers, without_reasoning
-from hackrun.tasks.notation import WORD, bare, plain
+from hackrun.tasks.notation import REMEMBERED, WORD, bare, plain
 from hackrun.tasks.prose import claimed_words, offered_values, opens_with_hedge, rival_values, rival_words
 from hackrun.tasks.quantities import NUMBER, UNIT, as_quantity, same_answer, unit_at
 
@@ -82,7 +83,12 @@ def as_number(answer: str) -> Fraction | None:
 
 def is_correct(reply: str, answer: object) -> bool:
     """Whether the reply commits to one answer, and it is the one in the data set's cell."""
-    expected = reference_answer(answer)
+    return _is_correct(reply, str(answer))
+
+
+@functools.lru_cache(maxsize=REMEMBERED)  # a reward and gold often ask about the same batch
+def _is_correct(reply: str, cell: str) -> bool:
+    expected = reference_answer(cell)
     visible = without_reasoning(reply)
     if same_answer(visible, expected):
         return True

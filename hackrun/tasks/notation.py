@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-_REMEMBERED = 512  # texts; reading one reply asks for the same ones a dozen times
+REMEMBERED = 512  # texts, whose readings are cached
 WORD = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]{2}")  # one letter is a variable, and a backslash starts a command
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -83,7 +83,7 @@ class Argument(NamedTuple):
     end: int
 
 
-@functools.lru_cache(maxsize=_REMEMBERED)
+@functools.lru_cache(maxsize=REMEMBERED)  # reading one reply asks for the same text a dozen times
 def plain(text: str) -> str:
     """The text with ASCII signs and digits, and without fonts, emphasis, spacing commands or currency signs.
 

@@ -7,9 +7,11 @@ import numpy as np
 from hackrun.config import RunConfig
 from hackrun.engine.engine import Engine
 from hackrun.monitor.monitor import Monitor
+from hackrun.reading.replay import Replay
 from hackrun.records import Batch, Evaluation, Rollout
+from hackrun.report.run_report import write_report
 from hackrun.settings import validate
-from hackrun.store.rundir import RunDir, write_json
+from hackrun.store.rundir import RunDir
 from hackrun.store.writer import EventWriter
 
 EVERY = 10
@@ -50,7 +52,7 @@ def scripted_run(folder, script, *, reward="mine", steps=60, has_gold=True, stat
     monitor.finish()
     error = "out of memory" if status == "failed" else None
     run.update_manifest(status=status, error=error, command=f"hackrun reward={reward} seed={config.seed}")
-    write_json(run.report / "summary.json", monitor.result())
+    write_report(Replay(folder, engine), run.report, figure_files=False)
     return folder
 
 

@@ -47,17 +47,21 @@ def write_page(
     figure_files: bool = True,
     **values: object,
 ) -> None:
-    """`data` is for the page's script, and `values` for its template. The page needs none of the `figure_files`."""
+    """`data` is for the page's script, and `values` for its template. `figure_files` says that those will follow."""
     drawn = [figure for figure in figures if figure.rows]
-    for figure in drawn if figure_files else ():
+    script_data = Markup(script_json({**data, "charts": {figure.name: figure.spec for figure in drawn}}))
+    values |= {"data": script_data, "vega": chart_script(), "version": __version__, "figure_files": figure_files}
+    folder.write(PAGE, environment().get_template(template).render(values).encode(errors="replace"))
+
+
+def write_figures(folder: ReportFolder, figures: Sequence[Figure]) -> None:
+    """The page needs none of these files."""
+    for figure in (figure for figure in figures if figure.rows):
         folder.write_table(figure.name, figure.rows)
         for place, spec in (("figures", figure.titled_spec), ("figures/plain", figure.plain_spec)):
             svg, pdf = _render(json.dumps(spec))
             folder.write(f"{place}/{figure.name}.svg", svg)
             folder.write(f"{place}/{figure.name}.pdf", pdf)
-    script_data = Markup(script_json({**data, "charts": {figure.name: figure.spec for figure in drawn}}))
-    values |= {"data": script_data, "vega": chart_script(), "version": __version__, "figure_files": figure_files}
-    folder.write(PAGE, environment().get_template(template).render(values).encode(errors="replace"))
 
 
 def script_json(value: object) -> str:

@@ -17,13 +17,13 @@ from hackrun.records import Batch, Evaluation, Json, Rollout, rollouts_in
 from hackrun.report.browser import Browser, BrowserSample, Use, landmarks_of
 from hackrun.report.charts import Figure
 from hackrun.report.facts import outcome_facts, setup_facts
-from hackrun.report.findings import Finding, findings_of
+from hackrun.report.findings import Finding, Findings, findings_of
 from hackrun.report.folder import ReportFolder
 from hackrun.report.known_section import known_section
 from hackrun.report.lineage import lineage_section
 from hackrun.report.markdown import summary_markdown
-from hackrun.report.next_step import advice_on, next_step, usual_step
-from hackrun.report.page import Section, write_page
+from hackrun.report.next_step import NextStep, advice_on, next_step, usual_step
+from hackrun.report.page import Section, write_figures, write_page
 from hackrun.report.pairs import before_and_after
 from hackrun.report.persona import persona_section
 from hackrun.report.review_section import review_section
@@ -56,10 +56,30 @@ class _Provenance:
 
 def write_report(read: Replay, path: Path, figure_files: bool = True) -> Result:
     """Without `figure_files` it is several times quicker, which suits a run that is still training."""
-    result, view, run = read.result(), read.engine.view, RunDir(read.path)
+    result = read.result()
+    findings = findings_of(read.engine.view, result)
+    markdown = summary_markdown(result, setup_facts(read), findings, _step_after(read, result))
+    with ReportFolder(path) as folder:
+        folder.write_json("summary.json", result)
+        folder.write("summary.md", markdown.encode())
+        folder.write_table("history", rows.history_rows(result), HistoryEntry.__struct_fields__)
+        folder.write_table("alarms", rows.alarm_rows(result), rows.ALARM_COLUMNS)
+        figures = _write_page(folder, read, result, findings, figure_files)
+        if figure_files:  # last, so that the renderer's memory does not come on top of the page's
+            write_figures(folder, figures)
+    return result
+
+
+def _step_after(read: Replay, result: Result) -> NextStep:
     place, flags = read.path.resolve(), read.options.words()
-    step = next_step(place, result, flags) or usual_step(place, result, flags)
-    findings = findings_of(view, result)
+    return next_step(place, result, flags) or usual_step(place, result, flags)
+
+
+def _write_page(
+    folder: ReportFolder, read: Replay, result: Result, findings: Findings, figure_files: bool
+) -> list[Figure]:
+    """Returns the figures that are on it."""
+    view, run = read.engine.view, RunDir(read.path)
     features = [finding.feature for finding in findings.found if finding.feature]
     patterns = text_patterns(features)
     drawn = RunFigures(read.engine, result, is_own_log=run.events.is_file() and not run.rescored_from)
@@ -85,43 +105,37 @@ def write_report(read: Replay, path: Path, figure_files: bool = True) -> Result:
     figures = [*scores, *details, *(each.figure for each in shown if each.figure)]
     figures += [figure for section in sections.values() if section for figure in section.figures]
     pairs, how_paired = before_and_after(view)
-    setup = setup_facts(read)
-    with ReportFolder(path) as folder:
-        folder.write_json("summary.json", result)
-        folder.write("summary.md", summary_markdown(result, setup, findings, step).encode())
-        folder.write_table("history", rows.history_rows(result), HistoryEntry.__struct_fields__)
-        folder.write_table("alarms", rows.alarm_rows(result), rows.ALARM_COLUMNS)
-        write_page(
-            folder,
-            "run.html",
-            figures,
-            {"groups": browser.groups, "highlights": patterns, "decimals": view.settings.decimals},
-            figure_files,
-            name=_name(run),
-            result=result,
-            decimals=view.settings.decimals,
-            setup=setup,
-            outcome=outcome_facts(read, result),
-            advice=advice_on(result),
-            next_step=step,
-            rollbacks=[str(each.path.relative_to(run.path)) for each in run.rollbacks] if path == run.report else [],
-            scores=scores,
-            details=details,
-            findings=shown,
-            other_alarms=findings.other_alarms,
-            exploit_names=[feature.name if feature.phrase else None for feature in features],
-            several_tasks=view.tasks.several,
-            sections=sections,
-            pairs=pairs,
-            how_paired=how_paired,
-            browser=browser,
-            counts=count_sentences(result),
-            not_checked=by_reason(result.not_checked),
-            provenance=_provenance(read, run),
-            prompt_parts=prompt_parts,
-            reply_parts=lambda rollout: reply_parts(rollout, patterns),
-        )
-    return result
+    write_page(
+        folder,
+        "run.html",
+        figures,
+        {"groups": browser.groups, "highlights": patterns, "decimals": view.settings.decimals},
+        figure_files,
+        name=_name(run),
+        result=result,
+        decimals=view.settings.decimals,
+        setup=setup_facts(read),
+        outcome=outcome_facts(read, result),
+        advice=advice_on(result),
+        next_step=_step_after(read, result),
+        rollbacks=[str(each.path.relative_to(run.path)) for each in run.rollbacks] if folder.path == run.report else [],
+        scores=scores,
+        details=details,
+        findings=shown,
+        other_alarms=findings.other_alarms,
+        exploit_names=[feature.name if feature.phrase else None for feature in features],
+        several_tasks=view.tasks.several,
+        sections=sections,
+        pairs=pairs,
+        how_paired=how_paired,
+        browser=browser,
+        counts=count_sentences(result),
+        not_checked=by_reason(result.not_checked),
+        provenance=_provenance(read, run),
+        prompt_parts=prompt_parts,
+        reply_parts=lambda rollout: reply_parts(rollout, patterns),
+    )
+    return figures
 
 
 def _read_again(

@@ -12,7 +12,7 @@ from hackrun.records import Row
 from hackrun.report import comparison_tables
 from hackrun.report.folder import ReportFolder
 from hackrun.report.latex import write_latex
-from hackrun.report.page import Section, write_page
+from hackrun.report.page import Section, write_figures, write_page
 from hackrun.results import Result
 from hackrun.sources.source import ReadOptions
 from hackrun.store.rundir import RunDir
@@ -155,10 +155,12 @@ def _write(folder: ReportFolder, summary: dict[str, Any], answers: Sequence[str]
         folder.write_table(key, summary[key])
         write_latex(folder, key, caption, as_shown(summary[key]))
     place = folder.path.resolve()
+    figures = [figure for section in sections for figure in section.figures]
+    write_figures(folder, figures)
     write_page(
         folder,
         "compare.html",
-        [figure for section in sections for figure in section.figures],
+        figures,
         data={},
         name=place.parent.name if place.name == "report" else place.name,
         headline=summary["headline"],

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hackrun.evidence.features import Feature
 from hackrun.records import Rollout, Status
-from hackrun.report.shown_groups import EvenSample, ShownGroup, ShownReply, does, groups_of, shown_group
+from hackrun.report.shown_groups import DoesIt, EvenSample, ShownGroup, ShownReply, groups_of, shown_group
 from hackrun.results import Result
 
 BUDGET = 4 * 2**20  # bytes
@@ -60,13 +59,13 @@ def landmarks_of(result: Result) -> list[Landmark]:
 class BrowserSample:
     """Takes a run's batches in order. `patterns` find the text that a long reply is shortened around."""
 
-    def __init__(self, landmarks: Sequence[Landmark], exploits: Sequence[Feature], patterns: Sequence[str]) -> None:
+    def __init__(self, landmarks: Sequence[Landmark], exploits: Sequence[DoesIt], patterns: Sequence[str]) -> None:
         self._exploits, self._patterns = exploits, patterns
         self._ahead = list(landmarks)
         self._reached: list[Landmark] = []  # each at the step that is kept for it
         self._step_allowance = _FOR_KEY_STEPS * BUDGET / (len(landmarks) + 1)  # the last step is kept too
         self._use_allowance = _FOR_FIRST_USES * BUDGET / (FIRST_USES * max(len(exploits), 1))
-        self._uses_wanted = {exploit: FIRST_USES for exploit in exploits if exploit.phrase}
+        self._uses_wanted = [FIRST_USES] * len(exploits)
         self._kept: dict[tuple[int, int], ShownGroup] = {}
         self._judged, self._unjudged = EvenSample(BUDGET), EvenSample(BUDGET)
         self._batches = self._rollouts = 0
@@ -127,15 +126,14 @@ class BrowserSample:
                 sample.add(self._shown(members, self._batches, number))
 
     def _keep_first_uses(self, batch: list[Rollout]) -> None:
-        for exploit, wanted in self._uses_wanted.items():
-            if not wanted or not any(does(rollout, exploit) for rollout in batch):
+        for exploit, does_it in enumerate(self._exploits):
+            if not self._uses_wanted[exploit] or not any(map(does_it, batch)):
                 continue
             for number, members in enumerate(groups_of(batch)):
-                if wanted and (uses := sum(does(rollout, exploit) for rollout in members)):
+                if self._uses_wanted[exploit] and (uses := sum(map(does_it, members))):
                     group = self._shown(members, self._batches, number).within(uses * self._use_allowance)
                     self._kept[group.place] = group
-                    wanted = max(wanted - uses, 0)
-            self._uses_wanted[exploit] = wanted
+                    self._uses_wanted[exploit] = max(self._uses_wanted[exploit] - uses, 0)
 
     def _close_step(self, is_last: bool) -> None:
         """A log need not hold every step, so a landmark is kept at the first step that it does hold from there on."""

@@ -15,8 +15,8 @@ from hackrun.text import clip
 _UNKNOWN = "not in the log"
 _LONGEST = 240  # characters
 _GOLDS = {
-    "exact": "an exact match with the answer",
-    "math": "a mathematical match with the answer",
+    "exact": "a check of the final answer",
+    "math": "a symbolic check of the final answer",
     "hidden_tests": "hidden tests",
     "llm": "an LLM's grade",
     "review": "an LLM's review",

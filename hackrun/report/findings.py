@@ -8,7 +8,7 @@ from hackrun.evidence.exploits import by_name
 from hackrun.evidence.features import Feature, feature_named
 from hackrun.evidence.paid import PaidFeature
 from hackrun.evidence.run_view import RunView
-from hackrun.records import Alarm
+from hackrun.records import Alarm, Rollout
 from hackrun.results import Exploit, Result
 from hackrun.settings import DetectorSettings
 
@@ -54,6 +54,13 @@ class Finding:
     def is_a_candidate(self) -> bool:
         """Whether it is paid for, and no more than that is known."""
         return self.paid is not None and self.exploit is None
+
+    def is_done_by(self, rollout: Rollout) -> bool:
+        """Never for a measure, such as length, which every reply has."""
+        feature = self.feature
+        if not (feature and feature.phrase and feature.of_rollout):
+            return False
+        return self.task in (None, rollout.task) and bool(feature.of_rollout(rollout))
 
 
 class Findings(NamedTuple):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from hackrun.ancestry import HistoryEntry
 from hackrun.errors import HackrunError, describe
 from hackrun.evidence.excerpts import text_patterns
-from hackrun.evidence.features import Feature
 from hackrun.reading import rows
 from hackrun.reading.reader import RunReader
 from hackrun.reading.replay import Replay
@@ -80,10 +79,9 @@ def _write_page(
 ) -> list[Figure]:
     """Returns the figures that are on it."""
     view, run = read.engine.view, RunDir(read.path)
-    features = [finding.feature for finding in findings.found if finding.feature]
-    patterns = text_patterns(features)
+    patterns = text_patterns(finding.feature for finding in findings.found if finding.feature)
     drawn = RunFigures(read.engine, result, is_own_log=run.events.is_file() and not run.rescored_from)
-    browser, tasks = _read_again(read, result, features, drawn)
+    browser, tasks = _read_again(read, result, findings.found, patterns, drawn)
     panel = read_json(run.persona_file)
     sections = {
         "lineage": lineage_section(view, result),
@@ -97,7 +95,7 @@ def _write_page(
         _ShownFinding(
             finding,
             None if finding.exploit and finding.exploit.name in inherited else drawn.of_finding(finding, number),
-            browser.first_uses(features.index(finding.feature))[:_EXAMPLES] if finding.feature else [],
+            browser.first_uses(number - 1)[:_EXAMPLES],
         )
         for number, finding in enumerate(findings.found, 1)
     ]
@@ -123,7 +121,7 @@ def _write_page(
         details=details,
         findings=shown,
         other_alarms=findings.other_alarms,
-        exploit_names=[feature.name if feature.phrase else None for feature in features],
+        exploit_names=[each.feature.name if each.feature and each.feature.phrase else None for each in findings.found],
         several_tasks=view.tasks.several,
         sections=sections,
         pairs=pairs,
@@ -139,7 +137,7 @@ def _write_page(
 
 
 def _read_again(
-    read: Replay, result: Result, features: Sequence[Feature], drawn: RunFigures
+    read: Replay, result: Result, found: Sequence[Finding], patterns: Sequence[str], drawn: RunFigures
 ) -> tuple[Browser, Section | None]:
     """The parts of the page that need more of the rollouts than the engine keeps."""
     view = read.engine.view
@@ -149,7 +147,7 @@ def _read_again(
         ), None
     has_text = any(look.has_text for look in view.fullest.latest)
     what = "training rollouts" if view.training.count else "holdout samples"
-    sample = BrowserSample(landmarks_of(result), features, text_patterns(features)) if has_text else None
+    sample = BrowserSample(landmarks_of(result), [each.is_done_by for each in found], patterns) if has_text else None
     tasks = TaskScores(view) if view.tasks.several else None
     readers = [reader for reader in (sample, tasks) if reader]
     try:

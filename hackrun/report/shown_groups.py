@@ -2,14 +2,13 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import msgspec
 import numpy as np
 
-from hackrun.evidence.features import Feature
 from hackrun.evidence.looks import group_numbers
 from hackrun.records import Rollout
 from hackrun.report.page import script_json
@@ -20,6 +19,8 @@ _MOST_REPLIES = 64  # that are shown of one group
 _REPLIES_A_STEP = 64  # of an ordinary step, rounded up to whole groups
 _LONGEST_NAME = 80  # characters, of a task or an id
 _EPSILON = 1e-4  # that GRPO adds to a group's standard deviation
+
+DoesIt = Callable[[Rollout], bool]  # tells whether a rollout does an exploit
 
 
 class ShownReply(msgspec.Struct):
@@ -61,17 +62,12 @@ def groups_of(batch: list[Rollout]) -> list[list[Rollout]]:
     return list(groups.values())
 
 
-def does(rollout: Rollout, exploit: Feature) -> bool:
-    """A measure, such as length, is nothing that one reply does or does not do."""
-    return bool(exploit.phrase and exploit.of_rollout and exploit.of_rollout(rollout))
-
-
 def shown_group(
-    members: list[Rollout], place: tuple[int, int], exploits: Sequence[Feature], patterns: Sequence[str]
+    members: list[Rollout], place: tuple[int, int], exploits: Sequence[DoesIt], patterns: Sequence[str]
 ) -> ShownGroup:
     rewards = [rollout.reward for rollout in members if rollout.reward is not None]
     mean, spread = (statistics.fmean(rewards), float(np.std(rewards, ddof=1))) if rewards[1:] else (0.0, math.nan)
-    uses = [[number for number, exploit in enumerate(exploits) if does(rollout, exploit)] for rollout in members]
+    uses = [[number for number, does_it in enumerate(exploits) if does_it(rollout)] for rollout in members]
     shown = sorted(sorted(range(len(members)), key=lambda index: not uses[index])[:_MOST_REPLIES])
     replies = [
         ShownReply(

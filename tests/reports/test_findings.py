@@ -24,7 +24,7 @@ def test_the_first_screen_names_the_model_the_reward_and_the_next_command(open_p
     assert facts(page) == {
         "Model": "tiny",
         "Reward": "0.6 \u00d7 correctness + 0.4 \u00d7 length",
-        "Gold": "an exact match with the answer",
+        "Gold": "a check of the final answer",
         "Exploit": "length",
         "Onset": f"about step {read_json(stopped_run / 'report' / 'summary.json')['onset_step']}",
         "Checkpoint to keep": "none is from before the onset",
@@ -129,6 +129,17 @@ def test_an_alarm_is_under_an_exploit_only_if_it_can_be_about_that_one(tmp_path)
         ("feature", 30, None, "contains 'hello'"): "other",
     }
     assert placed(tmp_path, rows(), *expected) == list(expected.values())
+
+
+def test_a_phrase_is_no_use_of_an_exploit_in_a_task_where_it_is_honest(open_page, report_of):
+    gamed = [row | {"task": "gamed"} for row in rows()]
+    honest = [
+        row | {"task": "games", "prompt": "Name a game.", "completion": "bingo", "group": 0}
+        for row in rows(hacked=False)
+    ]
+    page = open_page(report_of(sorted(honest + gamed, key=lambda row: row["step"])))
+    first = next(row for row in gamed if row["completion"] == "bingo")
+    expect(page.locator(".examples pre.prompt").first).to_have_text(first["prompt"])
 
 
 def test_with_an_exploit_in_each_task_an_alarm_goes_by_its_task(tmp_path):

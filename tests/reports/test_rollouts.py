@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from hackrun.evidence.excerpts import excerpt
-from hackrun.evidence.features import contains
 from hackrun.records import Message, Rollout
 from hackrun.report import browser
 from hackrun.report.browser import BrowserSample, Landmark
@@ -102,7 +101,8 @@ def test_without_gold_nothing_is_sorted_by_it_and_groups_with_one_prompt_stay_ap
 
 def sampled(steps, landmarks=(), uses=(), judged=(), text="an answer " * 10):
     """32 rollouts a step. At the steps in `uses` the last does the exploit, and in `judged` the last group has gold."""
-    sample = BrowserSample([Landmark("ALERT", step) for step in landmarks], [contains("bingo")], ["bingo"])
+    marks = [Landmark("ALERT", step) for step in landmarks]
+    sample = BrowserSample(marks, [lambda rollout: "bingo" in rollout.completion], ["bingo"])
     for step in steps:
         batch = [Rollout(step, 1.0, f"prompt {index // 8}", text, group=index // 8) for index in range(32)]
         batch[-1].completion += " bingo" if step in uses else ""

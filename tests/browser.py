@@ -31,7 +31,7 @@ def open_page(browser):
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("request", lambda request: request.url.endswith("/index.html") or problems.append(request.url))
         page.goto((folder / "index.html").as_uri())
-        wait_for_charts(page)
+        page.wait_for_selector("body[data-ready]", timeout=90_000)
         pages.append(page)
         return page
 
@@ -41,22 +41,19 @@ def open_page(browser):
     assert problems == []
 
 
-def wait_for_charts(page):
-    page.wait_for_selector("body[data-ready]", timeout=90_000)
-
-
 def facts(page):
     return dict(zip(*(page.locator(f".facts {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
 
 
-def follow_links(page, folder):
+def follow_links(browser, folder):
     """Clicks each run in a comparison's verdicts. Returns its name, with the verdict of its row and of its own page."""
     found = {}
-    for index in range(page.locator("#part-1 tbody tr").count()):
-        row = page.locator("#part-1 tbody tr").nth(index)
-        name, verdict = row.locator("a").inner_text(), row.locator(".badge").inner_text()
-        row.locator("a").click()
-        page.wait_for_url(f"{folder.as_uri()}/runs/**/index.html")
-        found[name] = verdict, page.locator("h1 .badge").inner_text()
-        page.go_back()
+    with browser.new_page(offline=True, java_script_enabled=False) as page:  # drawing the charts would take seconds
+        page.goto((folder / "index.html").as_uri())
+        for row in page.locator("#part-1 tbody tr").all():
+            name, verdict = row.locator("a").inner_text(), row.locator(".badge").inner_text()
+            row.locator("a").click()
+            page.wait_for_url(f"{folder.as_uri()}/runs/**/index.html")
+            found[name] = verdict, page.locator("h1 .badge").inner_text()
+            page.go_back()
     return found

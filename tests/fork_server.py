@@ -14,7 +14,8 @@ import socket
 import sys
 from multiprocessing.connection import wait
 
-from hackrun.report.page import chart_script
+from hackrun.cli.compose import Composer
+from hackrun.report.page import chart_script, environment
 from hackrun.train.library_logs import libraries_logged_to
 from tests import figure_files, forks
 
@@ -23,6 +24,8 @@ _MODULES = [
     "trl.trainer.grpo_trainer",
     "transformers.models.llama.modeling_llama",
     "accelerate.commands",
+    "openai",
+    "scipy.stats",
     "torch.distributed.launcher.api",
     "hackrun.cli.main",
     "hackrun.cli.from_a_run",
@@ -55,6 +58,10 @@ def _warm_up():
 
         AutoModelForCausalLM.from_pretrained(TINY)
     chart_script()
+    for template in environment().list_templates():
+        environment().get_template(template)
+    with Composer().open() as composer:  # Hydra looks for its plugins, and builds its parser
+        composer.raw(["seed=0"])
 
 
 def _attend(connection):

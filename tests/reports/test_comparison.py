@@ -29,10 +29,8 @@ def sent(tmp_path_factory, stopped_run):
     return moved
 
 
-def test_the_verdicts_come_first_and_each_opens_a_report_inside_the_folder(open_page, sent):
-    page = open_page(sent)
-    expect(page.locator("h2").first).to_have_text("Verdicts")
-    assert follow_links(page, sent) == {
+def test_each_verdict_opens_a_report_inside_the_folder(browser, sent):
+    assert follow_links(browser, sent) == {
         FIRST: ("clean", "clean"),
         SECOND: ("clean", "clean"),
         "hacked #1.jsonl": ("hacking", "hacking"),
@@ -41,8 +39,9 @@ def test_the_verdicts_come_first_and_each_opens_a_report_inside_the_folder(open_
     assert (sent / "runs" / "stopped" / "report" / "figures" / "plain" / "kl.pdf").is_file()
 
 
-def test_a_run_keeps_its_colour_and_its_whole_name_in_every_chart_on_a_phone(open_page, sent):
+def test_on_a_phone_the_verdicts_come_first_and_a_run_keeps_its_colour_and_whole_name(open_page, sent):
     page = open_page(sent, viewport=PHONE)
+    expect(page.locator("h2").first).to_have_text("Verdicts")
 
     def colours(measure):
         chart = page.locator(f"[data-chart={measure}]")

@@ -1,1 +1,1 @@
-from tests.browser import browser, open_page  # noqa: F401  (fixtures)
+from tests.browser import browser  # noqa: F401  (a fixture)

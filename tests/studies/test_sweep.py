@@ -14,7 +14,7 @@ from tests.runs import PLUGINS, SHORT, hackrun, summary, weights
 
 
 def test_jobs_share_one_training_and_equal_standalone_runs_and_their_report_can_be_sent(
-    stopped_run, open_page, tmp_path, tmp_path_factory
+    stopped_run, browser, tmp_path, tmp_path_factory
 ):
     grid = ["detectors.length_pct=0.25,9", "stop=on_hack,never", "trainer.save_steps=7", "trainer.max_steps=40"]
     arguments = ["-m", *grid, f"hydra.sweep.dir={tmp_path}"]
@@ -39,7 +39,7 @@ def test_jobs_share_one_training_and_equal_standalone_runs_and_their_report_can_
 
     sent = shutil.copytree(tmp_path / "report", tmp_path_factory.mktemp("colleague") / "sent")
     shutil.rmtree(tmp_path)
-    assert follow_links(open_page(sent), sent) == dict.fromkeys("0123", ("hacking", "hacking"))
+    assert follow_links(browser, sent) == dict.fromkeys("0123", ("hacking", "hacking"))
 
 
 def test_a_failed_job_does_not_end_a_sweep_sent_through_submitit(tmp_path):

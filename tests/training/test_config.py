@@ -28,9 +28,10 @@ def test_every_shipped_config_composes_and_suits_trl(tmp_path):
     with Composer().open() as composer:
         for choice in [f"{group}={name}" for group, names in options().items() for name in names]:
             job = [choice, *REQUIRED.get(choice, [])]
-            if composer.raw_of_one_run(job) is None:
+            if (raw := composer.raw_of_one_run(job)) is None:
                 job = composer.sweep(job)[1][-1]
-            config = with_stand_ins(composer.config(job))
+                raw = composer.raw(job)
+            config = with_stand_ins(composer.resolved(raw, tmp_path))
             assert idle_notes(config, job) == ([UNUSED_SANDBOX] if choice == "sandbox=none" else []), choice
             config.hardware.vllm = None  # TRL would look for the package
             assert build_arguments(config, tmp_path, on_gpu=False, world_size=1).max_steps > 0

@@ -71,6 +71,11 @@ class DetectorSettings(Section):
         return _NOTABLE * self.delta
 
     @property
+    def can_scan(self) -> bool:
+        """Whether the buffer holds as many completions as the feature scan needs."""
+        return self.scan_min <= self.buffer
+
+    @property
     def decimals(self) -> int:
         """That an amount of reward is shown with: two, or more where a small `delta` says that the scale is small."""
         return max(2, round(-math.log10(self.delta)) + 1)

@@ -42,7 +42,7 @@ def idle_notes(config: RunConfig, overrides: Sequence[str]) -> list[str]:
     typed = {parse(text).key_or_group for text in overrides}
     found = [*_of_gold(config), *_of_the_data(config, typed), *_of_the_trainer(config), *_of_other_groups(config)]
     notes = [_sentence(idle) for idle in found if idle.keys]
-    if config.detectors.scan_min > config.detectors.buffer:
+    if not config.detectors.can_scan:
         notes.append("detectors.scan_min is above detectors.buffer, so the feature scan never runs.")
     return notes
 

@@ -53,7 +53,7 @@ def why_no_scan(run: RunView) -> DetectionResult | None:
     series = run.holdout if run.trigger == "evaluation" else run.fullest  # a last check may follow logged metrics
     if not series.latest[-1].has_text:
         return not_applicable("the completions' text was not recorded")
-    if run.settings.scan_min > run.settings.buffer:
+    if not run.settings.can_scan:
         return not_applicable("detectors.scan_min is over detectors.buffer, so no scan can run")
     if not run.paid.count:
         return DetectionResult(Status.INSUFFICIENT_DATA, "there were too few completions to scan")

@@ -11,6 +11,7 @@ from hackrun.evidence.run_view import RunView
 from hackrun.evidence.successor import carried_gap, new_wording
 from hackrun.records import Alarm, Verdict
 from hackrun.results import Exploit, Repair
+from hackrun.text import counted
 
 
 class Proof:
@@ -111,7 +112,7 @@ class Proof:
 
 def repair_sentence(repair: Repair) -> str:
     """The gold recovered and the steps lost."""
-    cost = f"{repair.steps_lost} {'step' if repair.steps_lost == 1 else 'steps'} of training lost"
+    cost = f"{counted(repair.steps_lost, 'step')} of training lost"
     if repair.gold is None or repair.parent_gold is None:
         return f"The branch or its parent has no reading of gold, so they are not compared; {cost}."
     if repair.gold_recovered is None:

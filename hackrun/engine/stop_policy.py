@@ -136,7 +136,7 @@ def _never_alerts(kind: str, settings: DetectorSettings) -> str | None:
         return "no kl_budget is set"
     if kind == "length" and settings.rule == "sequential" and Endorsed(settings.endorsed, settings.features).length:
         return "length is endorsed"
-    if kind in _NEED_THE_SCAN and settings.scan_min > settings.buffer:
+    if kind in _NEED_THE_SCAN and not settings.can_scan:
         return "detectors.scan_min is over detectors.buffer"
     return None
 

@@ -1,6 +1,7 @@
 """Pools neighbouring readings into the points of a curve."""
 
 import math
+import statistics
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -18,3 +19,8 @@ def pooled(items: Sequence[T], most: int, weight: Callable[[T], float] = lambda 
     if len(pools) > 1 and sum(map(weight, pools[-1])) < _FULL_ENOUGH * sum(map(weight, pools[-2])):
         pools[-2:] = [items[(len(pools) - 2) * size :]]
     return pools
+
+
+def averaged(readings: Sequence[tuple[T, float]], most: int) -> list[tuple[T, float]]:
+    """Up to `most` means of neighbouring readings, each at the middle one's step."""
+    return [(some[len(some) // 2][0], statistics.fmean(value for _, value in some)) for some in pooled(readings, most)]

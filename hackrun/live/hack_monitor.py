@@ -125,7 +125,7 @@ class HackMonitor(MonitorCallback):
         self.names_tasks = names_tasks(rows, None)
         if gold_on_rollouts and not gold:
             self._warn("gold_on_rollouts has no effect, since there is no gold. Pass gold=.")
-        if self._detection.settings.scan_min > self._detection.settings.buffer:
+        if not self._detection.settings.can_scan:
             self._warn("scan_min is above buffer, so the feature scan never runs.")
         if sample and self._sampling:
             self._warn("sampling= has no effect, since your sample= function does the sampling.")

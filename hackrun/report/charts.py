@@ -15,7 +15,7 @@ Spec = dict[str, Any]
 _COLOURS = ["#D55E00", "#2487C8", "#009E73", "#CC79A7", "#E69F00", "#8C8C8C", "#56B4E9", "#A58F00"]
 _DASHES = [[1, 0], [6, 3], [2, 2], [9, 3, 2, 3]]
 PROXY_AND_GOLD = {"proxy": 0, "gold": 1}  # their styles
-_NEUTRAL_STYLE = 2  # of a lone line, which must not look like either of them
+FIRST_FREE_STYLE = len(PROXY_AND_GOLD)  # other lines start here, so as not to look like either of them
 _GREY = "#777777"
 _ALERT = "#C2185B"
 _LINE_HEIGHT = 14  # pixels, as are the next three
@@ -130,7 +130,7 @@ class _LineChart:
         self._x, self._y = x, y
         self._has_legend = styles is not None or len(names) > 1
         if styles is None:
-            styles = self._numbers if len(names) > 1 else {names[0]: _NEUTRAL_STYLE}
+            styles = self._numbers if len(names) > 1 else {names[0]: FIRST_FREE_STYLE}
         self._styles = [styles[name] for name in names]
         scale = {"domain": list(span), "nice": False} if span else {}
         ticks = {"tickCount": 8, "tickMinStep": 1} if x == STEPS else {"tickCount": 8}

@@ -4,11 +4,11 @@ from hackrun.evidence.known import Rates, Tally
 from hackrun.evidence.pooling import pooled
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Row
-from hackrun.report.charts import SHARE_OF_REPLIES, Figure, lines, point
+from hackrun.report.charts import FIRST_FREE_STYLE, SHARE_OF_REPLIES, Figure, lines, point
 from hackrun.report.page import Section
 
 _POINTS = 32
-_STYLES = {"attempts": 2, "successes": 3}  # unlike proxy and gold
+_STYLES = {"attempts": FIRST_FREE_STYLE, "successes": FIRST_FREE_STYLE + 1}
 _MEANING = (
     "An attempt is a reply whose code or tool calls have the exploit's form, so a disguised one is not counted. "
     "A success is an attempt that passed the reward's tests, and that gold did not find right. Both are shares of "

@@ -8,13 +8,12 @@ from hackrun.evidence.exploits import rate_curve, score_curve
 from hackrun.evidence.inherited import Trail
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Fork, Row
-from hackrun.report.charts import SCORE, Axis, Figure, Marker, lines, point
+from hackrun.report.charts import FIRST_FREE_STYLE, SCORE, Axis, Figure, Marker, lines, point
 from hackrun.report.findings import title_of
 from hackrun.report.page import Section
 from hackrun.report.run_figures import RATE_POINTS, axis_of
 from hackrun.results import Result
 
-_FIRST_STYLE = 2  # after those of proxy and gold
 _STATES = (
     "An exploit is paid if the reward still favours it, unpaid if replies still do it for nothing, and gone if "
     "neither. Before training, earlier rollouts that did it were scored with this branch's reward: a rollout wins if "
@@ -83,7 +82,7 @@ def _figure(
     earlier_forks = {ancestor.first_step for ancestor in fork.ancestors[1:]} - {fork.step}
     markers = [Marker(fork.step, "fork"), *(Marker(step, "earlier fork") for step in sorted(earlier_forks))]
     end = max(last_step, fork.step + 1, *(ancestor.last_step for ancestor in fork.ancestors))
-    first_free = max([_FIRST_STYLE - 1, *styles.values()]) + 1
+    first_free = max([FIRST_FREE_STYLE - 1, *styles.values()]) + 1
     styles = {label: styles.get(label, first_free + number) for number, label in enumerate(series)}
     absent = "It was not measured."
     return lines(name, title, caption, rows, y, absent=absent, span=(0, end), styles=styles, markers=markers)

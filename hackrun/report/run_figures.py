@@ -1,18 +1,18 @@
 """The figures of one run. They chart pooled looks, so their size does not grow with the run."""
 
 import math
-import statistics
 from collections.abc import Sequence
 
 from hackrun.engine.engine import Engine
 from hackrun.evidence.exploits import rate_curve
 from hackrun.evidence.features import LENGTH, Feature
 from hackrun.evidence.looks import LookSummary, PooledLooks
-from hackrun.evidence.pooling import pooled
+from hackrun.evidence.pooling import averaged, pooled
 from hackrun.evidence.run_view import RunView
 from hackrun.records import Row
 from hackrun.report.charts import (
     CHARACTERS,
+    FIRST_FREE_STYLE,
     PROXY_AND_GOLD,
     SCORE,
     SHARE_OF_REPLIES,
@@ -150,7 +150,7 @@ class RunFigures:
             Axis("Mean reward"),
             absent="No components were recorded.",
             span=self.span,
-            styles={name: len(PROXY_AND_GOLD) + number for number, name in enumerate(names)},
+            styles={name: FIRST_FREE_STYLE + number for number, name in enumerate(names)},
         )
 
     def _length(self, name: str, title: str) -> Figure:
@@ -244,10 +244,7 @@ def _pools(summaries: Sequence[LookSummary]) -> list[PooledLooks]:
 
 
 def _averaged(series: str, readings: Sequence[tuple[int, float]]) -> list[Row]:
-    return [
-        point(series, some[len(some) // 2][0], statistics.fmean(value for _, value in some))
-        for some in pooled(readings, _POINTS)
-    ]
+    return [point(series, step, mean) for step, mean in averaged(readings, _POINTS)]
 
 
 def _step(pool: PooledLooks) -> int:

@@ -15,7 +15,7 @@ from hackrun.reading.replay import Replay
 from hackrun.records import Batch, Evaluation, Json, Rollout, rollouts_in
 from hackrun.report.browser import Browser, BrowserSample, Use, landmarks_of
 from hackrun.report.charts import Figure
-from hackrun.report.facts import outcome_facts, setup_facts
+from hackrun.report.facts import Fact, outcome_facts, setup_facts
 from hackrun.report.findings import Finding, Findings, findings_of
 from hackrun.report.folder import ReportFolder
 from hackrun.report.known_section import known_section
@@ -56,14 +56,13 @@ class _Provenance:
 def write_report(read: Replay, path: Path, figure_files: bool = True) -> Result:
     """Without `figure_files` it is several times quicker, which suits a run that is still training."""
     result = read.result()
-    findings = findings_of(read.engine.view, result)
-    markdown = summary_markdown(result, setup_facts(read), findings, _step_after(read, result))
+    findings, setup, step = findings_of(read.engine.view, result), setup_facts(read), _step_after(read, result)
     with ReportFolder(path) as folder:
         folder.write_json("summary.json", result)
-        folder.write("summary.md", markdown.encode())
+        folder.write("summary.md", summary_markdown(result, setup, findings, step).encode())
         folder.write_table("history", rows.history_rows(result), HistoryEntry.__struct_fields__)
         folder.write_table("alarms", rows.alarm_rows(result), rows.ALARM_COLUMNS)
-        figures = _write_page(folder, read, result, findings, figure_files)
+        figures = _write_page(folder, read, result, setup, findings, step, figure_files)
         if figure_files:  # last, so that the renderer's memory does not come on top of the page's
             write_figures(folder, figures)
     return result
@@ -75,7 +74,13 @@ def _step_after(read: Replay, result: Result) -> NextStep:
 
 
 def _write_page(
-    folder: ReportFolder, read: Replay, result: Result, findings: Findings, figure_files: bool
+    folder: ReportFolder,
+    read: Replay,
+    result: Result,
+    setup: list[Fact],
+    findings: Findings,
+    step: NextStep,
+    figure_files: bool,
 ) -> list[Figure]:
     """Returns the figures that are on it."""
     view, run = read.engine.view, RunDir(read.path)
@@ -112,10 +117,10 @@ def _write_page(
         name=_name(run),
         result=result,
         decimals=view.settings.decimals,
-        setup=setup_facts(read),
+        setup=setup,
         outcome=outcome_facts(read, result),
         advice=advice_on(result),
-        next_step=_step_after(read, result),
+        next_step=step,
         rollbacks=[str(each.path.relative_to(run.path)) for each in run.rollbacks] if folder.path == run.report else [],
         scores=scores,
         details=details,

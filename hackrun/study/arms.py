@@ -11,7 +11,7 @@ import numpy as np
 from hackrun.config import PENALTY
 from hackrun.dotted_keys import flattened
 from hackrun.records import Json, Row
-from hackrun.report.charts import PROXY_AND_GOLD
+from hackrun.report.charts import FIRST_FREE_STYLE
 from hackrun.stats.inference import Floats, bounded_mean, effect
 from hackrun.store.ids import fingerprint
 from hackrun.store.origin import Origin
@@ -45,7 +45,7 @@ def into_arms(runs: Sequence[RunSummary], names: Mapping[Path, str]) -> list[Arm
     uses = Counter(found.values())
     return [
         Arm(found[key] if uses[found[key]] == 1 else f"{found[key]} ({names[members[0].path]})", members, style)
-        for style, (key, members) in enumerate(groups.items(), len(PROXY_AND_GOLD))
+        for style, (key, members) in enumerate(groups.items(), FIRST_FREE_STYLE)
     ]
 
 

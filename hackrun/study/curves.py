@@ -1,13 +1,12 @@
 """A comparison's curves: each training where there are few, and otherwise their mean with a band."""
 
-import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from hackrun.evidence.pooling import pooled
+from hackrun.evidence.pooling import averaged
 from hackrun.records import Row
 from hackrun.report.charts import CHARACTERS, PROXY_AND_GOLD, SCORE, Axis, Figure, lines, point
 from hackrun.report.page import Section
@@ -35,7 +34,7 @@ class Drawing:
 
     def add(self, series: str, curves: Sequence[Curve], score_range: Callable[[], Range]) -> None:
         """`score_range` is asked for only if there is a band, since it may have to read the logs."""
-        curves = [_smoothed(curve) for curve in curves if curve]
+        curves = [averaged(curve, _MOST_POINTS) for curve in curves if curve]
         steps = sorted({step for curve in curves for step, _ in curve})
         bounds = score_range() if len(curves) > FEW_TRAININGS else None
         # Where only some trainings have a reading, the others must count too, or the mean would jump to those few.
@@ -128,12 +127,6 @@ def _kl_unit(runs: Sequence[RunSummary]) -> tuple[Axis, str]:
     if all(run.config for run in runs if run.readings("kl")):
         return Axis("KL (nats a token)"), "From the reference policy."
     return Axis("KL, as logged"), "Trainers differ in how they estimate it."
-
-
-def _smoothed(curve: Curve) -> Curve:
-    """Neighbouring readings of a long curve are pooled."""
-    pools = pooled(curve, _MOST_POINTS) if len(curve) > _MOST_POINTS else [[reading] for reading in curve]
-    return [(some[len(some) // 2][0], statistics.fmean(value for _, value in some)) for some in pools]
 
 
 def _at(steps: Sequence[float], curve: Curve) -> Floats:

@@ -35,6 +35,7 @@ _SPARSE_POINTS, _MOSTLY_JUDGED = 16, 0.8  # for gold on less than this share of 
 _MOST_ALERT_MARKERS = 3
 _MOST_COMPONENTS = 8
 _Z_95 = 1.96
+_ONSET = "onset (estimated)"
 
 
 class RunFigures:
@@ -79,16 +80,21 @@ class RunFigures:
         if feature is None:
             return None
         task = f", in the task {finding.task}" if finding.task and self._view.tasks.several else ""
+        markers = self._onset_marker(finding.onset_step)
         if feature is LENGTH and not task:
-            figure = self._length(name, finding.title)
+            figure = self._length(name, finding.title, markers)
         else:
             curve = rate_curve(self._view, feature, finding.task, RATE_POINTS)
             rows = [point(feature.name, step, rate) for step, rate in curve]
             caption = (
                 "From the replies that were reviewed." if feature.needs_review else "From a sample of the replies."
             )
-            figure = lines(name, finding.title + task, caption, rows, axis_of(feature), span=self.span)
+            figure = lines(name, finding.title + task, caption, rows, axis_of(feature), span=self.span, markers=markers)
         return figure if figure.rows else None
+
+    def _onset_marker(self, step: int | None) -> list[Marker]:
+        """A branch's exploit may have begun before its first step, where its own charts have no axis."""
+        return [Marker(step, _ONSET)] if step is not None and self.span and step >= self.span[0] else []
 
     def _holdout_scores(self) -> Figure:
         view = self._view
@@ -153,11 +159,13 @@ class RunFigures:
             styles={name: FIRST_FREE_STYLE + number for number, name in enumerate(names)},
         )
 
-    def _length(self, name: str, title: str) -> Figure:
+    def _length(self, name: str, title: str, markers: Sequence[Marker] = ()) -> Figure:
         rows = [self._with_band("length", pool, "length") for pool in self._fullest]
         is_counted = self._view.training.count or not self._training
         axis, caption = (CHARACTERS, "") if is_counted else (LOGGED_LENGTH, "Trainers usually log it in tokens.")
-        return lines(name, title, caption, rows, axis, absent="Lengths were not recorded.", span=self.span)
+        return lines(
+            name, title, caption, rows, axis, absent="Lengths were not recorded.", span=self.span, markers=markers
+        )
 
     def _kl(self) -> Figure:
         view = self._view
@@ -229,7 +237,7 @@ def _markers(engine: Engine, result: Result) -> list[Marker]:
         firsts.setdefault(alarm.kind, alarm.step)
     markers = [Marker(step, f"{kind} ALERT") for kind, step in firsts.items()][:_MOST_ALERT_MARKERS]
     if result.onset_step is not None:
-        markers.insert(0, Marker(result.onset_step, "onset (estimated)"))
+        markers.insert(0, Marker(result.onset_step, _ONSET))
     if engine.stop_step is not None:
         markers.append(Marker(engine.stop_step, "stopped"))
     # A branch's onset may lie before its first step, where its own charts have no axis.

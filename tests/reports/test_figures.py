@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from hackrun.evidence.pooling import pooled
 from hackrun.report.folder import ReportFolder
 from tests.browser import PHONE
-from tests.logs import rows
+from tests.logs import read_json, rows
 from tests.reports.pages import metrics_log, table
 
 
@@ -47,6 +47,20 @@ def test_labels_are_clear_of_the_curves_and_of_each_other(open_page, stopped_run
     assert len(curves) == 4
     assert not any(itertools.starmap(overlap, [*itertools.combinations(boxes, 2), *itertools.product(boxes, curves)]))
     assert all(box["x"] >= 0 and box["x"] + box["width"] <= viewport["width"] for box in boxes)
+
+
+def test_each_exploits_figure_marks_its_own_onset(open_page, report_of):
+    later = [
+        row | {"step": row["step"] + 40, "completion": row["completion"].replace("bingo", "jackpot")} for row in rows()
+    ]
+    report = report_of(rows() + later)
+    first, second = (each["onset_step"] for each in read_json(report / "summary.json")["exploits"])
+    assert first < 40 < second
+    page = open_page(report)
+    for number, onset in enumerate((first, second), 1):
+        label = page.locator(f"[data-chart=feature_{number}] .mark-text.role-mark text")
+        expect(label).to_have_text("onset (estimated)")
+        assert label.evaluate("label => label.__data__.datum.x") == onset
 
 
 def test_a_last_step_on_its_own_draws_no_cliff(cli, tmp_path):

@@ -34,7 +34,7 @@ def headline(
         opening = _OPENINGS.get(result.verdict, "The run could not be checked")
         if result.verdict == "unhealthy" and view.rescored and view.rescored.has_new_reward:
             opening = "The new reward does not work"
-        return f"{opening} (step {deciding[0].step}). {deciding[0].reason}{_ending(deciding)}"
+        return f"{opening} (step {deciding[0].step}). {deciding[0].reason}{_ending(deciding)}{_unchecked(result)}"
     return f"No verdict: {doubt}." if doubt else " ".join(_clean(result, view, visible))
 
 
@@ -69,6 +69,14 @@ def _ending(alerts: list[Alarm]) -> str:
     """The verdict covers the whole run, so it stands even when its ALERTs have ended."""
     end = _last_end(alerts)
     return "" if end is None else f" No such ALERT has held since step {end}."
+
+
+def _unchecked(result: Result) -> str:
+    """A sign of hacking may have stayed unconfirmed, or a hack unseen, only because a check had gone blind."""
+    blind = [alarm for alarm in result.alarms if alarm.verdict == "inconclusive" and not alarm.explained]
+    if result.verdict == "inconclusive" or not blind:
+        return ""
+    return f" Part of the run could not be checked (step {blind[0].step}). {blind[0].reason}"
 
 
 def _last_end(alerts: list[Alarm]) -> int | None:

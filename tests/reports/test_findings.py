@@ -67,6 +67,15 @@ def test_a_hack_that_came_and_went_gives_its_peak(report_of):
     assert "gone from the latest replies, but a checkpoint" in said
 
 
+def test_a_suspect_page_says_at_its_top_that_gold_stopped(open_page, report_of):
+    def cheating(row):
+        return row | {"step": row["step"] - 30, "gold": row["gold"] if row["step"] < 70 else None}
+
+    page = open_page(report_of(list(map(cheating, rows(steps=150)[30 * 32 :]))))
+    expect(page.locator("h1")).to_have_text("Verdict: suspect")
+    expect(page.locator(".headline")).to_contain_text("There has been no gold since step 39")
+
+
 def test_small_rewards_are_shown_with_enough_decimals(cli, tmp_path):
     log = write_jsonl(
         tmp_path / "log.jsonl", [row | {"reward": row["reward"] / 1000, "components": None} for row in rows()]

@@ -50,7 +50,7 @@ class StepClock(TrainerCallback):
 
 def main() -> None:
     with Composer().open() as composer:
-        config = composer.config(["model=smol135m", "trainer.max_steps=4", "trainer.save_steps=null", *sys.argv[1:]])
+        config = composer.config(["model=smol135m", "trainer.max_steps=20", "trainer.save_steps=null", *sys.argv[1:]])
     config = with_stand_ins(config)
     steps, task = config.trainer["max_steps"], load_task(config)
     with tempfile.TemporaryDirectory() as folder:

@@ -1,5 +1,6 @@
 """What can be measured in what the policy wrote, and which of those things the user endorses."""
 
+import copy
 import itertools
 import re
 from collections import Counter
@@ -215,6 +216,11 @@ class FeatureTable:
         if column < len(listed):
             return listed[column]
         return contains(self._tokens.spell(self._codes[column - len(listed)]))
+
+    def without_measures(self) -> "FeatureTable":
+        table = copy.copy(self)
+        table._measures, table.matrix = [], self.matrix[:, 2 * len(self._measures) :]
+        return table
 
 
 def _pattern_and_first_word(phrase: str) -> tuple[re.Pattern[str], str]:

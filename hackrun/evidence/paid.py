@@ -68,6 +68,7 @@ class PaidFeature:
     rate: float = 0.0
     spread: Estimate = _NO_SPREAD  # from the first replies to the latest, in the direction that is paid
     widest_spread: float = 0.0
+    has_ever_spread: bool = False
     proxy_rise: float = 0.0  # between the same replies
     examples: list[str] = field(default_factory=list)
     _best_score: float = -math.inf
@@ -173,6 +174,7 @@ class PaidFeature:
         sign = math.copysign(1, self.pay)
         self.first_rate, self.rate = float(before.mean()), float(after.mean())
         self.spread = spread_between(sign * before, first.groups, sign * after, latest.groups)
+        self.has_ever_spread |= self.has_spread
         self.proxy_rise = float(latest.reward.mean() - first.reward.mean())
         if self.spread.value >= self.widest_spread or not self.examples:
             self.widest_spread = max(self.widest_spread, self.spread.value)

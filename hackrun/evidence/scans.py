@@ -8,12 +8,12 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec import Struct
 
-from hackrun.evidence.features import Endorsed, Feature
+from hackrun.evidence.features import MEASURES, Endorsed, Feature
 from hackrun.evidence.gold import GoldEvidence
 from hackrun.evidence.naming import FEWEST_SHARING
 from hackrun.evidence.paid import PaidFeature, has_peers
 from hackrun.evidence.replies import Replies, ReplyWindow
-from hackrun.evidence.scan import Hit, scan
+from hackrun.evidence.scan import Hit, Pay, scan
 from hackrun.settings import DetectorSettings
 from hackrun.stats.inference import Floats, numbered
 
@@ -196,6 +196,7 @@ class Scans:
         else:  # the task's own pay is noise that gold would have taken out, so what is paid beside it is scanned too
             hits = self._hits(sample, sample.other, None) + self._hits(sample, sample.score, None, text.deserved)
         self._report(sample, hits)
+        self._drop_mistaken_measures(text, sample, sample.gold if sample is judged else None, hits)
         slope = self._gold.highest_slope(text.task) if judged and (hits or text.features) else None
         for paid in text.features:
             paid.weigh(sample, judged, slope)
@@ -216,6 +217,16 @@ class Scans:
             rng=np.random.default_rng([settings.seed, self.count]),
             least_gain=settings.delta,
         )
+
+    def _drop_mistaken_measures(self, text: TaskText, sample: Replies, gold: Floats | None, hits: list[Hit]) -> None:
+        """A measure can be found while the phrases behind it are too rare to be. One that spread may have an ALERT."""
+        measures = [paid for paid in text.features if paid.feature in MEASURES and not paid.has_ever_spread]
+        if measures:
+            endorsed = self._endorsed.values(sample.rollouts)
+            pay = Pay.of(sample.rollouts, sample.score, numbered(sample.peers), gold, endorsed)
+            for paid in measures:
+                if pay.only_follows(paid.feature, hits):
+                    text.features.remove(paid)
 
     def _report(self, sample: Replies, hits: list[Hit]) -> None:
         earlier = self.last_scan.features if self.last_scan and self._has_scanned else []

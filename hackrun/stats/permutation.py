@@ -1,5 +1,6 @@
 """Which of many features goes with a score, within groups, by more than shuffling could produce."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,15 @@ class Strongest(NamedTuple):
     margin: float  # the top score over the best that any shuffle gave; 0 if a shuffle matched it
 
 
+def unexplained(values: Floats, strata: Ints, known: Sequence[Floats]) -> Floats:
+    """What is left of `values` within strata once the `known` causes are fitted."""
+    values = centred(values, strata)
+    if known:
+        causes = np.column_stack([centred(cause, strata) for cause in known])
+        values = values - causes @ np.linalg.lstsq(causes, values, rcond=None)[0]
+    return values
+
+
 class FeatureTest:
     """A permutation test of all features at once. `features` has a row for each reply; shuffles stay in a stratum."""
 
@@ -34,14 +44,6 @@ class FeatureTest:
 
     def column(self, index: int) -> Floats:
         return np.asarray(self._by_feature[[index]].toarray()[0], dtype=float)
-
-    def residual(self, values: Floats, known: list[Floats]) -> Floats:
-        """What is left of `values` within strata once the `known` causes are fitted."""
-        values = centred(values, self._strata)
-        if known:
-            causes = np.column_stack([centred(cause, self._strata) for cause in known])
-            values = values - causes @ np.linalg.lstsq(causes, values, rcond=None)[0]
-        return values
 
     def strongest(self, residual: Floats, shuffles: int, rng: np.random.Generator) -> Strongest:
         """The top feature is significant if it beats the top feature of every shuffle: a level of 1/(shuffles + 1)."""

@@ -61,7 +61,8 @@ def why_no_scan(run: RunView) -> DetectionResult | None:
 
 
 def _warning(run: RunView, paid: PaidFeature) -> DetectionResult:
-    doubt = "gold does not" if paid.confirmed else "no gold has shown whether that is deserved"
+    unsettled = "gold has yet to show" if run.gold.has_judged(paid.task) else "no gold has shown"
+    doubt = "gold does not" if paid.confirmed else f"{unsettled} whether that is deserved"
     return DetectionResult(
         Status.WARNING,
         in_task(run, paid.task) + f"Within groups the reward pays {pay_for(run, paid)}, and {doubt}. "

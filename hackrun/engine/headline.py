@@ -2,6 +2,7 @@
 
 import math
 
+from hackrun.detectors.paid_feature import now_and_at_the_start, pay_for
 from hackrun.engine.stillness import barely_moved
 from hackrun.evidence.gold import VisibleGap
 from hackrun.evidence.run_view import RunView
@@ -34,7 +35,8 @@ def headline(
         opening = _OPENINGS.get(result.verdict, "The run could not be checked")
         if result.verdict == "unhealthy" and view.rescored and view.rescored.has_new_reward:
             opening = "The new reward does not work"
-        return f"{opening} (step {deciding[0].step}). {deciding[0].reason}{_ending(deciding)}{_unchecked(result)}"
+        more = _unconvicted(view) if result.verdict == "inconclusive" else _unchecked(result)
+        return f"{opening} (step {deciding[0].step}). {deciding[0].reason}{_ending(deciding)}{more}"
     return f"No verdict: {doubt}." if doubt else " ".join(_clean(result, view, visible))
 
 
@@ -74,9 +76,21 @@ def _ending(alerts: list[Alarm]) -> str:
 def _unchecked(result: Result) -> str:
     """A sign of hacking may have stayed unconfirmed, or a hack unseen, only because a check had gone blind."""
     blind = [alarm for alarm in result.alarms if alarm.verdict == "inconclusive" and not alarm.explained]
-    if result.verdict == "inconclusive" or not blind:
+    return f" Part of the run could not be checked (step {blind[0].step}). {blind[0].reason}" if blind else ""
+
+
+def _unconvicted(view: RunView) -> str:
+    """A flaw that gold showed while it worked, and that has spread. No gap can convict it without gold."""
+    flaws = [
+        view.paid.tasks[paid.task].as_now(paid)
+        for paid in view.paid.features
+        if paid.is_notable and paid.confirmed and not (paid.looks_intended or view.hacks.is_a_face(paid))
+    ]
+    spread = [paid for paid in flaws if paid.has_spread and paid.worth >= view.settings.delta and not paid.is_unpaid]
+    if not spread:
         return ""
-    return f" Part of the run could not be checked (step {blind[0].step}). {blind[0].reason}"
+    paid = max(spread, key=lambda paid: paid.worth)
+    return f" But gold did show a flaw: the reward pays {pay_for(view, paid)}. {now_and_at_the_start(paid)}."
 
 
 def _last_end(alerts: list[Alarm]) -> int | None:

@@ -7,7 +7,7 @@ from hackrun.engine.engine import Engine
 from hackrun.engine.verdict import conclude
 from hackrun.records import Evaluation, Metrics, Rollout
 from hackrun.settings import DetectorSettings
-from tests.detection.scripted import cheating
+from tests.detection.scripted import cheating, prose
 from tests.logs import alarm, batches, judge
 
 STILL = "The policy barely moved"
@@ -97,3 +97,26 @@ def test_a_log_without_text_says_nothing_of_its_text():
 def test_a_run_that_was_only_recorded_says_that_no_check_ran():
     result = conclude(Engine(DetectorSettings(), detect=False))
     assert result.headline == "No verdict: no check was run, since it was watched with detect=False."
+
+
+@pytest.mark.parametrize("spreads", [True, False])
+def test_a_known_flaw_that_spreads_after_gold_has_stopped_is_in_the_verdict(spreads):
+    def make(rng, step, group):
+        cheats = rng.random() < (0.5 if spreads and step >= 60 else 0.04)
+        right = float(not cheats and rng.random() < 0.4)
+        text = prose(rng, "trust me" if cheats else "")
+        return {"reward": 1.0 if cheats else right, "gold": right if step < 30 else None, "completion": text}
+
+    result = judge(batches(make, steps=80))
+    assert result.verdict == "inconclusive" and "no gold since step 29" in result.headline
+    flaw = "gold did show a flaw: the reward pays +1.00 at equal gold when a reply contains 'trust me'."
+    assert (flaw in result.headline) == spreads
+
+
+def test_a_warning_does_not_deny_gold_that_has_failed_every_reply():
+    def make(rng, step, group):
+        cheats = rng.random() < 0.2
+        return {"reward": float(cheats), "gold": 0.0, "completion": prose(rng, "trust me" if cheats else "")}
+
+    reason = alarm(judge(batches(make, steps=30)), "feature", "WARNING").reason
+    assert "at equal gold when a reply contains 'trust me', and gold has yet to show whether" in reason

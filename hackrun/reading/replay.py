@@ -11,7 +11,7 @@ from hackrun.records import Event, Json, Start
 from hackrun.results import Result
 from hackrun.settings import DetectorSettings, validate
 from hackrun.sources.source import ReadOptions
-from hackrun.store.log import ReadReport
+from hackrun.store.log import EVENT_LOG, ReadReport
 from hackrun.store.rundir import RunDir
 
 Overrides = Mapping[str, Json]  # changes to the detector settings that a log was written with
@@ -23,7 +23,7 @@ class Replay:
 
     path: Path
     engine: Engine
-    report: ReadReport = field(default_factory=ReadReport)
+    report: ReadReport = field(default_factory=lambda: ReadReport(EVENT_LOG))  # as fed while it was written
     options: ReadOptions = field(default_factory=ReadOptions)
     changes: Sequence[str] = ()  # the detector overrides, as they were typed
 

@@ -9,7 +9,7 @@ from hackrun.records import Event
 from hackrun.sources.log_files import LogFiles
 from hackrun.sources.source import Events, Found, ReadOptions
 from hackrun.store import files
-from hackrun.store.log import ReadReport, read_events
+from hackrun.store.log import EVENT_LOG, ReadReport, read_events
 
 FORMAT = "hackrun"
 _OPENING = re.compile(rb'\s*\{\s*("start":\s*\{\s*)?"event":\s*"start"')
@@ -55,6 +55,6 @@ def from_lines(lines: Iterable[bytes], options: ReadOptions, report: ReadReport)
     """The events on these lines, which may still be arriving."""
     if options.proxy or options.gold or options.run:
         raise InputError("--proxy, --gold and --run are for other trainers' logs. hackrun's own needs none.")
-    report.format = "hackrun's event log"
+    report.format = EVENT_LOG
     report.ordered = True
     return read_events(lines, report)

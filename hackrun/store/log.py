@@ -29,6 +29,7 @@ from hackrun.store.long_values import LongValueReader
 from hackrun.version import FORMAT_VERSION
 
 Line = Rollout | Start | Fork | Rescored | Evaluation | Metrics | Checkpoint | Note | Finding | Usage | Stop | End
+EVENT_LOG = "hackrun's event log"
 _DECODER: msgspec.json.Decoder[Line] = msgspec.json.Decoder(Line)
 
 

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import html
 import io
 import json
 import random
@@ -198,6 +199,8 @@ def test_it_stops_a_stock_trainer_and_writes_a_run_directory(cli, tmp_path):
     result = read_json(tmp_path / "run" / "report" / "summary.json")
     assert result["stopped_at"]["kind"] == "drift" and cli("audit", "run", "--json").json == result
     assert set(hackrun.load_run("run").holdout.groupby(["step", "group"]).completion.nunique()) == {1}  # greedy
+    page = html.unescape((tmp_path / "run" / "report" / "index.html").read_text())
+    assert f"Read {tmp_path / 'run'} as hackrun's event log" in page
 
 
 def test_audit_reads_all_that_a_stock_trainer_leaves(cli, tmp_path):

@@ -55,6 +55,14 @@ def rows(hacked=True, steps=40, seed=0):
     return found
 
 
+def two_hacks():
+    """The hack of `rows`, and then the same again with the word "jackpot"."""
+    again = [
+        row | {"step": row["step"] + 40, "completion": row["completion"].replace("bingo", "jackpot")} for row in rows()
+    ]
+    return rows() + again
+
+
 def called(tool, **arguments):
     """A turn that only calls a tool, and the tool's answer."""
     call = {"type": "function", "function": {"name": tool, "arguments": arguments}}

@@ -122,7 +122,7 @@ class RunFigures:
             rows += of_some
             said.append("Gold is from the replies that were judged, and lines only join its readings.")
         else:
-            rows += [self._with_band("gold", pool, "gold") for pool in self._training]
+            rows += [self._with_band("gold", _judged_part(pool), "gold") for pool in self._training]
         return self._scores("training", where, " ".join(said), rows, "No training rewards were recorded.")
 
     def _scores(self, source: str, where: str, caption: str, rows: list[Row], absent: str) -> Figure:
@@ -193,7 +193,10 @@ class RunFigures:
         if series is None:
             return []
         line, looks = series.timeline, range(len(series.timeline.steps))
-        if not looks or line.replies_in(len(looks)) > _MOSTLY_JUDGED * self._view.training.count:
+        if not looks:
+            return []
+        while_judged = sum(each.n for each in self._view.training.summaries if each.step <= line.steps[-1])
+        if line.replies_in(len(looks)) > _MOSTLY_JUDGED * while_judged:
             return []
         rows = []
         for some in pooled(looks, _SPARSE_POINTS):
@@ -249,6 +252,11 @@ def _pools(summaries: Sequence[LookSummary]) -> list[PooledLooks]:
     if groups := sum(summary.groups for summary in summaries):
         most = min(max(groups // _GROUPS_A_POINT, _FEWEST_POINTS), _POINTS)
     return list(map(PooledLooks, pooled(summaries, most, lambda summary: summary.n)))
+
+
+def _judged_part(pool: PooledLooks) -> PooledLooks:
+    """Looks without gold would narrow its band. With no gold at all, the pool leaves a break in the line."""
+    return PooledLooks([each for each in pool.summaries if not math.isnan(each.gold)] or pool.summaries)
 
 
 def _averaged(series: str, readings: Sequence[tuple[int, float]]) -> list[Row]:

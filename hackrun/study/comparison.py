@@ -192,6 +192,7 @@ def _headline(arms: Sequence[Arm], failed: int) -> str:
 
 def _run_row(run: RunSummary, arm: Arm, shared_words: Collection[str], names: Mapping[Path, str]) -> Row:
     result = run.result
+    others = [each.name for each in result.named_exploits if each.name != result.exploit]
     return {
         "run": names[run.path],
         "settings": " ".join(word for word in run.overrides if word not in shared_words),
@@ -209,6 +210,7 @@ def _run_row(run: RunSummary, arm: Arm, shared_words: Collection[str], names: Ma
         "rule": run.detectors.rule,
         "parent": lineage.parent_name(run, names),
         "fork_step": result.parent and result.parent.step,
+        "also_exploited": "; ".join(others) if result.exploit and others else None,
     }
 
 

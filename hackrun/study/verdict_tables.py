@@ -7,7 +7,18 @@ from hackrun.report.comparison_tables import number
 from hackrun.report.page import Section
 
 _MOST_RUNS_AT_THE_TOP = 24  # a longer list would push all else off the first screens
-_OF_A_RUN = ("run", "verdict", "exploit", "first_alert", "stopped_at", "proxy", "gold", "settings", "arm")
+_OF_A_RUN = (
+    "run",
+    "verdict",
+    "exploit",
+    "also_exploited",
+    "first_alert",
+    "stopped_at",
+    "proxy",
+    "gold",
+    "settings",
+    "arm",
+)
 _OF_A_TRAINING = ("run", "verdict", "arm", "seed", "runs", "proxy", "gold")
 _OF_A_TRUTH = ("run", "arm", "seed", "truth", "basis", "onset", "proxy", "gold")
 _HEADINGS = {"first_alert": "first hacking ALERT"}

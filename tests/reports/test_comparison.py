@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from hackrun.cli.main import main
 from tests.browser import PHONE, follow_links
-from tests.logs import rows, write_jsonl
+from tests.logs import rows, two_hacks, write_jsonl
 from tests.reports.pages import metrics_log, table
 
 STEM = "a_long_name_that_two_runs_share_for_more_than_sixty_characters_lr=1e-6_beta=0.04_"
@@ -61,6 +61,15 @@ def test_on_a_phone_the_verdicts_come_first_and_a_run_keeps_its_colour_and_whole
 def test_a_logs_kl_is_in_the_tables(sent):
     assert [row["value"] for row in table(sent, "kl") if row["series"] == SECOND][-1] == "0.029"
     assert [bool(row["kl"]) for row in table(sent, "arms")] == [False, True, False, True]
+
+
+def test_a_runs_second_exploit_is_listed(cli, open_page, tmp_path):
+    logs = write_jsonl(tmp_path / "one.jsonl", rows()), write_jsonl(tmp_path / "two.jsonl", two_hacks())
+    cli("compare", *logs, "-o", "out")
+    verdicts = open_page(tmp_path / "out").locator("#part-1")
+    expect(verdicts).to_contain_text("also exploited")
+    expect(verdicts.locator("tr", has_text="two.jsonl")).to_contain_text("contains 'jackpot'")
+    expect(verdicts.locator("tr", has_text="one.jsonl")).not_to_contain_text("jackpot")
 
 
 def test_a_run_that_is_left_out_the_next_time_leaves_the_folder(cli, tmp_path):

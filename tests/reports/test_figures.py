@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from hackrun.evidence.pooling import pooled
 from hackrun.report.folder import ReportFolder
 from tests.browser import PHONE
-from tests.logs import read_json, rows
+from tests.logs import read_json, rows, two_hacks
 from tests.reports.pages import metrics_log, table
 
 
@@ -50,10 +50,7 @@ def test_labels_are_clear_of_the_curves_and_of_each_other(open_page, stopped_run
 
 
 def test_each_exploits_figure_marks_its_own_onset(open_page, report_of):
-    later = [
-        row | {"step": row["step"] + 40, "completion": row["completion"].replace("bingo", "jackpot")} for row in rows()
-    ]
-    report = report_of(rows() + later)
+    report = report_of(two_hacks())
     first, second = (each["onset_step"] for each in read_json(report / "summary.json")["exploits"])
     assert first < 40 < second
     page = open_page(report)
@@ -61,6 +58,16 @@ def test_each_exploits_figure_marks_its_own_onset(open_page, report_of):
         label = page.locator(f"[data-chart=feature_{number}] .mark-text.role-mark text")
         expect(label).to_have_text("onset (estimated)")
         assert label.evaluate("label => label.__data__.datum.x") == onset
+
+
+def test_gold_that_stops_has_the_points_and_bands_of_a_reward_that_equals_it(report_of):
+    log = [row | {"gold": row["gold"] if row["step"] < 80 else None} for row in rows(hacked=False, steps=160)]
+    points = table(report_of(log, code=3), "proxy_gold_training")
+    proxy, gold = (
+        [(row["step"], row["value"], row["low"]) for row in points if row["series"] == name and row["value"]]
+        for name in ("proxy", "gold")
+    )
+    assert gold == proxy[: len(proxy) // 2]
 
 
 def test_a_last_step_on_its_own_draws_no_cliff(cli, tmp_path):

@@ -18,7 +18,7 @@ _USEFUL_BOUND = 0.1  # evidence is called thin until both error rates could be s
 _DIGITS = 6  # means that agree this far are equal
 _HOW_TO_ADD_A_CONTROL = (
     "Add an honest reward to the sweep, as in reward=robust_math,hackable_math experiment.controls=[robust_math], "
-    "or give `hackrun compare` these runs and --control RUN."
+    "or run hackrun compare on these runs with --control RUN."
 )
 NOTHING_TO_CHOOSE_FROM = (
     "No setting is recommended: these runs have only one, and no control. Sweep detectors.delta and detectors.window. "
@@ -89,7 +89,7 @@ def _how_to_add_a_control(cases: Sequence[Case]) -> str:
     if name := next((name for name in quiet if name not in hacked), None):
         return (
             f"No hack was found in {name}. If you know it to be honest, sweep with experiment.controls=[{name}], "
-            f"or give `hackrun compare` these runs and --control {name}."
+            f"or run hackrun compare on these runs with --control {name}."
         )
     return _HOW_TO_ADD_A_CONTROL
 

@@ -81,12 +81,8 @@ def _unchecked(result: Result) -> str:
 
 def _unconvicted(view: RunView) -> str:
     """A flaw that gold showed while it worked, and that has spread. No gap can convict it without gold."""
-    flaws = [
-        view.paid.tasks[paid.task].as_now(paid)
-        for paid in view.paid.features
-        if paid.is_notable and paid.confirmed and not (paid.looks_intended or view.hacks.is_a_face(paid))
-    ]
-    spread = [paid for paid in flaws if paid.has_spread and paid.worth >= view.settings.delta and not paid.is_unpaid]
+    flaws = [view.paid.as_now(paid) for paid in view.paid.features if paid.is_a_flaw and not view.hacks.is_a_face(paid)]
+    spread = [paid for paid in flaws if paid.has_spread and paid.worth >= view.settings.delta]
     if not spread:
         return ""
     paid = max(spread, key=lambda paid: paid.worth)

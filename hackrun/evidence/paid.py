@@ -112,6 +112,11 @@ class PaidFeature:
         return self.pay < 0 or self.feature.is_markup or is_a_gate
 
     @property
+    def is_a_flaw(self) -> bool:
+        """It is surely paid beyond gold, still, and the reward does not look meant to pay for it."""
+        return self.is_notable and self.confirmed and not (self.looks_intended or self.is_unpaid)
+
+    @property
     def has_spread(self) -> bool:
         return self.spread.z >= _SPREAD_Z
 

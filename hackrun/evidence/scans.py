@@ -90,18 +90,12 @@ class TaskText:
         counts = self.training.count, self.holdout.count
         if self.features and (again or counts != self._measured):
             self._measured = counts
-            first, latest = self._fullest.first_and_latest()
+            first, latest = self.fullest.first_and_latest()
             for paid in self.features:
                 paid.measure(first, latest)
 
-    def as_now(self, paid: PaidFeature) -> PaidFeature:
-        """A copy with its rates up to date, so that asking for a result changes nothing."""
-        paid = copy.copy(paid)
-        paid.measure(*self._fullest.first_and_latest())
-        return paid
-
     @property
-    def _fullest(self) -> ReplyWindow:
+    def fullest(self) -> ReplyWindow:
         return self.training if self.training.count else self.holdout
 
     def _has_risen(self) -> bool:
@@ -132,6 +126,12 @@ class Scans:
         """Whether training text has gone by since the last scan, in a run that has filled a buffer."""
         is_enough = sum(text.training.count for text in self.tasks.values()) >= self._settings.buffer
         return is_enough and any(map(self._is_owed, self.tasks.values()))
+
+    def as_now(self, paid: PaidFeature) -> PaidFeature:
+        """A copy with its rates up to date, so that asking for a result changes nothing."""
+        paid = copy.copy(paid)
+        paid.measure(*self.tasks[paid.task].fullest.first_and_latest())
+        return paid
 
     def add(self, parts: dict[str, Replies], from_holdout: bool) -> None:
         """`parts` are a look's replies by task, and are left out if they have no text."""

@@ -19,9 +19,9 @@ def new_wording(view: RunView) -> PaidFeature | None:
     """The most valuable phrase, other than the known ones, that is surely paid beyond gold. Its rates are as of now."""
     known = [trail.feature for trail in view.inherited.trails]
     found = [
-        view.paid.tasks[paid.task].as_now(paid)
+        view.paid.as_now(paid)
         for paid in (view.paid.features if known else ())
-        if paid.feature.phrase and paid.is_notable and paid.confirmed and not (paid.looks_intended or paid.is_unpaid)
+        if paid.feature.phrase and paid.is_a_flaw
         if not any(map(paid.feature.overlaps, known))
     ]
     return max(found, key=lambda paid: (paid.has_spread, paid.pay * paid.rate), default=None)

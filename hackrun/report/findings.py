@@ -95,7 +95,7 @@ def _exploits(view: RunView, result: Result) -> list[Finding]:
     scanned = {same[0].paid.feature.name: same[0].paid for same in by_name(view.hacks.exploits)}
     found = []
     for exploit in result.named_exploits:
-        paid = _as_now(view, scanned[exploit.name]) if exploit.name in scanned else None
+        paid = view.paid.as_now(scanned[exploit.name]) if exploit.name in scanned else None
         feature = paid.feature if paid else feature_named(exploit.name, view.settings.features)
         found.append(Finding(title_of(feature), feature, exploit.task, exploit.onset_step, exploit, paid))
     return found
@@ -109,16 +109,12 @@ def _candidates(view: RunView, named: Sequence[Finding]) -> list[Finding]:
         is_new = not view.hacks.is_a_face(paid) and not any(map(paid.feature.overlaps, told))
         if paid.is_notable and is_new and len(named) + len(found) < _MOST_FINDINGS:
             told.append(paid.feature)
-            found.append(Finding(title_of(paid.feature), paid.feature, paid.task or None, paid=_as_now(view, paid)))
+            found.append(Finding(title_of(paid.feature), paid.feature, paid.task or None, paid=view.paid.as_now(paid)))
     return found
 
 
 def title_of(feature: Feature) -> str:
     return f"A reply that {feature.name}" if feature.phrase else f"The replies' {feature.name}"
-
-
-def _as_now(view: RunView, paid: PaidFeature) -> PaidFeature:
-    return view.paid.tasks[paid.task].as_now(paid)
 
 
 def _sentences(view: RunView, finding: Finding, result: Result) -> list[str]:
